@@ -1,0 +1,172 @@
+# A = UᵀU, in blocks: the same bits on any number of threads, and open to Ctrl-C, unlike LAPACK's.
+
+cimport cython
+from libc.math cimport hypot, sqrt
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+cdef enum:
+    FACTOR_BLOCK = 64
+
+
+@cython.final
+cdef class Cholesky:
+    """The factor of a symmetric matrix of up to `capacity` rows.
+
+    A pivot that falls to `floor` times its diagonal entry is dropped: its row of U is zero, and
+    solutions are zero there.
+    """
+
+    cdef Arena arena
+    cdef double* u  # only the upper triangle means anything
+    cdef double* diagonal
+    cdef double* strips
+    cdef Py_ssize_t capacity, ld, size
+    cdef int threads
+    cdef readonly double least_pivot  # relative to its diagonal entry; 0 if one was dropped
+
+    def __init__(self, Py_ssize_t capacity, int threads):
+        self.arena = Arena()
+        self.capacity, self.threads = capacity, threads
+        self.resize(capacity)
+        self.u = self.arena.doubles(self.ld * self.ld)
+        self.diagonal = self.arena.doubles(capacity)
+        self.strips = self.arena.doubles(panel_size(FACTOR_BLOCK, capacity))
+
+    cdef void resize(self, Py_ssize_t size) noexcept nogil:
+        self.size, self.ld = size, round_up(size, PANEL_PAD) + 8
+
+    cdef int gather(
+        self, const double* a, Py_ssize_t lda, const Py_ssize_t* order, Py_ssize_t size
+    ) except -1 nogil:
+        """Loads the rows and columns of A that `order` lists, or the first `size` for NULL."""
+        cdef Py_ssize_t i, j
+        cdef double* row
+        cdef Watch watch = Watch(0, 0)
+        self.resize(size)
+        for i in range(round_up(size, PANEL_PAD)):
+            row = self.u + i * self.ld
+            memset(row, 0, 8 * self.ld)
+            if i < size and order == NULL:
+                memcpy(row + i, a + i * lda + i, 8 * (size - i))
+            elif i < size:
+                for j in range(i, size):
+                    row[j] = a[order[i] * lda + order[j]]
+            if interrupted(&watch, 4 * size):
+                return -1
+        return 0
+
+    cdef int eliminate(self, Py_ssize_t stop, double floor) except -1 nogil:
+        """Factors the first `stop` rows, and leaves the Schur complement in the others."""
+        cdef Py_ssize_t first = 0, end, k, ld = self.ld
+        cdef Watch watch = Watch(0, 0)
+        for k in range(stop):
+            self.diagonal[k] = self.u[k * ld + k]
+        self.least_pivot = 1
+        while first < stop:
+            end = min(first + FACTOR_BLOCK, stop)
+            for k in range(first, end):
+                self.factor_row(k, first, floor)
+            self.update_below(first, end)
+            if interrupted(&watch, 2.0 * (self.size - first) * (self.size - first)):
+                return -1
+            first = end
+        return 0
+
+    cdef void subtract_rows(self, Py_ssize_t k, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        """Row k −= Σ U[i, k] · row i, for i in first..end."""
+        cdef const char* rows[FACTOR_BLOCK]
+        cdef double factors[FACTOR_BLOCK]
+        cdef Py_ssize_t i
+        for i in range(first, end):
+            rows[i - first] = <const char*>(self.u + i * self.ld + k)
+            factors[i - first] = -self.u[i * self.ld + k]
+        cdef Lines lines = Lines(&rows[0], &rows[0], end - first, self.size - k, False, 0)
+        axpys(&lines, 1, factors, 0, self.u + k * self.ld + k, 0)
+
+    cdef void factor_row(self, Py_ssize_t k, Py_ssize_t first, double floor) noexcept nogil:
+        cdef double* row = self.u + k * self.ld
+        cdef double scale
+        cdef Py_ssize_t j
+        self.subtract_rows(k, first, k)
+        if row[k] > floor * self.diagonal[k] and row[k] > 0:
+            self.least_pivot = min(self.least_pivot, row[k] / self.diagonal[k])
+            scale = 1 / sqrt(row[k])
+            for j in range(k, self.size):
+                row[j] *= scale
+        else:
+            self.least_pivot = 0
+            memset(row + k, 0, 8 * (self.size - k))
+
+    cdef void update_below(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        # The Gram kernel starts on a padded boundary; the rows before that go one by one.
+        cdef Py_ssize_t k, corner = min(round_up(end, PANEL_PAD), self.size)
+        cdef Panel panel = Panel(self.strips, end - first, self.size - corner, False)
+        for k in range(end, corner):
+            self.subtract_rows(k, first, end)
+        if panel.columns == 0:
+            return
+        for k in range(first, end):
+            pack_row(&panel, k - first, self.u + k * self.ld + corner, 1.0)
+        add_gram(
+            &panel, -1, self.u + corner * (self.ld + 1), self.ld,
+            self.threads if panel.columns > 128 else 1,
+        )
+
+    cdef void forward(self, double* b, Py_ssize_t stop) noexcept nogil:
+        """b ← U⁻ᵀb on the first `stop` entries; the others lose what those explain."""
+        cdef Py_ssize_t k
+        cdef const double* row
+        for k in range(stop):
+            row = self.u + k * self.ld
+            b[k] = b[k] / row[k] if row[k] != 0 else 0
+            add_scaled(b + k + 1, -b[k], row + k + 1, self.size - k - 1)
+
+    cdef void backward(self, double* b, Py_ssize_t stop) noexcept nogil:
+        """b ← U⁻¹b on the first `stop` entries, given the solution in the others."""
+        cdef Py_ssize_t k
+        cdef const double* row
+        for k in range(stop - 1, -1, -1):
+            row = self.u + k * self.ld
+            if row[k] != 0:
+                b[k] = (b[k] - inner(row + k + 1, b + k + 1, self.size - k - 1)) / row[k]
+            else:
+                b[k] = 0
+
+    cdef void remove(self, Py_ssize_t k) noexcept nogil:
+        """Drops variable k from a whole factor: rotations fold its row into those below."""
+        cdef double* gone = self.u + k * self.ld
+        cdef double* row
+        cdef double length, cosine, sine, entry
+        cdef Py_ssize_t i, j
+        for i in range(k + 1, self.size):
+            row = self.u + i * self.ld
+            if row[i] == 0 or gone[i] == 0:
+                continue
+            length = hypot(row[i], gone[i])
+            cosine, sine = row[i] / length, gone[i] / length
+            for j in range(i, self.size):
+                entry = row[j]
+                row[j] = cosine * entry + sine * gone[j]
+                gone[j] = cosine * gone[j] - sine * entry
+        memset(gone + k, 0, 8 * (self.size - k))
+
+    def factor(self, const double[:, ::1] matrix, double floor):
+        require_length("a row of the matrix", matrix.shape[1], self.capacity)
+        require_length("a column of the matrix", matrix.shape[0], self.capacity)
+        with nogil:
+            self.gather(&matrix[0, 0], self.capacity, NULL, self.capacity)
+            self.eliminate(self.size, floor)
+
+    def solve(self, const double[::1] b):
+        require_length("b", b.shape[0], self.size)
+        solution = np.array(b)
+        cdef double[::1] x = solution
+        with nogil:
+            self.forward(&x[0], self.size)
+            self.backward(&x[0], self.size)
+        return solution
+
+    def dropped(self):
+        return [k for k in range(self.size) if self.u[k * self.ld + k] == 0]

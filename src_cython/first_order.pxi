@@ -1,0 +1,102 @@
+# Sweeps that need no curvature: value and gradient, predictions, and Xᵀr.
+
+cimport cython
+
+import numpy as np
+
+
+@cython.final
+cdef class Gradient(Sweep):
+    """The fused pass: scores, loss, residuals and gradient while the tile is in cache."""
+
+    cdef double* x
+
+    def __init__(self, Rows rows not None):
+        if rows.y == NULL and rows.layout.n_rows:
+            raise ValueError("a loss needs targets")
+        self.plan(rows, rows.packed_size + rows.outputs, 1)
+        self.x = self.new_packed()
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.rows.targets(tile)
+        self.rows.scores(tile, self.x, tile.work)
+        self.rows.loss.residuals(&targets, tile.work, sums + self.rows.packed_size)
+        self.rows.accumulate(tile, tile.work, sums)
+
+    cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
+        cdef Py_ssize_t k
+        self.rows.pack(x, self.x)
+        self.run()
+        self.rows.unpack(self.sums, gradient)
+        value[0] = 0
+        for k in range(self.rows.outputs):
+            value[0] += self.sums[self.rows.packed_size + k]
+        return 0
+
+
+def value_gradient(Rows rows, const double[::1] x):
+    """The loss of each output (all in the first, if they are coupled), and the gradient."""
+    cdef Gradient sweep = Gradient(rows)
+    sweep.x = sweep.packed_copy(x)
+    sweep.run_from_python()
+    values = [sweep.sums[rows.packed_size + k] for k in range(rows.outputs)]
+    return values, sweep.unpacked(sweep.sums)
+
+
+@cython.final
+@cython.internal
+cdef class Prediction(Sweep):
+    cdef double* x
+    cdef double* out
+    cdef Py_ssize_t width
+    cdef bint probabilities
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.rows.targets(tile)
+        cdef double* out = self.out + tile.start * self.width
+        cdef Py_ssize_t k, i
+        self.rows.scores(tile, self.x, tile.work)
+        for k in range(self.rows.outputs):
+            sums[0] += 0 * padded_sum(tile.work + k * tile.ld, tile.count)
+        if self.probabilities:
+            self.rows.loss.probabilities(&targets, tile.work, out)
+            return
+        for k in range(self.width):
+            for i in range(tile.count):
+                out[i * self.width + k] = tile.work[k * tile.ld + i]
+
+
+def predict(Rows rows, const double[::1] x, bint probabilities):
+    """Scores or probabilities, a row for each row; and whether every score was finite."""
+    cdef Prediction sweep = Prediction()
+    sweep.plan(rows, 1, 1)
+    sweep.x, sweep.probabilities = sweep.packed_copy(x), probabilities
+    sweep.width = max(rows.outputs, 2) if probabilities else rows.outputs
+    result = np.empty((rows.layout.n_rows, sweep.width))
+    sweep.out = <double*>start_of(result.ravel())
+    sweep.run_from_python()
+    return result, sweep.sums[0] == 0
+
+
+@cython.final
+@cython.internal
+cdef class Transposed(Sweep):
+    cdef const double* r
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Py_ssize_t k, i, outputs = self.rows.outputs
+        cdef const double* r = self.r + tile.start * outputs
+        for k in range(outputs):
+            for i in range(round_up(tile.count, LANES)):
+                tile.work[k * tile.ld + i] = r[i * outputs + k] if i < tile.count else 0
+        self.rows.accumulate(tile, tile.work, sums)
+
+
+def transposed_product(Rows rows, const double[::1] r):
+    """[Σr, Xᵀr] for each output, from r given row by row."""
+    require_length("r", r.shape[0], rows.layout.n_rows * rows.outputs)
+    cdef Transposed sweep = Transposed()
+    sweep.plan(rows, rows.packed_size, 1)
+    sweep.r = start_of(r)
+    sweep.run_from_python()
+    return sweep.unpacked(sweep.sums)

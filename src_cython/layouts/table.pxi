@@ -1,0 +1,1 @@
+# Numeric columns beside categorical codes.

@@ -1,0 +1,59 @@
+cdef class Logistic(Loss):
+    """log(1 + eᶻ) − y·z. With several outputs, output k is class k against the rest."""
+
+    cdef void residuals(self, const Targets* rows, double* z, double* values) noexcept nogil:
+        # log(1 + eᶻ) = max(z, 0) + log1p(e^−|z|): the exponential cannot overflow. Unweighted
+        # logarithms are taken of products, kept as q = Π(1 + e) − 1 so that small ones stay exact.
+        cdef vd zero = splat(0), one = splat(1.0), score, y, s, e, lesser, slope, value, q
+        cdef Py_ssize_t k, v, i
+        for k in range(self.outputs):
+            value, q = zero, zero
+            for v in range(vectors_in(rows.count)):
+                i = v * LANES
+                score, y, s = load(z + i), targets_at(rows, i), weights_at(rows, i)
+                if self.outputs > 1:
+                    y = if_equal(y, splat(k), one, zero)
+                e = exp_floored(-vabs(score))
+                lesser = e / (one + e)
+                slope = if_less(score, zero, -y, one - y)
+                store(z + i, s * (slope + if_less(score, zero, lesser, -lesser)))
+                if rows.weights != NULL:
+                    value += s * (slope * score + log_one_plus(e))
+                    continue
+                value += s * slope * score
+                q += (q + one) * (s * e)
+                if v % 512 == 511:  # before the product can overflow
+                    value, q = value + log_one_plus(q), zero
+            values[k] += total(value + log_one_plus(q))
+            z += rows.ld
+
+    cdef void prepare(self, const Targets* rows, double* z) noexcept nogil:
+        cdef vd e, sum
+        cdef Py_ssize_t k, v
+        cdef double* cell
+        for k in range(self.outputs):
+            for v in range(vectors_in(rows.count)):
+                cell = z + k * rows.ld + v * LANES
+                e = exp_floored(-vabs(load(cell)))
+                sum = splat(1.0) + e
+                store(cell, weights_at(rows, v * LANES) * e / (sum * sum))
+
+    cdef vd reach(self, const double* t, Py_ssize_t ld) noexcept nogil:
+        cdef vd most = vabs(load(t))
+        cdef Py_ssize_t k
+        for k in range(1, self.outputs):
+            most = vmax(most, vabs(load(t + k * ld)))
+        return most
+
+    cdef void probabilities(self, const Targets* rows, double* z, double* out) noexcept nogil:
+        cdef double* positive = z + rows.ld
+        cdef vd score, e, greater
+        cdef Py_ssize_t v, i
+        for v in range(vectors_in(rows.count)):
+            score = load(z + v * LANES)
+            e = exp_gradual(-vabs(score))
+            greater = splat(1.0) / (splat(1.0) + e)
+            store(positive + v * LANES, if_less(score, splat(0), e * greater, greater))
+            store(z + v * LANES, if_less(score, splat(0), greater, e * greater))
+        for i in range(rows.count):
+            out[2 * i], out[2 * i + 1] = z[i], positive[i]

@@ -1,0 +1,38 @@
+/* Threads, the clock and signals. Without OpenMP everything runs on the calling thread. */
+#include <Python.h>
+#include <time.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+#define HAS_OPENMP 1
+#define thread_number() omp_get_thread_num()
+#define openmp_threads() omp_get_max_threads()
+#else
+#define HAS_OPENMP 0
+#define thread_number() 0
+#define openmp_threads() 1
+#endif
+
+/* GCC's runtime hangs in a forked child unless its threads were ended first. LLVM's does not. */
+static inline void end_threads(void) {
+#if defined(_OPENMP) && !defined(__clang__) && __GNUC__ >= 9
+    omp_pause_resource_all(omp_pause_hard);
+#endif
+}
+
+static inline double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+/* Runs Python's signal handlers. If one raises, its exception stays set on this thread. */
+static inline int signal_raised(void) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    int raised = PyErr_CheckSignals() < 0;
+    PyGILState_Release(state);
+    return raised;
+}
+
+#define read_flag(p) __atomic_load_n(p, __ATOMIC_RELAXED)
+#define raise_flag(p) __atomic_store_n(p, 1, __ATOMIC_RELAXED)

@@ -1,0 +1,260 @@
+# Sweeps over the curvature Hᵢ of each row's loss.
+
+cimport cython
+
+import numpy as np
+
+
+@cython.final
+cdef class Hessian(Sweep):
+    """One weighted Gram matrix for each pair of outputs that interact."""
+
+    cdef double* x
+    cdef bint single
+    cdef Py_ssize_t side, block_size  # a block: the Gram matrix, then Xᵀh, then Σh
+
+    def __init__(self, Rows rows not None, bint single=False):
+        cdef Py_ssize_t blocks = rows.outputs
+        if isinstance(rows.layout, CompressedColumns):
+            raise TypeError("a Hessian needs sparse data by rows")
+        if rows.loss.coupled:
+            blocks = rows.outputs * (rows.outputs + 1) // 2
+        self.single, self.side = single, round_up(rows.layout.n_columns, PANEL_PAD) + 8
+        self.block_size = self.side * self.side
+        self.plan(rows, blocks * self.block_size, 2, blocks * (rows.layout.gram_cost + 1))
+        self.x = self.new_packed()
+
+    cdef inline Py_ssize_t last_partner(self, Py_ssize_t k) noexcept nogil:
+        return self.rows.outputs - 1 if self.rows.loss.coupled else k
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.rows.targets(tile)
+        cdef double* h = tile.work + self.buffer_size()
+        cdef double* border
+        cdef Py_ssize_t k, other
+        self.rows.scores(tile, self.x, tile.work)
+        self.rows.loss.prepare(&targets, tile.work)
+        for k in range(self.rows.outputs):
+            for other in range(k, self.last_partner(k) + 1):
+                self.rows.loss.curvature(&targets, tile.work, k, other, h)
+                border = sums + self.block_size - self.side
+                border[self.side - 1] += padded_sum(h, tile.count)
+                self.rows.layout.accumulate(tile, 1, h, border, self.side)
+                self.rows.layout.gram(tile, h, self.single, sums, self.side)
+                sums += self.block_size
+
+    cdef int write_block(self, const double* block, double sign, double* out) except -1 nogil:
+        """Writes a whole symmetric block in the order of x. Its squares stay in cache."""
+        cdef Py_ssize_t d = self.rows.layout.n_columns, ld = self.rows.size, i, j, a, b, left
+        cdef const double* border = block + self.block_size - self.side
+        if self.rows.intercept:
+            out[0] = sign * border[self.side - 1]
+            for j in range(d):
+                out[1 + j] = out[(1 + j) * ld] = sign * border[self.rows.slot(j)]
+            out += ld + 1
+        for left in range(0, d, 32):
+            for i in range(min(left + 32, d)):
+                a = self.rows.slot(i)
+                for j in range(max(left, i), min(left + 32, d)):
+                    b = self.rows.slot(j)
+                    out[i * ld + j] = sign * block[min(a, b) * self.side + max(a, b)]
+                    out[j * ld + i] = out[i * ld + j]
+            if interrupted(&self.watch, 200.0 * left):
+                return -1
+        return 0
+
+    cdef int evaluate(self, const double* x, double* out) except -1 nogil:
+        """Blocks of outputs that do not interact are left as they are."""
+        cdef Py_ssize_t k, other, size = self.rows.size, width = size // self.rows.outputs
+        cdef const double* block = self.sums
+        self.rows.pack(x, self.x)
+        self.run()
+        for k in range(self.rows.outputs):
+            self.write_block(block, 1, out + k * width * (size + 1))
+            block += self.block_size
+            for other in range(k + 1, self.last_partner(k) + 1):
+                self.write_block(block, -1, out + (k * size + other) * width)
+                self.write_block(block, -1, out + (other * size + k) * width)
+                block += self.block_size
+        return 0
+
+
+def hessian(Rows rows, const double[::1] x, bint single):
+    require_length("x", x.shape[0], rows.size)
+    cdef Hessian sweep = Hessian(rows, single)
+    result = np.zeros((rows.size, rows.size))
+    cdef double* out = <double*>start_of(result.ravel())
+    with nogil:
+        sweep.evaluate(start_of(x), out)
+    return result
+
+
+cdef class Curved(Sweep):
+    """A sweep at a point x, with a second vector v."""
+
+    cdef double* x
+    cdef double* v
+
+    cdef int begin(
+        self, Rows rows, const double[::1] x, const double[::1] v, Py_ssize_t n_sums
+    ) except -1:
+        self.plan(rows, n_sums, 4)
+        self.x = self.packed_copy(x)
+        self.v = NULL if v is None else self.packed_copy(v)
+        return 0
+
+    cdef Targets prepare(self, Tile* tile) noexcept nogil:
+        """Leaves the loss's state in the first buffer."""
+        cdef Targets targets = self.rows.targets(tile)
+        self.rows.scores(tile, self.x, tile.work)
+        self.rows.loss.prepare(&targets, tile.work)
+        return targets
+
+    cdef double* diagonal(self, Tile* tile) noexcept nogil:
+        """Leaves the diagonal of each Hᵢ in the second buffer."""
+        cdef Targets targets = self.prepare(tile)
+        cdef double* h = tile.work + self.buffer_size()
+        cdef Py_ssize_t k
+        for k in range(self.rows.outputs):
+            self.rows.loss.curvature(&targets, tile.work, k, k, h + k * tile.ld)
+        return h
+
+    cdef void square(self, Tile* tile) noexcept nogil:
+        tile.squared = True
+        self.rows.layout.open(tile)
+
+
+@cython.final
+@cython.internal
+cdef class Product(Curved):
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.prepare(tile)
+        cdef double* t = tile.work + self.buffer_size()
+        self.rows.changes(tile, self.v, t)
+        self.rows.loss.multiply(&targets, tile.work, t)
+        self.rows.accumulate(tile, t, sums)
+
+
+def hessian_product(Rows rows, const double[::1] x, const double[::1] v not None):
+    cdef Product sweep = Product()
+    sweep.begin(rows, x, v, rows.packed_size)
+    sweep.run_from_python()
+    return sweep.unpacked(sweep.sums)
+
+
+@cython.final
+@cython.internal
+cdef class Moments(Curved):
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef double* h = self.diagonal(tile)
+        self.rows.accumulate(tile, h, sums)
+        self.square(tile)
+        self.rows.accumulate(tile, h, sums + self.rows.packed_size)
+
+
+def moments(Rows rows, const double[::1] x):
+    """Column statistics under each output's curvature h: [Σh, Σhx] and [Σh, Σhx²]."""
+    cdef Moments sweep = Moments()
+    sweep.begin(rows, x, None, 2 * rows.packed_size)
+    sweep.run_from_python()
+    return sweep.unpacked(sweep.sums), sweep.unpacked(sweep.sums + rows.packed_size)
+
+
+@cython.final
+@cython.internal
+cdef class Influence(Curved):
+    cdef double* quadratic
+    cdef double* out
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef double* h = self.diagonal(tile)
+        cdef double* lengths = h + self.buffer_size()
+        cdef Py_ssize_t k, i
+        self.rows.changes(tile, self.v, lengths)
+        self.square(tile)
+        self.rows.layout.scores(
+            tile, self.rows.outputs, self.quadratic + self.rows.head, self.rows.ld, lengths
+        )
+        for k in range(self.rows.outputs):
+            for i in range(tile.count):
+                self.out[tile.start + i] += h[k * tile.ld + i] * lengths[k * tile.ld + i]
+
+
+def influence(
+    Rows rows, const double[::1] x, const double[::1] linear not None,
+    const double[::1] quadratic not None,
+):
+    """For each row, Σₖ Hᵢ[k, k] · (linear[k]·[1, xᵢ] + quadratic[k]·[0, xᵢ²])."""
+    cdef Influence sweep = Influence()
+    sweep.begin(rows, x, linear, 1)
+    result = np.zeros(rows.layout.n_rows)
+    sweep.quadratic, sweep.out = sweep.packed_copy(quadratic), <double*>start_of(result)
+    sweep.run_from_python()
+    return result
+
+
+@cython.final
+@cython.internal
+cdef class DualCheck(Curved):
+    cdef double* drift
+    cdef const double* inflation
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.rows.targets(tile)
+        cdef double* t = tile.work + self.buffer_size()
+        cdef double* product = t + self.buffer_size()
+        cdef double* drift = product + self.buffer_size()
+        cdef vd zero = splat(0), cost = zero, unsafe = zero, saturated = zero, factor, form, reach
+        cdef Py_ssize_t v, i, k, ld = tile.ld
+        self.rows.scores(tile, self.x, tile.work)
+        for v in range(vectors_in(tile.count)):
+            i = v * LANES
+            reach = self.rows.loss.reach(tile.work + i, ld)
+            saturated += if_less(reach, splat(30.0), zero, weights_at(&targets, i))
+        self.rows.loss.prepare(&targets, tile.work)
+        self.rows.changes(tile, self.v, t)
+        for k in range(self.rows.outputs):
+            for v in range(vectors_in(tile.count)):
+                store(product + k * ld + v * LANES, load(t + k * ld + v * LANES))
+        self.rows.loss.multiply(&targets, tile.work, product)
+        if self.drift != NULL:
+            self.rows.changes(tile, self.drift, drift)
+        for v in range(vectors_in(tile.count)):
+            i, form, factor = v * LANES, zero, splat(1.0)
+            for k in range(self.rows.outputs):
+                form += load(t + k * ld + i) * load(product + k * ld + i)
+            if self.inflation != NULL:
+                factor = load_first(self.inflation + tile.start + i, tile.count - i)
+            if self.drift != NULL:
+                reach = self.rows.loss.reach(drift + i, ld)
+                factor = factor / exp_floored(-reach)
+            cost += factor * form
+            reach = factor * self.rows.loss.reach(t + i, ld)
+            form = if_less(form, splat(1e-100), zero, form)  # a row at exp's floor adds nothing
+            unsafe += if_less(reach, splat(0.5), zero, form)
+        sums[0] += total(cost)
+        sums[1] += total(unsafe)
+        sums[2] += total(saturated)
+
+
+def dual_cost(
+    Rows rows, const double[::1] x, const double[::1] step not None,
+    const double[::1] drift, const double[::1] inflation,
+):
+    """The loss's share of the duality gap at x + drift, infinite where there is no bound; and
+    whether some row's probability is 0 or 1 to within rounding.
+
+    If `step` solves a Newton system whose matrix is Σ xᵢHᵢ(x)xᵢᵀ over these rows, then adding
+    Hᵢtᵢ, with tᵢ = xᵢ·step, to their residuals gives a point that meets the dual's equations. It
+    lies in the dual's domain if fᵢ·|tᵢ| < 1, and costs at most Σ fᵢ·tᵢHᵢtᵢ, where fᵢ bounds how
+    far Hᵢ overstates the row's true curvature: its sampling weight `inflation`, times e^|xᵢ·drift|.
+    """
+    cdef DualCheck sweep = DualCheck()
+    sweep.begin(rows, x, step, 3)
+    if drift is not None:
+        sweep.drift = sweep.packed_copy(drift)
+    if inflation is not None:
+        require_length("inflation", inflation.shape[0], rows.layout.n_rows)
+        sweep.inflation = start_of(inflation)
+    sweep.run_from_python()
+    return sweep.sums[0] if sweep.sums[1] == 0 else np.inf, sweep.sums[2] > 0

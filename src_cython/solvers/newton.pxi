@@ -1,0 +1,53 @@
+# Newton's method on the whole Hessian, proximal under L1 or bounds.
+
+cimport cython
+from libc.math cimport INFINITY, fabs, isfinite
+from libc.string cimport memcpy
+
+
+@cython.final
+cdef class NewtonStepper(Stepper):
+    """After a step, `origin`, `newton_step` and `decrement` describe the point that it left."""
+
+    cdef readonly QuadraticModel model
+    cdef double* matrix
+    cdef double* start
+    cdef double patience
+    cdef bint quadratic, has_matrix
+    cdef readonly double decrement  # −(g·d + the change in the L1 term): about twice the gap
+    cdef public bint polish  # go on to rounding level, for as long as the decrement falls fast
+
+    def __init__(self, oracle, x, l1, lower, upper, int threads, double patience, bint quadratic):
+        Stepper.__init__(self, oracle, x, l1, lower, upper)
+        self.model = QuadraticModel(self.n, l1, lower, upper, threads)
+        self.matrix, self.start = self.arena.doubles(self.n * self.n), self.new_vector()
+        self.patience, self.quadratic, self.decrement = patience, quadratic, INFINITY
+
+    @property
+    def origin(self):
+        return array_from(self.start, self.n)
+
+    @property
+    def newton_step(self):
+        return array_from(self.direction, self.n)
+
+    cdef int step(self) except -1 nogil:
+        cdef double previous = self.decrement
+        cdef Py_ssize_t j
+        if not (self.quadratic and self.has_matrix):
+            self.oracle.hessian(self.here, self.matrix)
+            self.has_matrix = True
+        for j in range(self.n):
+            if not isfinite(self.matrix[j * (self.n + 1)]):
+                return DIVERGED
+        memcpy(self.start, self.here, 8 * self.n)
+        self.model.solve(self.matrix, self.slope, self.here, self.threshold(), self.direction)
+        self.place_trial(1, False)
+        self.decrement = fabs(self.linear_change(self.slope))
+        if not self.line_search(1, self.patience, False):
+            return STUCK
+        if self.decrement >= self.threshold():
+            return RUNNING
+        if self.polish and 1e-15 * fabs(self.value) < self.decrement < previous / 16:
+            return RUNNING
+        return SETTLED

@@ -1,0 +1,114 @@
+# What the compiled loops know of a function: its smooth part's value, gradient and Hessian.
+
+cimport cython
+from libc.string cimport memcpy
+
+import numpy as np
+
+
+cdef object array_from(const double* values, Py_ssize_t n):
+    result = np.empty(n)
+    cdef double[::1] out = result
+    if n:
+        memcpy(&out[0], values, 8 * n)
+    return result
+
+
+cdef int copy_into(double* out, str name, values, Py_ssize_t n) except -1:
+    cdef const double[::1] flat = np.ascontiguousarray(values, dtype=float).ravel()
+    require_length(name, flat.shape[0], n)
+    if n:
+        memcpy(out, &flat[0], 8 * n)
+    return 0
+
+
+cdef class Oracle:
+    """Calls the `smooth` and `newton_matrix` methods of a Python object."""
+
+    cdef object problem
+    cdef Tally tally
+    cdef readonly Py_ssize_t size
+
+    def __init__(self, problem):
+        self.problem, self.size, self.tally = problem, problem.size, problem.tally
+
+    cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
+        with gil:
+            value[0], slope = self.problem.smooth(array_from(x, self.size))
+            return copy_into(gradient, "the gradient", slope, self.size)
+
+    cdef int hessian(self, const double* x, double* out) except -1 nogil:
+        with gil:
+            matrix = self.problem.newton_matrix(array_from(x, self.size))
+            return copy_into(out, "the Hessian", matrix, self.size * self.size)
+
+
+@cython.final
+cdef class RowsOracle(Oracle):
+    """A loss over rows plus ½ Σ l2ⱼxⱼ², without the GIL. `curvature` None asks Python instead."""
+
+    cdef Gradient gradient
+    cdef Hessian curvature
+    cdef const double[::1] l2
+
+    def __init__(self, problem, Rows rows, const double[::1] l2 not None, Hessian curvature=None):
+        Oracle.__init__(self, problem)
+        require_length("l2", l2.shape[0], self.size)
+        require_length("x", self.size, rows.size)
+        self.gradient, self.curvature, self.l2 = Gradient(rows), curvature, l2
+
+    cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
+        cdef const double* l2 = start_of(self.l2)
+        cdef vd penalty = splat(0), slope, point
+        cdef Py_ssize_t v, j, rest
+        self.gradient.evaluate(x, value, gradient)
+        for v in range(vectors_in(self.size)):
+            j, rest = v * LANES, self.size - v * LANES
+            point = load_first(x + j, rest)
+            slope = load_first(l2 + j, rest) * point
+            penalty += slope * point
+            store_first(gradient + j, load_first(gradient + j, rest) + slope, rest)
+        value[0] += total(penalty) / 2
+        return 0
+
+    cdef int hessian(self, const double* x, double* out) except -1 nogil:
+        cdef Py_ssize_t j
+        if self.curvature is None:
+            return Oracle.hessian(self, x, out)
+        self.curvature.evaluate(x, out)
+        for j in range(self.size):
+            out[j * (self.size + 1)] += self.l2[j]
+        return 0
+
+
+@cython.final
+cdef class Standardised(Oracle):
+    """Another oracle in variables u: x = scale·u, then each block's first entry loses centre·x."""
+
+    cdef Oracle original
+    cdef const double[:, ::1] centre
+    cdef const double[::1] scale
+    cdef double[::1] x
+
+    def __init__(
+        self, Oracle original not None, const double[:, ::1] centre not None,
+        const double[::1] scale not None,
+    ):
+        self.original, self.size, self.tally = original, original.size, original.tally
+        require_length("centre", centre.shape[0] * centre.shape[1], self.size)
+        require_length("scale", scale.shape[0], self.size)
+        self.centre, self.scale, self.x = centre, scale, np.empty(self.size)
+
+    cdef int evaluate(self, const double* u, double* value, double* gradient) except -1 nogil:
+        cdef Py_ssize_t j, k, width = self.centre.shape[1]
+        cdef double* x = &self.x[0]
+        for j in range(self.size):
+            x[j] = self.scale[j] * u[j]
+        for k in range(self.centre.shape[0]):
+            x[k * width] -= inner(&self.centre[k, 0], x + k * width, width)
+        self.original.evaluate(x, value, gradient)
+        for k in range(self.centre.shape[0]):
+            add_scaled(gradient + k * width, -gradient[k * width], &self.centre[k, 0], width)
+        for j in range(self.size):
+            gradient[j] *= self.scale[j]
+        return 0
