@@ -1,0 +1,132 @@
+"""Checks of numbers and vectors that users pass. Each error names the argument and the place."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ._types import Vector
+
+
+def number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
+    """A finite number in [low, high]."""
+    if not (isinstance(value, (float, Real)) and low <= value <= high and math.isfinite(value)):
+        limits = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a finite number, {limits}; got {value!r}.")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise ValueError(f"{name} must be a positive, finite number; got {value!r}.")
+    return float(value)
+
+
+def integer(name: str, value: Any, low: int = 0) -> int:
+    if not isinstance(value, Integral) or int(value) < low:
+        raise ValueError(f"{name} must be an integer, at least {low}; got {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (int, np.bool_)) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+    return value
+
+
+def describe_non_finite(value: float) -> str:
+    return "NaN" if math.isnan(value) else "infinity"
+
+
+def floats(name: str, values: Any) -> Vector:
+    """Contiguous float64 values of any shape, copied only if they are not so already."""
+    array = np.asarray(values)
+    if array.dtype.kind in "cmM":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
+    try:
+        array = np.asarray(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers, with none missing: {error}") from error
+    return array if array.flags.aligned else array.copy()
+
+
+def finite(name: str, values: Any, place: str = "row") -> Vector:
+    array = floats(name, values)
+    if not np.isfinite(array).all():
+        where = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0]
+        kind = describe_non_finite(np.atleast_1d(array)[tuple(where)])
+        raise ValueError(f"{name} has {kind} at {place} {where[0]}.")
+    return array
+
+
+def one_per_row(name: str, array: np.ndarray, n_rows: int) -> np.ndarray:
+    """The array as 1-D. A column is flattened."""
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array, one value a row; got shape {array.shape}.")
+    if len(array) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {name} has {len(array)}: inconsistent numbers of samples."
+        )
+    return array
+
+
+def sample_weights(values: Any, n_rows: int) -> Vector | None:
+    if values is None:
+        return None
+    weights = finite("sample_weight", values)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    weights = one_per_row("sample_weight", weights, n_rows)
+    if weights.min() < 0:
+        row = np.argmax(weights < 0)
+        raise ValueError(f"sample_weight is negative at row {row}: {weights[row]:g}.")
+    if weights.max() == 0:
+        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+    return weights
+
+
+def offsets(values: Any, n_rows: int, outputs: int) -> Vector | None:
+    """One offset a row, or with several outputs one a row and output."""
+    if values is None:
+        return None
+    offset = finite("offset", values)
+    if offset.ndim == 0:
+        return np.full(n_rows, offset)
+    if outputs > 1 and offset.shape == (n_rows, outputs):
+        return offset
+    return one_per_row("offset", offset, n_rows)
+
+
+def box(bounds: Any, size: int) -> tuple[Vector, Vector] | tuple[None, None]:
+    """`bounds=(lower, upper)` as two vectors, or two Nones if it limits nothing."""
+    if bounds is None:
+        return None, None
+    if not isinstance(bounds, (tuple, list, np.ndarray)) or len(bounds) != 2:
+        raise ValueError(f"bounds must be a pair (lower, upper); got {bounds!r}.")
+    lower = per_entry("The lower side of bounds", bounds[0], size, -np.inf)
+    upper = per_entry("The upper side of bounds", bounds[1], size, np.inf)
+    empty = ~((lower <= upper) & (lower < np.inf) & (upper > -np.inf))
+    if empty.any():
+        j = np.argmax(empty)
+        raise ValueError(f"bounds allow no value at index {j}: lower {lower[j]}, upper {upper[j]}.")
+    return (lower, upper) if np.isfinite(lower).any() or np.isfinite(upper).any() else (None, None)
+
+
+def per_entry(name: str, values: Any, size: int, default: float) -> Vector:
+    """None, a scalar or `size` values, as a new vector."""
+    array = floats(name, default if values is None else values)
+    if array.shape not in ((), (size,)):
+        raise ValueError(f"{name} must be a scalar or {size} values; got shape {array.shape}.")
+    return np.full(size, array)

@@ -1,0 +1,67 @@
+"""NumPy arrays of any real type and strides, read in place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels import kernels
+from .._types import Indices, Matrix, Vector
+from .base import Data, far_from_zero, require_matrix
+
+PACKED_BYTES = 2**25  # a copy of working columns may take this much, or a 16th of X
+
+
+class DenseData(Data):
+    """``X[rows][:, columns] - shift``, with none of the three applied to X itself."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        rows: Indices | None = None,
+        shift: Vector | None = None,
+        columns: Indices | None = None,
+    ) -> None:
+        self.X, self.rows, self.shift, self.columns = X, rows, shift, columns
+        if columns is not None:
+            self.kernel = kernels.ColumnMajor([X[:, j] for j in columns], len(X), rows, shift)
+        elif abs(X.strides[1]) <= abs(X.strides[0]) and X.shape[1] > 3:
+            self.kernel = kernels.RowMajor(X, rows, shift)
+        else:
+            self.kernel = kernels.ColumnMajor(X, len(X), rows, shift)
+
+    @classmethod
+    def checked(cls, X: Any) -> DenseData:
+        if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+            X = X.astype(float).filled(np.nan)
+        X = np.asarray(X)
+        if X.dtype.kind in "cmMV":
+            kind = "Complex data" if X.dtype.kind == "c" else f"Data of type {X.dtype}"
+            raise ValueError(f"{kind} not supported: X must hold real numbers.")
+        require_matrix(X.shape)
+        return cls(X if X.dtype.kind in "biuf" and X.itemsize <= 8 else X.astype(np.float64))
+
+    def take_rows(self, rows: Indices) -> Data:
+        rows = rows if self.rows is None else self.rows[rows]
+        return DenseData(self.X, rows, self.shift, self.columns)
+
+    def take_columns(self, columns: Indices) -> Data:
+        shift = None if self.shift is None else self.shift[columns]
+        columns = columns if self.columns is None else self.columns[columns]
+        if len(self.X) * len(columns) * self.X.itemsize > max(PACKED_BYTES, self.X.nbytes // 16):
+            return DenseData(self.X, self.rows, shift, columns)
+        packed = self.X.take(columns, axis=1) if self.X.flags.c_contiguous else self.X[:, columns]
+        return DenseData(packed, self.rows, shift)
+
+    def block(self, rows: Indices | slice) -> Matrix:
+        block = self.X[rows if self.rows is None else self.rows[rows]]
+        block = (block if self.columns is None else block[:, self.columns]).astype(np.float64)
+        return block if self.shift is None else block - self.shift
+
+    def recentred(self) -> tuple[Data, Vector | None]:
+        shift = far_from_zero(self) if self.shift is None else None
+        return (self if shift is None else DenseData(self.X, self.rows, shift, self.columns)), shift
+
+    def source_row(self, row: int) -> int:
+        return row if self.rows is None else int(self.rows[row])

@@ -1,0 +1,138 @@
+"""SciPy's sparse matrices. CSR and CSC with float values are read in place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels import kernels
+from .._types import Indices, Matrix, Vector
+from .base import Data, far_from_zero, require_matrix
+
+
+class SparseData(Data):
+    """A checked CSR or CSC matrix with no duplicate entries, or some rows of a CSR one."""
+
+    def __init__(self, X: Any, rows: Indices | None = None) -> None:
+        self.X, self.rows = X, rows
+        self._transposed: SparseData | None = None
+        if X.format == "csr":
+            self.kernel = kernels.CompressedRows(X, rows)
+        else:
+            self.kernel = kernels.CompressedColumns(X)
+
+    @classmethod
+    def checked(cls, X: Any) -> SparseData:
+        require_matrix(X.shape)
+        if X.dtype.kind == "c":
+            raise ValueError("Complex data not supported: X must hold real numbers.")
+        if X.format not in ("csr", "csc"):
+            X = _to_csr(X)
+        return cls(_readable(X))
+
+    def by_rows(self) -> SparseData:
+        if self.X.format == "csr":
+            return self
+        self._transposed = self._transposed or SparseData(self.X.tocsr())
+        return self._transposed
+
+    def take_rows(self, rows: Indices) -> Data:
+        return SparseData(self.by_rows().X, rows if self.rows is None else self.rows[rows])
+
+    def take_columns(self, columns: Indices) -> Data:
+        return SparseData(self.X[:, columns].tocsr(), self.rows)
+
+    def block(self, rows: Indices | slice) -> Matrix:
+        block = self.by_rows().X[rows if self.rows is None else self.rows[rows]]
+        return block.toarray().astype(np.float64, copy=False)
+
+    def recentred(self) -> tuple[Data, Vector | None]:
+        # A column with a zero in it spreads as far as it lies from zero, so only full ones count.
+        X = self.X
+        full = _full_columns(X)
+        shift = far_from_zero(self.take_columns(full)) if len(full) else None
+        if shift is None:
+            return self, None
+        shifts = np.zeros(self.n_columns)
+        shifts[full] = shift
+        each = shifts[X.indices] if X.format == "csr" else np.repeat(shifts, np.diff(X.indptr))
+        shifted = type(X)((X.data - each, X.indices, X.indptr), shape=X.shape)
+        return SparseData(shifted, self.rows), shifts
+
+    def magnitudes(self) -> Vector:
+        entries = (self.X if self.rows is None else self.X[self.rows]).tocoo()
+        for entry in np.flatnonzero(~np.isfinite(entries.data))[:1]:
+            row = self.source_row(entries.row[entry])
+            self.refuse_value(entries.data[entry], row, entries.col[entry])
+        largest = np.zeros(self.n_columns)
+        np.maximum.at(largest, entries.col, np.abs(entries.data))
+        return largest
+
+    def source_row(self, row: int) -> int:
+        return row if self.rows is None else int(self.rows[row])
+
+
+def _full_columns(X: Any) -> Indices:
+    if X.format == "csc":
+        return np.flatnonzero(np.diff(X.indptr) == X.shape[0])
+    common = X.indices[: X.indptr[1]]
+    for row in range(0, X.shape[0], max(X.shape[0] // 32, 1)):
+        common = np.intersect1d(common, X.indices[X.indptr[row] : X.indptr[row + 1]], True)
+        if len(common) == 0:
+            return common
+    return np.flatnonzero(np.bincount(X.indices) == X.shape[0])
+
+
+def _to_csr(X: Any) -> Any:
+    """Converts, after the checks that SciPy's constructors make and its converters do not."""
+    if X.format == "coo":
+        X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+    elif X.format == "bsr":
+        X = X.copy()
+        X.check_format(full_check=True)
+    return X.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False).tocsr()
+
+
+def _readable(X: Any) -> Any:
+    """X over the same arrays, if the kernels can read them; otherwise over mended copies."""
+    by_row = X.format == "csr"
+    lines, limit = X.shape if by_row else X.shape[::-1]
+    pointers = _checked_pointers(X, lines)
+    wide = X.indices.dtype != np.int32
+    indices = np.require(X.indices[: pointers[-1]], np.int64 if wide else np.int32, "CA")
+    values = np.require(X.data[: pointers[-1]], "f4" if X.dtype == np.float32 else "f8", "CA")
+
+    outside, unordered = kernels.survey_indices(indices, pointers, limit)
+    if outside:
+        entry = np.argmax((indices < 0) | (indices >= limit))
+        line, other = ("row", "column") if by_row else ("column", "row")
+        raise ValueError(
+            f"X is a malformed sparse matrix: {line} {np.searchsorted(pointers, entry, 'right') - 1}"
+            f" has the {other} index {indices[entry]}, but indices must lie in 0..{limit - 1}."
+        )
+    readable = (sparse.csr_array if by_row else sparse.csc_array)(
+        (values, indices, pointers.astype(indices.dtype) if len(indices) < 2**31 else pointers),
+        shape=X.shape,
+    )
+    if unordered and (not by_row or kernels.has_duplicates(indices, pointers, limit)):
+        readable = readable.copy()
+        readable.sum_duplicates()
+    return readable
+
+
+def _checked_pointers(X: Any, lines: int) -> Indices:
+    if any(a.ndim != 1 for a in (X.data, X.indices, X.indptr)):
+        fault = "data, indices and indptr must be 1-D"
+    elif X.indptr.dtype.kind not in "iu" or X.indices.dtype.kind not in "iu":
+        fault = "indices and indptr must be integers"
+    elif len(pointers := np.require(X.indptr, np.intp, "CA")) != lines + 1:
+        fault = f"indptr has {len(pointers)} values, not {lines + 1}"
+    elif pointers[0] != 0 or (pointers[1:] < pointers[:-1]).any():
+        fault = "indptr must start at 0 and never fall"
+    elif pointers[-1] > min(len(X.indices), len(X.data)):
+        fault = f"indptr ends at {pointers[-1]}, past the end of indices or data"
+    else:
+        return pointers
+    raise ValueError(f"X is a malformed sparse matrix: {fault}.")

@@ -1,0 +1,53 @@
+"""The logistic function on arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._kernels import kernels
+
+
+def sigmoid(z: ArrayLike, out: np.ndarray | None = None) -> Any:
+    """Compute ``1 / (1 + exp(-z))`` to within 4 ulp, with no overflow.
+
+    Parameters
+    ----------
+    z : array_like
+        Real numbers, in any shape.
+    out : ndarray, optional
+        A float array of the same shape to write to. It may be `z` itself.
+
+    Returns
+    -------
+    ndarray or float
+        `out` if it was given. Otherwise float32 for float32 input, and float64 for all else.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> fg.sigmoid([-1000, 0, 1000]).tolist()
+    [0.0, 0.5, 1.0]
+    """
+    z = np.asarray(z)
+    if z.dtype.kind not in "biuf":
+        raise ValueError(f"z must hold real numbers, not {z.dtype}.")
+    if out is None:
+        return sigmoid(z, np.empty_like(z, np.float32 if z.dtype == np.float32 else float))[()]
+    if not isinstance(out, np.ndarray) or out.shape != z.shape or out.dtype.kind != "f":
+        raise ValueError(f"out must be a float array of shape {z.shape}.")
+    with np.nditer(
+        [z, out],
+        flags=["external_loop", "buffered", "grow_inner", "zerosize_ok", "copy_if_overlap"],
+        op_flags=[
+            ["readonly", "contig", "aligned", "overlap_assume_elementwise"],
+            ["writeonly", "contig", "aligned", "overlap_assume_elementwise"],
+        ],
+        op_dtypes=[float, float],
+        casting="same_kind",
+    ) as pieces:
+        for source, target in pieces:
+            kernels.sigmoid(source, target)
+    return out

@@ -1,0 +1,79 @@
+"""Picks the fastest method for a problem, from what each would cost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._objectives.linear_problem import LinearProblem
+from .._objectives.problem import Problem
+from .._types import Vector
+from .base import DEFAULT_TOL, Goal, Iterate, Iterates, Solver, require_differentiable
+from .driver import solve
+from .gap import factor_cost
+from .lbfgs import quasi_newton
+from .newton import exact_newton
+from .sampling import spread_rows
+from .working_set import on_working_sets, wants_working_sets
+
+NEGLIGIBLE = 3e5  # a Newton iteration this cheap costs less than L-BFGS spends in Python
+SMALL = 3e6  # up to here, going on to rounding level is not noticed
+SAMPLE_SHARE = 8  # a warm start is fitted on one row in so many
+ROWS_PER_COEFFICIENT = 12  # fewer give a start that is not worth having
+EAGER = 0.3  # the line search's patience: a longer step is cheaper than another Hessian
+
+
+@dataclass(frozen=True)
+class Auto(Solver):
+    _max_iter = 10_000
+
+    def __repr__(self) -> str:
+        return "auto"
+
+    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+        require_differentiable(problem, "auto")
+        if not isinstance(problem, LinearProblem):
+            return quasi_newton(problem, x, goal)
+        if wants_working_sets(problem):
+            return on_working_sets(problem, x, goal, self)
+        sums = problem.sums
+        newton_cost = sums.hessian_cost + factor_cost(problem)
+        polish = goal.tol <= DEFAULT_TOL and newton_cost < SMALL
+        if polish or newton_cost < NEGLIGIBLE:
+            return exact_newton(problem, x, goal, EAGER, polish)
+        if problem.quadratic and newton_cost < 5 * sums.pass_cost:  # one Hessian serves throughout
+            return exact_newton(problem, x, goal, polish=goal.tol <= DEFAULT_TOL)
+        sample_rows = sums.n_rows // SAMPLE_SHARE
+        if sample_rows >= ROWS_PER_COEFFICIENT * sums.width and not problem.weights(x).any():
+            return _from_sample(problem, x, goal, sample_rows)
+        return _on_all_rows(problem, x, goal)
+
+
+def _on_all_rows(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    newton_cost = problem.sums.hessian_cost + factor_cost(problem)
+    if problem.has_kinks and newton_cost < 30 * problem.sums.pass_cost + 2e7:
+        return exact_newton(problem, x, goal, EAGER)
+    return quasi_newton(problem, x, goal)
+
+
+def _from_sample(problem: LinearProblem, x: Vector, goal: Goal, rows: int) -> Iterates:
+    """The first iteration fits a sample of the rows, about as well as its noise deserves."""
+    sums = problem.sums
+    intercepts = problem.blocks(x)[:, 0] if sums.intercept else np.zeros(sums.outputs)
+    start_value = sums.value_of_intercepts(np.ascontiguousarray(intercepts))
+    yield Iterate(x, start_value)
+    sample = problem.take_rows(spread_rows(sums.n_rows, rows))
+    guess = x
+    if sample.sums.weights is None or sample.sums.weights.any():
+        rough = Goal(0.2 * problem.size / rows, max_iter=20, proof=False)
+        guess = solve(sample, x, Auto(), rough).x
+    steps = _on_all_rows(problem, guess, goal)
+    first = next(steps)
+    if not first.value < start_value:  # the sample misled, or missed a NaN
+        steps = _on_all_rows(problem, x, goal)
+        first = next(steps)
+        if not np.isfinite(first.value):
+            problem.check_values()
+    yield first
+    return (yield from steps)

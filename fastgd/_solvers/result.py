@@ -1,0 +1,68 @@
+"""What a run returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._types import Matrix, Vector
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """One entry for the start, and one for each iteration.
+
+    Attributes
+    ----------
+    value : ndarray
+        ``value[k]`` is F after k iterations.
+    passes, seconds : ndarray
+        The passes over the data and the time spent up to then.
+    x : ndarray or None
+        The iterates, a row each, for problems of one or two variables.
+    """
+
+    value: Vector
+    passes: Vector
+    seconds: Vector
+    x: Matrix | None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outcome of `minimize`.
+
+    Attributes
+    ----------
+    x : ndarray
+        The last point.
+    value : float
+        F there.
+    gap : float
+        A bound on ``F − F*``, or an estimate for a `Function`; infinite where none is known.
+    converged : bool
+        Whether the gap met the tolerance.
+    message : str
+        Why the run ended and, if it stopped short, what to do.
+    n_iter : int
+    n_passes : float
+        Rows read over the rows in X; for a `Function`, evaluations.
+    is_global : bool
+        True only for a converged run on a problem that is known to be convex.
+    history : History
+    solver : str
+        The method that was asked for.
+    multipliers : list of ndarray
+        One array for each constraint.
+    """
+
+    x: Vector
+    value: float
+    gap: float
+    converged: bool
+    message: str
+    n_iter: int
+    n_passes: float
+    is_global: bool
+    history: History = field(repr=False)
+    solver: str = ""
+    multipliers: list[Vector] = field(default_factory=list)
