@@ -1,0 +1,14 @@
+"""Dask arrays and DataFrames, as one more layout. This module alone does not import Dask."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def is_dask(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
+
+
+def unsupported(what: str, remedy: str = "") -> ValueError:
+    remedy = remedy or "If the data fits in memory, pass X.compute()"
+    return ValueError(f"{what} is not supported on Dask input. {remedy}.")
