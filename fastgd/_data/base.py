@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from .. import _checks
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
+from .schema import Schema
 
 # Beyond these sizes a column's square is no longer a float64.
 LARGEST, SMALLEST = 1e140, 1e-140
@@ -20,7 +21,18 @@ class Data(ABC):
     """A read-only matrix of the model's columns, with the kernel layout that reads it."""
 
     kernel: kernels.Layout
-    names: list[str] | None = None
+    schema: Schema | None = None  # for a table
+
+    @property
+    def names(self) -> list[str] | None:
+        """One a model column, if X has any."""
+        schema = self.schema
+        return schema.model_names if schema and (schema.names or schema.levels) else None
+
+    @property
+    def level_groups(self) -> list[slice]:
+        """The model columns of each categorical column. A row has a 1 in one of them at most."""
+        return []
 
     @property
     def n_rows(self) -> int:
@@ -93,12 +105,8 @@ class Data(ABC):
 
     def per_column(self, name: str, values: Any, default: float) -> Vector:
         """A scalar, one value an input column or a dict by name, as one value a model column."""
-        if not isinstance(values, Mapping):
-            return _checks.per_entry(name, values, self.n_columns, default)
-        known = self.names or range(self.n_columns)
-        if unknown := [key for key in values if key not in known]:
-            raise ValueError(f"{name} names columns that X does not have: {unknown}.")
-        return _checks.floats(name, [values.get(key, default) for key in known])
+        schema = self.schema or Schema(self.n_columns)
+        return np.repeat(schema.per_input(name, values, default), schema.widths)
 
 
 def require_matrix(shape: tuple[int, ...]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
 from .base import Data, far_from_zero, require_matrix
+from .schema import Schema
 
 PACKED_BYTES = 2**25  # a copy of working columns may take this much, or a 16th of X
 
@@ -22,8 +23,10 @@ class DenseData(Data):
         rows: Indices | None = None,
         shift: Vector | None = None,
         columns: Indices | None = None,
+        schema: Schema | None = None,
     ) -> None:
         self.X, self.rows, self.shift, self.columns = X, rows, shift, columns
+        self.schema = schema
         if columns is not None:
             self.kernel = kernels.ColumnMajor([X[:, j] for j in columns], len(X), rows, shift)
         elif abs(X.strides[1]) <= abs(X.strides[0]) and X.shape[1] > 3:
@@ -44,7 +47,7 @@ class DenseData(Data):
 
     def take_rows(self, rows: Indices) -> Data:
         rows = rows if self.rows is None else self.rows[rows]
-        return DenseData(self.X, rows, self.shift, self.columns)
+        return DenseData(self.X, rows, self.shift, self.columns, self.schema)
 
     def take_columns(self, columns: Indices) -> Data:
         shift = None if self.shift is None else self.shift[columns]
@@ -61,7 +64,9 @@ class DenseData(Data):
 
     def recentred(self) -> tuple[Data, Vector | None]:
         shift = far_from_zero(self) if self.shift is None else None
-        return (self if shift is None else DenseData(self.X, self.rows, shift, self.columns)), shift
+        if shift is None:
+            return self, None
+        return DenseData(self.X, self.rows, shift, self.columns, self.schema), shift
 
     def source_row(self, row: int) -> int:
         return row if self.rows is None else int(self.rows[row])

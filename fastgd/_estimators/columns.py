@@ -4,30 +4,98 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Data, as_data
+from .._data import Data, as_data, as_frame
+from .._data.schema import Level, Schema
+from .._warnings import warn
+
+MOST_LISTED = 5
 
 
 class ColumnsMixin:
-    def _data_to_fit(self, X: Any) -> Data:
+    n_features_in_: int
+    _levels: dict[int, list[Level]]
+    _baselines: list[int]
+
+    @property
+    def coef_names_(self) -> np.ndarray:
+        """A name for each column of `coef_`: ``column``, or ``column[level]`` for a category."""
+        check_is_fitted(self, "coef_")
+        return np.array(self._column_names(), dtype=object)
+
+    def _column_names(self) -> list[str]:
+        """One name a model column."""
+        return self._schema().model_names
+
+    def _schema(self) -> Schema:
+        names = getattr(self, "feature_names_in_", None)
+        names = None if names is None else list(names)
+        return Schema(self.n_features_in_, names, self._levels, self._baselines)
+
+    def _remember_columns(self, schema: Schema) -> None:
+        self.n_features_in_ = schema.n_inputs
+        self._levels, self._baselines = schema.levels, schema.baselines
+        if schema.names is None:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+
+    def _data_to_fit(self, X: Any, penalised: bool = True) -> Data:
         """X as `Data`. Remembers its columns."""
-        data = as_data(X)
-        self.n_features_in_ = data.n_columns
+        data = as_data(X, penalised, getattr(self, "penalty_factor", None))
+        self._remember_columns(data.schema or Schema(data.n_columns))
         return data
 
     def _data_to_predict(self, X: Any) -> Data:
         """X as `Data` with the columns of the fit."""
         if "coef_" not in self.__dict__:
             check_is_fitted(self, "coef_")
+        if (frame := as_frame(X)) is not None:
+            self._require_columns(frame.shape[1], frame.names, is_table=True)
+            return frame.data(self._schema())
         data = as_data(X)
-        if data.n_columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {data.n_columns} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
+        if data is not X:
+            self._require_columns(data.n_columns, None, is_table=False)
         return data
 
-    def _column_names(self) -> list[str]:
-        """One name a model column."""
-        return [f"x{j}" for j in range(self.n_features_in_)]
+    def _require_columns(self, count: int, names: list[str] | None, is_table: bool) -> None:
+        """The wording is scikit-learn's, which users' code and filters match."""
+        model, fitted = type(self).__name__, self.__dict__.get("feature_names_in_")
+        if self._levels and not is_table:
+            categorical = [self._schema().name(position) for position in self._levels]
+            raise ValueError(
+                f"{model} was fitted on a table with the categorical columns {categorical}, so X "
+                "must be a table too."
+            )
+        if fitted is None:
+            if names is not None:
+                warn(f"X has feature names, but {model} was fitted without feature names")
+        elif names is None:
+            warn(f"X does not have valid feature names, but {model} was fitted with feature names")
+        elif names != list(fitted):
+            raise ValueError(_difference(list(fitted), names))
+        if count != self.n_features_in_:
+            raise ValueError(
+                f"X has {count} features, but {model} is expecting {self.n_features_in_} features "
+                "as input."
+            )
+
+
+def _difference(fitted: list[str], given: list[str]) -> str:
+    message = "The feature names should match those that were passed during fit.\n"
+    unseen, missing = sorted({*given} - {*fitted}), sorted({*fitted} - {*given})
+    if unseen:
+        message += f"Feature names unseen at fit time:\n{_listed(unseen)}"
+    if missing:
+        message += f"Feature names seen at fit time, yet now missing:\n{_listed(missing)}"
+    if not unseen and not missing:
+        moved = [f"{a} is where {b} was" for a, b in zip(given, fitted, strict=False) if a != b]
+        message += f"Feature names must be in the same order as they were in fit.\n{_listed(moved)}"
+    return message + "Select the columns with X[list(model.feature_names_in_)]."
+
+
+def _listed(names: list[str]) -> str:
+    shown = names[:MOST_LISTED] + ["..."] * (len(names) > MOST_LISTED)
+    return "".join(f"- {name}\n" for name in shown)

@@ -45,7 +45,7 @@ class LinearRegression(RegressorMixin, LinearModel):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        data = self._data_to_fit(X)
+        data = self._data_to_fit(X, self.alpha != 0)
         loss = LOSSES[_checks.choice("loss", self.loss, ("squared", "absolute"))]
         targets = _checks.one_per_row("y", _checks.finite("y", y), data.n_rows)
         weights = _checks.sample_weights(sample_weight, data.n_rows)

@@ -48,7 +48,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         return LOSSES["logistic" if len(self.classes_) == 2 else "multinomial"]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        data = self._data_to_fit(X)
+        data = self._data_to_fit(X, self.alpha != 0)
         self.classes_, codes = encode(y, data.n_rows)
         outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
         weights = _checks.sample_weights(sample_weight, data.n_rows)

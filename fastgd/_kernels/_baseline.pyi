@@ -48,6 +48,17 @@ class CompressedRows(Layout):
 class CompressedColumns(Layout):
     def __init__(self, X: Any) -> None: ...
 
+class Table(Layout):
+    def __init__(
+        self,
+        numbers: ColumnMajor,
+        codes: list[Any],
+        widths: list[Any],
+        slots: Indices,
+        n_rows: int,
+        rows: Indices | None = None,
+    ) -> None: ...
+
 def survey_indices(indices: np.ndarray, pointers: Indices, limit: int) -> tuple[int, int]: ...
 def has_duplicates(indices: np.ndarray, pointers: Indices, limit: int) -> bool: ...
 

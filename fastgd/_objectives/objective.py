@@ -92,7 +92,8 @@ class Objective(Function):
         offset: ArrayLike | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        data, kind = as_data(X), LOSSES[_checks.choice("loss", loss, LOSSES)]
+        data = as_data(X, _checks.number("alpha", alpha) > 0, penalty_factor)
+        kind = LOSSES[_checks.choice("loss", loss, LOSSES)]
         targets = _checks.one_per_row("y", _checks.finite("y", y), data.n_rows)
         outputs = kind.count_outputs(targets)
         self._sums = Sums(

@@ -11,6 +11,7 @@ from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Point, Problem
 from .._objectives.sums import Sums
 from .._types import Matrix, Vector
+from .levels import LevelBlocks
 
 SINGLE_PIVOT = 1e-4  # the least relative pivot that a float32 Gram matrix can be trusted with
 FLAT = 1e-22  # relative curvature that even products with X cannot tell from none
@@ -34,6 +35,9 @@ class Diagonal(Metric):
     def __init__(self, problem: Problem, x: Vector | None) -> None:
         self.problem, self.scaling = problem, problem.scaling(x)
         self.inverse = 1 / self.scaling.curvature.reshape(self.scaling.centre.shape)
+        self.levels = LevelBlocks.of(problem, self.scaling)
+        if self.levels is not None:
+            self.inverse = self.levels.inverse
 
     def solve(self, gradient: Vector, movable: np.ndarray | None = None) -> Vector:
         centre = self.scaling.centre
@@ -41,6 +45,8 @@ class Diagonal(Metric):
         step = (step - step[:, :1] * centre) * self.inverse
         if movable is not None:
             step *= movable.reshape(centre.shape)
+        if self.levels is not None:
+            step += self.levels.correction(step, movable)
         step[:, 0] -= [kernels.dot(c, s) for c, s in zip(centre, step, strict=True)]
         return self.problem.without_gauge(step.ravel())
 

@@ -1,0 +1,113 @@
+"""Numeric columns, each of its own type, beside one-hot columns that are never built."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels import kernels
+from .._types import Indices, Matrix, Vector
+from .base import Data, far_from_zero
+from .schema import Schema
+
+
+class Column(NamedTuple):
+    """Numbers; or, with `levels`, int32 codes below that count, −1 standing for no level."""
+
+    values: np.ndarray
+    levels: int | None = None
+
+
+class TableData(Data):
+    """Some `rows` of the columns. `shift` has a value for each numeric one."""
+
+    def __init__(
+        self,
+        columns: list[Column],
+        schema: Schema | None = None,
+        rows: Indices | None = None,
+        shift: Vector | None = None,
+    ) -> None:
+        self.columns, self.schema, self.rows, self.shift = columns, schema, rows, shift
+        stored = len(columns[0].values)
+        numbers = [column.values for column in columns if column.levels is None]
+        self.kernel = numeric = kernels.ColumnMajor(numbers, stored, rows, shift)
+        widths = [1 if column.levels is None else column.levels for column in columns]
+        self.edges = np.cumsum([0, *widths])
+        self.is_numeric = np.repeat([column.levels is None for column in columns], widths)
+        if groups := [column for column in columns if column.levels]:
+            slots = np.where(
+                self.is_numeric,
+                self.is_numeric.cumsum(),
+                len(numbers) + (~self.is_numeric).cumsum(),
+            )
+            codes, counts = map(list, zip(*groups, strict=True))
+            self.kernel = kernels.Table(numeric, codes, counts, slots - 1, stored, rows)
+
+    def _placed(self) -> Iterator[tuple[Column, int, int]]:
+        """Each column, with the range of model columns that it fills."""
+        return zip(self.columns, self.edges[:-1], self.edges[1:], strict=True)
+
+    @property
+    def level_groups(self) -> list[slice]:
+        return [slice(start, end) for column, start, end in self._placed() if column.levels]
+
+    def take_rows(self, rows: Indices) -> Data:
+        rows = rows if self.rows is None else self.rows[rows]
+        return TableData(self.columns, self.schema, rows, self.shift)
+
+    def take_columns(self, columns: Indices) -> Data:
+        wanted = np.zeros(self.n_columns, dtype=bool)
+        wanted[columns] = True
+        kept = []
+        for column, start, end in self._placed():
+            levels = wanted[start:end]
+            if levels.all():
+                kept.append(column)
+            elif levels.any():
+                renumbered = np.append(np.where(levels, levels.cumsum() - 1, -1), -1)
+                kept.append(Column(renumbered.astype(np.int32)[column.values], int(levels.sum())))
+        shift = None if self.shift is None else self.shift[wanted[self.is_numeric]]
+        return TableData(kept or [Column(self.columns[0].values, 0)], None, self.rows, shift)
+
+    def block(self, rows: Indices | slice) -> Matrix:
+        rows = rows if self.rows is None else self.rows[rows]
+        block = np.zeros((len(self.columns[0].values[rows]), self.n_columns))
+        for column, start, _ in self._placed():
+            values = column.values[rows]
+            if column.levels is None:
+                block[:, start] = values
+            elif column.levels:
+                present = np.flatnonzero(values >= 0)
+                block[present, start + values[present]] = 1
+        if self.shift is not None:
+            block[:, self.is_numeric] -= self.shift
+        return block
+
+    def recentred(self) -> tuple[Data, Vector | None]:
+        numeric = np.flatnonzero(self.is_numeric)
+        shift = far_from_zero(self.take_columns(numeric)) if self.shift is None else None
+        if shift is None:
+            return self, None
+        shifts = np.zeros(self.n_columns)
+        shifts[numeric] = shift
+        return TableData(self.columns, self.schema, self.rows, shift), shifts
+
+    def magnitudes(self) -> Vector:
+        largest = np.zeros(self.n_columns)
+        shifts = iter(np.zeros(len(self.columns)) if self.shift is None else self.shift)
+        for column, start, end in self._placed():
+            values = column.values if self.rows is None else column.values[self.rows]
+            if column.levels is None:
+                for row in np.flatnonzero(~np.isfinite(values))[:1]:
+                    self.refuse_value(values[row], self.source_row(int(row)), start)
+                ends = np.array([values.min(), values.max()], dtype=np.float64)
+                largest[start] = np.abs(ends - next(shifts)).max()
+            elif column.levels:
+                largest[start:end] = np.bincount(values + 1, minlength=column.levels + 1)[1:] > 0
+        return largest
+
+    def source_row(self, row: int) -> int:
+        return row if self.rows is None else int(self.rows[row])
