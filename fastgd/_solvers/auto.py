@@ -9,7 +9,8 @@ import numpy as np
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Problem
 from .._types import Vector
-from .base import DEFAULT_TOL, Goal, Iterate, Iterates, Solver, require_differentiable
+from .absolute import least_absolute
+from .base import DEFAULT_TOL, Goal, Iterate, Iterates, Solver
 from .driver import solve
 from .gap import factor_cost
 from .lbfgs import quasi_newton
@@ -32,9 +33,10 @@ class Auto(Solver):
         return "auto"
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        require_differentiable(problem, "auto")
         if not isinstance(problem, LinearProblem):
             return quasi_newton(problem, x, goal)
+        if not problem.differentiable:
+            return least_absolute(problem, x, goal)
         if wants_working_sets(problem):
             return on_working_sets(problem, x, goal, self)
         sums = problem.sums
