@@ -168,5 +168,27 @@ cdef class Cholesky:
             self.backward(&x[0], self.size)
         return solution
 
+    cdef int invert(self, double* root) except -1 nogil:
+        cdef Py_ssize_t i, k
+        cdef const double* row
+        cdef double* x
+        cdef Watch watch = Watch(0, 0)
+        for k in range(self.size):
+            x = root + k * self.size
+            for i in range(k, -1, -1):
+                row = self.u + i * self.ld
+                x[i] = (x[i] - inner(row + i + 1, x + i + 1, k - i)) / row[i] if row[i] else 0
+            if interrupted(&watch, 0.3 * k * k):
+                return -1
+        return 0
+
+    def inverse_root(self):
+        """The lower triangle R = U⁻ᵀ, so that RᵀR = A⁻¹. A dropped pivot's row is zero."""
+        root = np.eye(self.size)
+        cdef double* out = <double*>start_of(root.ravel())
+        with nogil:
+            self.invert(out)
+        return root
+
     def dropped(self):
         return [k for k in range(self.size) if self.u[k * self.ld + k] == 0]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import kernels
+from .._objectives.inverse import Inverse
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import require_hessian_fits
 from .._types import Mask, Vector
@@ -15,8 +16,7 @@ from .base import STALLED, Goal, Iterate, Iterates
 
 MOST_STEPS = 500
 PATIENCE = 8  # steps at rounding level before giving up
-INSIDE = 0.999  # of the way to the boundary
-LEAST_PIVOT = 1e-13
+BOLD_STEPS = 30  # after these, shorter steps keep the method from cycling
 VERTEX_GAP = 1e-8  # relative; from here on the kinks that hold at the minimum stand out
 
 
@@ -53,7 +53,9 @@ class Kinks:
         def stack(of_rows: Vector, *of_entries: Vector) -> Vector:
             return np.concatenate([of_rows, np.concatenate(of_entries)[present]])
 
-        self.target = stack(sums.y - (0 if sums.offset is None else sums.offset), zero, lower, upper)
+        self.target = stack(
+            sums.y - (0 if sums.offset is None else sums.offset), zero, lower, upper
+        )
         self.low, self.high = stack(-weights, -l1, zero, -wall), stack(weights, l1, wall, zero)
         self.slack = np.minimum(self.high, -self.low)  # zero for a bound
         # Each row's share of the gap. A weight then acts exactly as repeated rows do.
@@ -66,17 +68,20 @@ class Kinks:
         by_entry = np.bincount(self.entries, u[self.n_rows :], self.problem.size)
         return self.sums.transposed_product(u[: self.n_rows]) + self.scale * by_entry
 
-    def factor(self, weights: Vector, l2: Vector, ridge: float = 0.0) -> kernels.Cholesky:
-        """Of Aᵀ diag(weights) A + diag(l2), with its diagonal raised by the share `ridge`."""
-        size = self.problem.size
-        matrix = self.sums.squares(weights[: self.n_rows]).hessian(np.zeros(size))
-        diagonal = matrix.ravel()[:: size + 1]
-        diagonal += l2 + self.scale**2 * np.bincount(self.entries, weights[self.n_rows :], size)
-        diagonal *= 1 + ridge
-        factor = kernels.Cholesky(size, self.problem.threads)
-        factor.factor(matrix, 0.0 if ridge else LEAST_PIVOT)
-        self.problem.suspect |= factor.least_pivot < kernels.weak_pivot
-        return factor
+    def inverse(self, weights: Vector, l2: Vector) -> Inverse:
+        """Of Aᵀ diag(weights) A + diag(l2)."""
+        size, rows = self.problem.size, self.sums.squares(weights[: self.n_rows])
+        extra = l2 + self.scale**2 * np.bincount(self.entries, weights[self.n_rows :], size)
+        return Inverse.of(rows, np.zeros(size), extra)
+
+    def drift(self, x: Vector, residual: Vector) -> Vector:
+        """What an updated residual lacks of the true one, where that is more than rounding."""
+        drift, noise = (
+            self.target - self.times(x) - residual,
+            np.abs(self.target) + np.abs(residual),
+        )
+        noise[: self.n_rows] += kernels.dot(self.scale, np.abs(x))
+        return drift * (np.abs(drift) > 2e-15 * noise)
 
     def imbalance(self, x: Vector, u: Vector) -> Vector:
         """Zero where the slopes u balance the L2 term."""
@@ -86,12 +91,20 @@ class Kinks:
         """The dual's value, once the slopes u are balanced and shrunk into their ranges."""
         l2, typical = self.problem.l2, self.typical_residual(x)
         u = np.clip(u, self.low, self.high)
-        step = self.factor(self.slack, typical * l2, LEAST_PIVOT).solve(self.imbalance(x, u))
-        u -= self.slack * self.times(step)
+        give = np.where(self.slack > 0, self.slack, np.abs(u))
+        inverse = self.inverse(give, typical * l2)
+        self.problem.suspect |= inverse.nullity > 0
+        terms = self.scale * self.share.sum() + l2 * np.abs(x)
+        terms += self.scale * np.bincount(self.entries, np.abs(u[self.n_rows :]), len(x))
+        for _ in range(2):
+            step = inverse.solve(self.imbalance(x, u))
+            x, u = x + typical * step, u - give * self.times(step)
+            u = np.where(self.slack > 0, u, np.clip(u, self.low, self.high))
+        if not (np.abs(self.imbalance(x, u)) <= 1e-13 * terms).all():
+            return 0.0
         excess = (np.abs(u) / self.slack).max(where=self.slack > 0, initial=1.0)
-        x = x + typical * step
         value = kernels.dot(u, self.target - self.times(x)) + kernels.dot(l2 * x, x) / 2
-        return max(value / excess, 0.0) if np.isfinite(value) else 0.0
+        return max(value / excess, 0.0)
 
     def typical_residual(self, x: Vector) -> float:
         return self.problem.at(self.problem.clip(x)).value / float(self.share.sum())
@@ -100,12 +113,14 @@ class Kinks:
         """A point near x at which the `tight` residuals are zero."""
         held = tight[self.n_rows :]
         x, stiffness = x.copy(), np.zeros(len(x))
-        stiffness[self.entries[held]] = 1e30 * self.share.sum() * self.scale[self.entries[held]] ** 2
+        stiffness[self.entries[held]] = (
+            1e30 * self.share.sum() * self.scale[self.entries[held]] ** 2
+        )
         weights = self.share * tight
-        factor = self.factor(weights, stiffness)
+        inverse = self.inverse(weights, stiffness)
         for _ in range(2):
             x[self.entries[held]] = self.corners[held]
-            x += factor.solve(self.transposed(weights * (self.target - self.times(x))))
+            x += inverse.solve(self.transposed(weights * (self.target - self.times(x))))
         x[self.entries[held]] = self.corners[held]
         return self.problem.clip(x)
 
@@ -115,7 +130,7 @@ class Kinks:
         tight = np.abs(residual) <= 1e-9 * self.typical_residual(x)
         u = np.where(tight, 0.0, np.where(residual > 0, self.high, self.low))
         weights = (self.high - self.low) * tight
-        step = self.factor(weights, np.zeros(len(x))).solve(self.imbalance(x, u))
+        step = self.inverse(weights, np.zeros(len(x))).solve(self.imbalance(x, u))
         return np.clip(u - weights * self.times(step), self.low, self.high)
 
 
@@ -139,10 +154,10 @@ class Interior(NamedTuple):
         lengths = 3 * [primal] + 3 * [dual]
         return Interior(*(a + t * d for a, t, d in zip(self, lengths, step, strict=True)))
 
-    def room(self, step: Interior, together: bool) -> tuple[float, float]:
-        """The longest primal and dual steps, up to 1, that stay inside."""
+    def room(self, step: Interior, inside: float, together: bool) -> tuple[float, float]:
+        """The longest primal and dual steps, up to 1, that go `inside` of the way to a limit."""
         rates = [float((step[k] / self[k]).min()) for k in (1, 2, 4, 5)]
-        primal, dual = (INSIDE / max(-min(pair), INSIDE) for pair in (rates[:2], rates[2:]))
+        primal, dual = (inside / max(-min(pair), inside) for pair in (rates[:2], rates[2:]))
         return (min(primal, dual),) * 2 if together else (primal, dual)
 
 
@@ -161,27 +176,29 @@ def centred_start(kinks: Kinks, x: Vector) -> Interior:
     return Interior(x, over, under, u, above, below)
 
 
-def predictor_corrector(kinks: Kinks, at: Interior) -> Interior:
+def predictor_corrector(kinks: Kinks, at: Interior, inside: float) -> Interior:
     l2 = kinks.problem.l2
     over_rate, under_rate = at.over / at.above, at.under / at.below
     weights = 1 / (over_rate + under_rate)
-    factor = kinks.factor(weights, l2)
+    inverse, drift = kinks.inverse(weights, l2), kinks.drift(at.x, at.over - at.under)
 
-    def newton(over_change: Vector, under_change: Vector) -> Interior:
-        """The step that makes these changes where the slopes stand still."""
-        wish = weights * (under_change - over_change)
-        dx = factor.solve(kinks.imbalance(at.x, at.u + wish))
+    def newton(over: Vector, under: Vector) -> Interior:
+        """The step that changes `over` and `under` by so much, where the slopes stand still."""
+        wish = weights * (drift + under - over)
+        dx = inverse.solve(kinks.imbalance(at.x, at.u + wish))
         du = wish - weights * kinks.times(dx)
-        return Interior(dx, over_change + over_rate * du, under_change - under_rate * du, du, -du, du)
+        return Interior(dx, over + over_rate * du, under - under_rate * du, du, -du, du)
 
     guess = newton(-at.over, -at.under)
-    progress = at.moved(guess, *at.room(guess, l2.any())).products() / at.products()
+    lengths = at.room(guess, inside, l2.any())
+    progress = at.moved(guess, *lengths).products() / at.products()
     aim = kinks.share * (min(progress, 1.0) ** 3 * at.products() / (2 * kinks.share.sum()))
+    trust = min(10 * min(lengths), 1.0)  # a guess that was cut short overstates the second order
     step = newton(
-        (aim - guess.over * guess.above) / at.above - at.over,
-        (aim - guess.under * guess.below) / at.below - at.under,
+        (aim - trust * guess.over * guess.above) / at.above - at.over,
+        (aim - trust * guess.under * guess.below) / at.below - at.under,
     )
-    return at.moved(step, *at.room(step, l2.any()))
+    return at.moved(step, *at.room(step, inside, l2.any()))
 
 
 def tight_rows(before: Interior, after: Interior) -> Mask:
@@ -202,8 +219,8 @@ def least_absolute(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     at, stalls = centred_start(kinks, x), 0
     # Only a vertex has exact zeros, so a loose tol does not end an L1 fit sooner.
     exact = replace(goal, tol=min(goal.tol, VERTEX_GAP)) if problem.has_kinks else goal
-    for _ in range(MOST_STEPS):
-        before, at = at, predictor_corrector(kinks, at)
+    for count in range(MOST_STEPS):
+        before, at = at, predictor_corrector(kinks, at, 0.999 if count < BOLD_STEPS else 0.8)
         if stalls > PATIENCE or not 0 < at.products() < np.inf:
             break
         point, gap = problem.at(problem.clip(at.x)), np.inf
@@ -216,5 +233,7 @@ def least_absolute(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
                 point, gap = vertex, max(vertex.value - bound, 0.0)
             elif stalls or not problem.has_kinks:
                 gap = max(point.value - bound, 0.0)
+            if point.value <= 1e-15 * kinks.share.sum() * kernels.dot(kinks.scale, np.abs(point.x)):
+                gap = 0.0  # a perfect fit, to the rounding of its scores
         yield Iterate(point.x, point.value, gap)
     return STALLED
