@@ -109,6 +109,16 @@ def offsets(values: Any, n_rows: int, outputs: int) -> Vector | None:
     return one_per_row("offset", offset, n_rows)
 
 
+def costs(values: Any, n_classes: int) -> Vector:
+    matrix = finite("costs", values)
+    if matrix.shape != (n_classes, n_classes):
+        raise ValueError(
+            f"costs must have a row and a column for each of the {n_classes} classes; got shape "
+            f"{matrix.shape}."
+        )
+    return matrix
+
+
 def box(bounds: Any, size: int) -> tuple[Vector, Vector] | tuple[None, None]:
     """`bounds=(lower, upper)` as two vectors, or two Nones if it limits nothing."""
     if bounds is None:

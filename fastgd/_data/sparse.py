@@ -108,9 +108,10 @@ def _readable(X: Any) -> Any:
     if outside:
         entry = np.argmax((indices < 0) | (indices >= limit))
         line, other = ("row", "column") if by_row else ("column", "row")
+        place = np.searchsorted(pointers, entry, "right") - 1
         raise ValueError(
-            f"X is a malformed sparse matrix: {line} {np.searchsorted(pointers, entry, 'right') - 1}"
-            f" has the {other} index {indices[entry]}, but indices must lie in 0..{limit - 1}."
+            f"X is a malformed sparse matrix: {line} {place} has the {other} index "
+            f"{indices[entry]}, but indices must lie in 0..{limit - 1}."
         )
     readable = (sparse.csr_array if by_row else sparse.csc_array)(
         (values, indices, pointers.astype(indices.dtype) if len(indices) < 2**31 else pointers),

@@ -1,22 +1,161 @@
-"""Class labels and class weights."""
+"""A classifier's targets: labels or proportions, and class weights."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 
 from .. import _checks
 from .._types import Vector
+from .._warnings import warn
 
 
-def encode(y: Any, n_rows: int) -> tuple[np.ndarray, Vector]:
-    """The sorted classes, and each row's class number."""
-    labels = _checks.one_per_row("y", np.asarray(y), n_rows)
+class Labels(NamedTuple):
+    classes: np.ndarray
+    y: Vector  # each row's class number or, with two classes, its share of the second
+    weights: Vector | None
+
+    def totals(self) -> Vector:
+        """The weight of each class."""
+        if len(self.classes) != 2:
+            return np.bincount(self.y.astype(np.intp), self.weights, len(self.classes)) * 1.0
+        weights = 1.0 if self.weights is None else self.weights
+        return np.array([(weights * (1 - self.y)).sum(), (weights * self.y).sum()])
+
+
+def target_column(y: Any, n_rows: int) -> np.ndarray:
+    """Any estimator's y as a 1-D array."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    array = np.asarray(y)
+    if array.ndim == 2 and array.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warn(message, DataConversionWarning)
+    return _checks.one_per_row("y", array, n_rows)
+
+
+def read_labels(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> Labels:
+    """Weights count as repeated rows, so a class with no weight is no class."""
+    labels = Labels(
+        *encode(target_column(y, n_rows)), _checks.sample_weights(sample_weight, n_rows)
+    )
+    if class_weight is not None and len(labels.classes) > 1:
+        labels = weighted(labels, class_factors(class_weight, labels.classes, labels.totals()))
+    if labels.weights is not None:
+        labels = without_empty_classes(labels)
+    if len(labels.classes) < 2:
+        raise ValueError(
+            f"y has only one class, {labels.classes.tolist()[0]!r}"
+            f"{'' if labels.weights is None else ', among the rows that have weight'}. A "
+            "classifier needs at least 2 classes."
+        )
+    return labels
+
+
+def encode(labels: np.ndarray) -> tuple[np.ndarray, Vector]:
+    """The sorted classes, and each row's class number. Proportions are left as they are."""
+    if labels.dtype.kind == "O":
+        return _encode_objects(labels)
     if labels.dtype.kind in "biuf":
-        low, high = labels.min(), labels.max()
-        is_high = labels == high
-        if low < high and np.count_nonzero(is_high) + np.count_nonzero(labels == low) == n_rows:
-            return np.array([low, high]), is_high.astype(np.float64)
-    classes, codes = np.unique(labels, return_inverse=True)
-    return classes, codes.astype(np.float64)
+        return _encode_numbers(labels)
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold labels.")
+    if (missing := labels != labels).any():
+        raise ValueError(f"y has a missing value at row {missing.argmax()}.")
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels).astype(np.float64)
+
+
+def _encode_numbers(labels: np.ndarray) -> tuple[np.ndarray, Vector]:
+    low, high = labels.min(), labels.max()
+    whole = labels.dtype.kind != "f"
+    if not whole and not np.isfinite([low, high]).all():
+        _checks.finite("y", labels)
+    if whole and (low, high) == (0, 1):
+        return np.array([low, high]), labels.astype(np.float64)
+    is_high = labels == high
+    two = np.count_nonzero(is_high) + np.count_nonzero(labels == low) == len(labels)
+    if two and (whole or low % 1 == high % 1 == 0):
+        return np.array([low, high]), is_high.astype(np.float64)
+    if not whole and (fractional := labels != np.floor(labels)).any():
+        if low >= 0 and high <= 1:
+            return np.array([0, 1]), _checks.floats("y", labels)
+        row = fractional.argmax()
+        raise ValueError(
+            f"Unknown label type: continuous. y is {labels[row]:g} at row {row}, but must hold "
+            "class labels, or proportions in [0, 1]. To predict a number, use LinearRegression."
+        )
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels).astype(np.float64)
+
+
+def _encode_objects(labels: np.ndarray) -> tuple[np.ndarray, Vector]:
+    values = labels.tolist()
+    distinct = list(dict.fromkeys(values))
+    for value in distinct:
+        # NaN differs from itself, and pandas' NA compares as NA.
+        if value is None or not isinstance(same := value == value, (bool, np.bool_)) or not same:
+            row = next(row for row, other in enumerate(values) if other is value)
+            raise ValueError(f"y has a missing value, {value!r}, at row {row}.")
+    if np.array(distinct).dtype.kind in "biuf" and np.ndim(distinct) == 1:
+        return _encode_numbers(np.array(values))
+    try:
+        distinct.sort()
+    except TypeError as error:
+        raise ValueError(f"Unknown label type: y mixes kinds of labels ({error}).") from error
+    numbers = {value: k for k, value in enumerate(distinct)}
+    codes = np.fromiter(map(numbers.__getitem__, values), np.float64, len(values))
+    return np.fromiter(distinct, object), codes
+
+
+def class_numbers(labels: np.ndarray, classes: np.ndarray) -> Vector:
+    """Each label's place among a fitted model's classes. Proportions are left as they are."""
+    seen, codes = encode(labels)
+    places = {label: k for k, label in enumerate(classes.tolist())}
+    if unknown := [label for label in seen.tolist() if label not in places]:
+        raise ValueError(f"y has {unknown}, not among the model's classes {classes.tolist()}.")
+    if seen.tolist() == classes.tolist():
+        return codes
+    if (codes % 1).any():
+        raise ValueError(f"y has proportions, but the model's classes are {classes.tolist()}.")
+    return np.array([places[label] for label in seen.tolist()], float)[codes.astype(np.intp)]
+
+
+def class_factors(class_weight: Any, classes: np.ndarray, totals: Vector) -> Vector:
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    labels = classes.tolist()
+    # A fold may lack a class, so a key too many is a mistake only if a class has none.
+    unknown = [key for key in class_weight if key not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight has {unknown}, not among the classes of y, {labels}.")
+    return np.array(
+        [_checks.number(f"class_weight[{c!r}]", class_weight.get(c, 1.0)) for c in labels]
+    )
+
+
+def weighted(labels: Labels, factors: Vector) -> Labels:
+    classes, y, weights = labels
+    if len(classes) == 2:  # a row's successes and failures are weighted apart
+        by_row = factors[0] * (1 - y) + factors[1] * y
+        y = np.divide(factors[1] * y, by_row, out=y.copy(), where=by_row > 0)
+    else:
+        by_row = factors[y.astype(np.intp)]
+    if weights is not None:
+        by_row *= weights
+    if not by_row.any():
+        raise ValueError("class_weight leaves every row with a weight of zero.")
+    return Labels(classes, y, by_row)
+
+
+def without_empty_classes(labels: Labels) -> Labels:
+    present = labels.totals() > 0
+    if present.all():
+        return labels
+    numbers = np.maximum(np.cumsum(present) - 1.0, 0)
+    return Labels(labels.classes[present], numbers[labels.y.astype(np.intp)], labels.weights)

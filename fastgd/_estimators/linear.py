@@ -2,18 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
-
-import numpy as np
-from sklearn.base import RegressorMixin
+from typing import Any
 
 from .. import _checks
-from .._objectives.losses import LOSSES
-from .base import LinearModel
+from .regressor import Regressor
 
 
-class LinearRegression(RegressorMixin, LinearModel):
-    """Linear regression."""
+class LinearRegression(Regressor):
+    """Least squares or least absolute error, with no, L2, L1 or mixed penalty.
+
+    The loss is summed, not averaged: ``alpha`` is that of scikit-learn's `Ridge`, and the number
+    of rows times that of its `Lasso` and `ElasticNet`.
+
+    Parameters
+    ----------
+    alpha : float
+        The strength of the penalty.
+    loss : {"squared", "absolute"}
+        ``(y − z)² / 2``, which fits the mean, or ``|y − z|``, which fits the median.
+    l1_ratio, penalty_factor, bounds, fit_intercept, solver, tol, max_iter
+        As in `LogisticRegression`.
+    warm_start, random_state, n_jobs, verbose
+        As in `LogisticRegression`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_columns,)
+    intercept_ : float
+    n_iter_ : int
+    result_ : Result
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> model = fg.LinearRegression().fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.predict([[10]]).round(6)
+    array([21.])
+    """
 
     def __init__(
         self,
@@ -27,6 +52,7 @@ class LinearRegression(RegressorMixin, LinearModel):
         solver: Any = "auto",
         tol: float = 1e-8,
         max_iter: int | None = None,
+        warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -40,24 +66,10 @@ class LinearRegression(RegressorMixin, LinearModel):
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
+        self.warm_start = warm_start
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        data = self._data_to_fit(X, self.alpha != 0)
-        loss = LOSSES[_checks.choice("loss", self.loss, ("squared", "absolute"))]
-        targets = _checks.one_per_row("y", _checks.finite("y", y), data.n_rows)
-        weights = _checks.sample_weights(sample_weight, data.n_rows)
-        sums = self._sums(data, loss, targets, weights, offset, 1)
-        self.result_ = self._solve(self._problem(sums, self.alpha, self.l1_ratio))
-        coef, intercept = self._split(self.result_.x, 1)
-        self.coef_, self.intercept_, self.n_iter_ = (
-            coef[0],
-            float(intercept[0]),
-            self.result_.n_iter,
-        )
-        return self
-
-    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        return self._predict(X, offset, LOSSES["squared"])[:, 0]
+    def _strength(self) -> tuple[float, float]:
+        return _checks.number("alpha", self.alpha), _checks.number("l1_ratio", self.l1_ratio, 0, 1)

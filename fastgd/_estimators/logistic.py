@@ -2,19 +2,80 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
-
-import numpy as np
-from sklearn.base import ClassifierMixin
+from typing import Any
 
 from .. import _checks
-from .._objectives.losses import LOSSES, Loss
-from .base import LinearModel
-from .labels import encode
+from . import spellings
+from .classifier import Classifier
 
 
-class LogisticRegression(ClassifierMixin, LinearModel):
-    """Logistic regression."""
+class LogisticRegression(Classifier):
+    """Logistic regression, for two classes or many.
+
+    It minimises the weighted sum of the losses, plus
+    ``alpha·Σⱼ pⱼ·(l1_ratio·|wⱼ| + (1 − l1_ratio)/2·wⱼ²)``.
+    Columns need no scaling to converge, though the penalty depends on their units.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The strength of the penalty: 1.0 by default, or 0 with `firth`.
+    l1_ratio : float
+        0 for L2, 1 for L1, between them for the elastic net.
+    penalty_factor : float, array_like or dict, optional
+        `p`: a scalar, one value a column, or a dict by column name. 0 leaves a column free.
+    bounds : (lower, upper), optional
+        Limits on the weights, each side given as `penalty_factor` is.
+    firth : bool
+        Firth's bias-reduced fit, which exists even when the classes separate.
+    fit_intercept : bool
+    class_weight : dict or "balanced", optional
+        Multiplies each row's weight by its class's.
+    costs : array_like of shape (n_classes, n_classes), optional
+        ``costs[i][j]`` is the cost of predicting class j when the truth is i. Only `predict`
+        depends on it.
+    multi_class : {"multinomial", "ovr", "ovo"}
+        One softmax model, one model a class, or one model a pair of classes.
+    solver : str or solver object
+        ``"auto"``, ``"newton"``, ``"lbfgs"``, ``"gd"``, ``"accelerated"`` or ``"sgd"``.
+    tol : float
+        A converged fit has ``F − F* ≤ tol·|F*|``. 0 runs exactly `max_iter` iterations.
+    max_iter : int, optional
+        By default, the solver's own bound.
+    warm_start : bool
+        Start from the last fit.
+    random_state : int or generator, optional
+        Only ``"sgd"`` and `partial_fit` use it.
+    n_jobs : int, optional
+        Threads. By default, as many as the process may use.
+    verbose : int
+        1 shows a progress bar.
+    C, penalty, dual, intercept_scaling
+        scikit-learn's spellings: ``C`` is ``1 / alpha``. The last two have no effect.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_columns) or (n_classes, n_columns)
+        Under ``"ovo"``, a row for each pair i < j, whose score favours j.
+    intercept_ : ndarray
+        One value a row of `coef_`.
+    n_iter_ : ndarray
+        One value a solved problem.
+    result_ : Result or list of Result
+        The solver's account: a list under ``"ovr"`` and ``"ovo"``.
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        If X was a table with string column names.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> X, y = [[0]] * 4 + [[1]] * 4, ["yes", "no", "no", "no", "yes", "yes", "yes", "no"]
+    >>> model = fg.LogisticRegression(alpha=0).fit(X, y)
+    >>> model.predict_proba([[1]]).round(6)
+    array([[0.25, 0.75]])
+    """
 
     def __init__(
         self,
@@ -23,48 +84,44 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         l1_ratio: float = 0.0,
         penalty_factor: Any = None,
         bounds: Any = None,
+        firth: bool = False,
         fit_intercept: bool = True,
+        class_weight: Any = None,
+        costs: Any = None,
+        multi_class: str = "multinomial",
         solver: Any = "auto",
         tol: float = 1e-8,
         max_iter: int | None = None,
+        warm_start: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        C: float | None = None,
+        penalty: str | None = spellings.UNSET,
+        dual: bool = False,
+        intercept_scaling: float = 1,
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.firth = firth
         self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.costs = costs
+        self.multi_class = multi_class
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
+        self.warm_start = warm_start
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.C = C
+        self.penalty = penalty
+        self.dual = dual
+        self.intercept_scaling = intercept_scaling
 
-    @property
-    def _loss(self) -> Loss:
-        return LOSSES["logistic" if len(self.classes_) == 2 else "multinomial"]
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        data = self._data_to_fit(X, self.alpha != 0)
-        self.classes_, codes = encode(y, data.n_rows)
-        outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
-        weights = _checks.sample_weights(sample_weight, data.n_rows)
-        sums = self._sums(data, self._loss, codes, weights, offset, outputs)
-        alpha = 1.0 if self.alpha is None else self.alpha
-        self.result_ = self._solve(self._problem(sums, alpha, self.l1_ratio))
-        self.coef_, self.intercept_ = self._split(self.result_.x, outputs)
-        self.n_iter_ = np.array([self.result_.n_iter], dtype=np.int32)
-        return self
-
-    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
-        scores = self._predict(X, offset, self._loss)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        return self._predict(X, offset, self._loss, probabilities=True)
-
-    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        return self.classes_[self.predict_proba(X, offset).argmax(axis=1)]
+    def _strength(self) -> tuple[float, float]:
+        default = 0.0 if _checks.flag("firth", self.firth) else 1.0
+        return spellings.strength(self.alpha, self.C, self.penalty, self.l1_ratio, default)

@@ -162,7 +162,7 @@ class LinearProblem(Problem):
         flat = curvature == 0
         if flat.any() and first.ravel()[flat].any():
             self.check_values(flat=True)
-        return Scaling(centre, np.where(flat, 1.0, curvature))
+        return Scaling(centre, np.where(flat, 1.0, curvature), flat)
 
     def step_is_safe(self, x: Vector, step: Vector) -> bool:
         return self.quadratic or self.dual_cost(self.sums, x, step) < np.inf

@@ -26,6 +26,7 @@ class Scaling:
 
     centre: Matrix  # a row for each block of x; all zero where x has no free intercept
     curvature: Vector
+    flat: Mask | np.bool_ = np.False_  # where there is no curvature, and 1 stands in
 
 
 class Problem(ABC):

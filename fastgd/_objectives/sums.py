@@ -63,6 +63,10 @@ class Sums:
         values, gradient = kernels.value_gradient(self.rows, x)
         return sum(values), gradient
 
+    def values(self, x: Vector) -> Vector:
+        """The value for each output, if they do not interact."""
+        return np.array(kernels.value_gradient(self.rows, x)[0])
+
     def hessian(self, x: Vector, single: bool = False) -> Matrix:
         return kernels.hessian(self.by_rows().rows, x, single)
 

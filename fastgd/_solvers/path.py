@@ -8,13 +8,12 @@ from typing import NamedTuple
 from .._objectives.linear_problem import LinearProblem
 from .._types import Vector
 from .base import Goal, Solver
-from .driver import solve
+from .driver import CONVERGED, RAN_ALL, solve
 
 
 class PathPoint(NamedTuple):
     x: Vector  # in the user's coordinates
-    converged: bool
-    message: str
+    failure: str | None  # why the fit stopped short
 
 
 def solve_path(
@@ -25,4 +24,4 @@ def solve_path(
     for alpha in alphas:
         result = solve(unit.with_penalty(alpha), x, solver, goal)
         x = result.x
-        yield PathPoint(x, result.converged, result.message)
+        yield PathPoint(x, None if result.message in (CONVERGED, RAN_ALL) else result.message)

@@ -1,0 +1,164 @@
+"""What the two logistic estimators share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+from sklearn.base import ClassifierMixin
+
+from .. import _checks
+from .._data import Data
+from .._objectives.losses import LOSSES
+from .._objectives.sums import Sums
+from .._solvers.auto import Auto
+from .._solvers.base import Solver
+from .._solvers.minimize import as_solver
+from .._solvers.result import Result
+from .._types import Matrix, Vector
+from . import multiclass, spellings
+from .base import LinearModel
+from .labels import read_labels
+
+MOST_CLASSES = 10_000
+
+
+class Classifier(ClassifierMixin, LinearModel):
+    class_weight: Any
+    costs: Any
+    multi_class: str
+    classes_: np.ndarray
+    _scheme: str = "multinomial"  # of the fit; with two classes all are the same model
+
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The scores: log-odds of the second class if there are two, else a column a class.
+
+        Under ``"ovo"`` a class's score is its votes, plus a fraction that breaks ties.
+        """
+        scores = self._scores(X, offset)
+        if self._scheme == "ovo":
+            return multiclass.votes(scores, len(self.classes_))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        if self._scheme == "multinomial":
+            return self._scores(X, offset, probabilities=True)
+        if self._scheme == "ovo":
+            return multiclass.coupled(self._scores(X, offset), len(self.classes_))
+        with np.errstate(under="ignore"):
+            return np.exp(self.predict_log_proba(X, offset))
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The logarithm of `predict_proba`. It is finite even where that rounds to zero."""
+        if self._scheme == "ovo":
+            return np.log(self.predict_proba(X, offset))
+        scores = self._scores(X, offset)
+        with np.errstate(under="ignore"):
+            if scores.shape[1] == 1:
+                return log_expit(scores * [-1, 1])
+            return log_softmax(log_expit(scores) if self._scheme == "ovr" else scores, axis=1)
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The class of least expected cost; with no `costs`, the one of highest score."""
+        if self.costs is not None:
+            probabilities = self.predict_proba(X, offset)
+            expected = probabilities @ _checks.costs(self.costs, len(self.classes_))
+            return self.classes_[expected.argmin(axis=1)]
+        scores = self.decision_function(X, offset)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def to_sklearn(self) -> Any:
+        """An equal, fitted scikit-learn model, for ONNX, SHAP and model servers.
+
+        Returns
+        -------
+        LogisticRegression
+            Inside a `OneVsRestClassifier` or `OneVsOneClassifier` under those schemes, and a
+            `FixedThresholdClassifier` with `costs`.
+        """
+        from .export import classifier
+
+        return classifier(self)
+
+    def _scores(self, X: Any, offset: Any, probabilities: bool = False) -> Matrix:
+        data, offset = self._input(X, offset, self._outputs)
+        if offset is not None:
+            self._check_offset(offset)
+            offset = multiclass.pair_offsets(offset) if self._scheme == "ovo" else offset
+        loss = LOSSES["logistic" if self._outputs == 1 else "multinomial"]
+        return self._predict(data, offset, loss, probabilities)
+
+    @property
+    def _outputs(self) -> int:
+        count = len(vars(self).get("classes_", ()))
+        return count if count > 2 else 1
+
+    def _check_offset(self, offset: Vector | None) -> None:
+        if offset is not None and offset.ndim == 1 and self._outputs > 1 and self._scheme != "ovr":
+            raise ValueError(
+                f"offset needs a column for each of the {self._outputs} classes: under "
+                f"multi_class={self._scheme!r}, one that is the same for all has no effect."
+            )
+
+    def _solver(self) -> Solver:
+        return as_solver(spellings.solver(self.solver))
+
+    def _read_targets(self, data: Data, y: Any, sample_weight: Any, offset: Any) -> Sums:
+        classes, codes, weights = read_labels(y, sample_weight, self.class_weight, data.n_rows)
+        self._set_classes(classes)
+        return self._class_sums(data, codes, weights, offset)
+
+    def _set_classes(self, classes: np.ndarray) -> None:
+        if len(classes) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(classes):,} classes, past the limit of {MOST_CLASSES:,}. To predict "
+                "a number, use LinearRegression."
+            )
+        if self.costs is not None:
+            _checks.costs(self.costs, len(classes))
+        scheme = spellings.scheme(self.multi_class, self.solver)
+        self.classes_, self._scheme = classes, scheme if len(classes) > 2 else "multinomial"
+
+    def _class_sums(self, data: Data, codes: Vector, weights: Vector | None, offset: Any) -> Sums:
+        coupled = self._outputs > 1 and self._scheme == "multinomial"
+        loss = LOSSES["multinomial" if coupled else "logistic"]
+        sums = self._sums(data, loss, codes, weights, offset, self._outputs)
+        self._check_offset(sums.offset)
+        return sums
+
+    def _parts(self, sums: Sums) -> Iterable[Sums]:
+        if self._scheme == "multinomial":
+            return [sums]
+        return (multiclass.pairs if self._scheme == "ovo" else multiclass.against_the_rest)(sums)
+
+    def _count_parts(self) -> int:
+        count = len(self.classes_)
+        return {"multinomial": 1, "ovr": count, "ovo": count * (count - 1) // 2}[self._scheme]
+
+    def _fit(self, sums: Sums, start: Matrix | None = None) -> None:
+        if self._scheme == "multinomial":
+            super()._fit(sums, start)
+            self.n_iter_ = np.array([self.n_iter_], dtype=np.int32)
+            return
+        shared = self._solve_together(sums, start)
+        self.result_ = []
+        for k, part in enumerate(self._parts(sums)):
+            if shared and shared[k].converged:
+                self.result_.append(shared[k])
+                continue
+            x = shared[k].x if shared else None if start is None else start[k]
+            self.result_.append(self._solve(self._problem(part, *self._strength()), x))
+        self._store_x(np.concatenate([result.x for result in self.result_]), sums)
+        self.n_iter_ = np.array([result.n_iter for result in self.result_], dtype=np.int32)
+
+    def _solve_together(self, sums: Sums, start: Matrix | None) -> list[Result]:
+        if self._scheme != "ovr" or not isinstance(self._solver(), Auto):
+            return []
+        goal, joint = self._goal(), self._problem(sums, *self._strength())
+        if goal.tol == 0 or goal.max_iter is not None or not multiclass.shares_passes(joint):
+            return []
+        x = self._cold_start(joint) if start is None else start.ravel()
+        return multiclass.solve_together(joint, x, goal)

@@ -1,0 +1,160 @@
+"""The estimators that choose their own penalty."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._objectives.sums import Sums
+from .classifier import Classifier
+from .labels import read_labels
+from .regressor import Regressor
+from .selection import CrossValidated
+
+
+class LogisticRegressionCV(CrossValidated, Classifier):
+    """Logistic regression whose penalty is chosen by cross-validation.
+
+    Parameters
+    ----------
+    alphas : int or array_like
+        The strengths to try, or how many to spread over the range in which the model changes.
+    l1_ratios : array_like
+        The mixes to try, each with every alpha.
+    cv : int, splitter or iterable
+        As in scikit-learn. A number gives stratified folds, unshuffled.
+    scoring : str or callable
+        A scikit-learn scorer or its name. Higher is better.
+    select : {"best", "one_se"}
+        The best mean score, or the largest alpha within one standard error of it.
+    penalty_factor, bounds, fit_intercept, class_weight, costs, multi_class
+        As in `LogisticRegression`.
+    solver, tol, max_iter, random_state, n_jobs, verbose
+        As in `LogisticRegression`.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_ : float
+        The chosen penalty. The other attributes of `LogisticRegression` describe its fit to all
+        rows.
+    alphas_ : ndarray of shape (n_alphas,)
+    scores_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas)
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> from sklearn.datasets import load_iris
+    >>> fg.LogisticRegressionCV().fit(*load_iris(return_X_y=True)).scores_.shape
+    (5, 1, 20)
+    """
+
+    def __init__(
+        self,
+        alphas: Any = 20,
+        *,
+        l1_ratios: Any = (0.0,),
+        cv: Any = 5,
+        scoring: Any = "neg_log_loss",
+        select: str = "best",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        costs: Any = None,
+        multi_class: str = "multinomial",
+        solver: Any = "auto",
+        tol: float = 1e-8,
+        max_iter: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.alphas = alphas
+        self.l1_ratios = l1_ratios
+        self.cv = cv
+        self.scoring = scoring
+        self.select = select
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.costs = costs
+        self.multi_class = multi_class
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _judged(self, sums: Sums, y: Any, sample_weight: Any) -> Sums:
+        """Class weights shape the fit and not the score, as in scikit-learn."""
+        if self.class_weight is None:
+            return sums
+        plain = read_labels(np.ravel(y), sample_weight, None, sums.n_rows)
+        if len(plain.classes) != len(self.classes_):
+            raise ValueError("class_weight is zero for a class, which then cannot be scored.")
+        return replace(sums, y=plain.y, weights=plain.weights)
+
+    def _true_values(self, sums: Sums) -> np.ndarray:
+        assert sums.y is not None
+        if (sums.y % 1).any():
+            raise ValueError("Proportions can only be scored by scoring='neg_log_loss'.")
+        return self.classes_[sums.y.astype(np.intp)]
+
+
+class LinearRegressionCV(CrossValidated, Regressor):
+    """Linear regression whose penalty is chosen by cross-validation.
+
+    Parameters
+    ----------
+    alphas, l1_ratios, cv, scoring, select
+        As in `LogisticRegressionCV`.
+    loss, penalty_factor, bounds, fit_intercept, solver, tol, max_iter
+        As in `LinearRegression`.
+    random_state, n_jobs, verbose
+        As in `LinearRegression`.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_, alphas_, scores_
+        As in `LogisticRegressionCV`. The attributes of `LinearRegression` describe the fit to all
+        rows.
+    """
+
+    def __init__(
+        self,
+        alphas: Any = 20,
+        *,
+        loss: str = "squared",
+        l1_ratios: Any = (0.0,),
+        cv: Any = 5,
+        scoring: Any = "neg_mean_squared_error",
+        select: str = "best",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        fit_intercept: bool = True,
+        solver: Any = "auto",
+        tol: float = 1e-8,
+        max_iter: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.alphas = alphas
+        self.loss = loss
+        self.l1_ratios = l1_ratios
+        self.cv = cv
+        self.scoring = scoring
+        self.select = select
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose

@@ -1,0 +1,86 @@
+"""Fitted models as scikit-learn's own."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn import linear_model, multiclass
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _checks
+from .._types import Matrix
+
+if TYPE_CHECKING:
+    from .base import LinearModel
+    from .classifier import Classifier
+
+
+def regressor(model: LinearModel) -> Any:
+    check_is_fitted(model, "coef_")
+    x = model._coefficients()[0]
+    twin = linear_model.LinearRegression(fit_intercept=model.fit_intercept)
+    twin.coef_, twin.intercept_ = x[1:], x[0]
+    return _with_columns(twin, model)
+
+
+def classifier(model: Classifier) -> Any:
+    check_is_fitted(model, "coef_")
+    x, classes = model._coefficients(), model.classes_.copy()
+    if model._scheme == "multinomial":
+        twin = _logistic(model, x, classes)
+    else:
+        parts = [_logistic(model, row[None], np.array([0, 1])) for row in x]
+        if model._scheme == "ovr":
+            twin = multiclass.OneVsRestClassifier(_unfitted(model))
+            twin.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(classes)
+        else:
+            twin = multiclass.OneVsOneClassifier(_unfitted(model))
+            twin.pairwise_indices_ = None
+        twin.estimators_, twin.classes_ = parts, classes
+    twin = _with_columns(twin, model)
+    return twin if model.costs is None else _with_costs(twin, model)
+
+
+def _unfitted(model: LinearModel) -> Any:
+    alpha, l1_ratio = model._strength()
+    twin = linear_model.LogisticRegression(l1_ratio=l1_ratio, fit_intercept=model.fit_intercept)
+    if l1_ratio:
+        twin.set_params(solver="saga")
+    if "alpha" in twin.get_params():  # from scikit-learn 1.10
+        return twin.set_params(alpha=alpha)
+    return twin.set_params(C=1 / alpha if alpha else np.inf)
+
+
+def _logistic(model: Classifier, x: Matrix, classes: np.ndarray) -> Any:
+    twin = _unfitted(model)
+    twin.coef_, twin.intercept_, twin.classes_ = x[:, 1:].copy(), x[:, 0].copy(), classes
+    twin.n_iter_, twin.n_features_in_ = model.n_iter_.max(keepdims=True), x.shape[1] - 1
+    return _named(twin, model)
+
+
+def _named(twin: Any, model: LinearModel) -> Any:
+    if hasattr(model, "feature_names_in_"):
+        twin.feature_names_in_ = model.feature_names_in_.copy()
+    return twin
+
+
+def _with_columns(twin: Any, model: LinearModel) -> Any:
+    twin.n_features_in_ = model.n_features_in_
+    return _named(twin, model)
+
+
+def _with_costs(twin: Any, model: Classifier) -> Any:
+    costs = _checks.costs(model.costs, len(model.classes_))
+    false_alarm, miss = costs[0, 1] - costs[0, 0], costs[1, 0] - costs[1, 1]
+    if len(costs) > 2 or min(false_alarm, miss) <= 0:
+        raise ValueError(
+            "scikit-learn has no model that predicts by these costs. Use set_params(costs=None), "
+            "and apply the costs to the exported model's probabilities."
+        )
+    threshold = float(false_alarm / (false_alarm + miss))
+    wrapper = FixedThresholdClassifier(twin, threshold=threshold, response_method="predict_proba")
+    wrapper.estimator_ = twin
+    return wrapper

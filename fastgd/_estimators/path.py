@@ -1,0 +1,195 @@
+"""One model at many strengths of the penalty."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from .. import _checks
+from .._objectives.sums import Sums
+from .._solvers.alphas import useful_range
+from .._solvers.path import solve_path
+from .._types import Matrix, Vector
+from .._warnings import warn
+from .base import LinearModel
+from .labels import Labels
+from .linear import LinearRegression
+from .logistic import LogisticRegression
+
+NEVER = -100.0  # the score of a class that the rows lack
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """What `path` returns.
+
+    Attributes
+    ----------
+    alphas : ndarray of shape (n_alphas,)
+    coefs, intercepts : ndarray
+        The estimator's `coef_` and `intercept_` at each alpha, along the first axis.
+    names : list of str
+        One for each weight of a class.
+    """
+
+    alphas: Vector
+    coefs: np.ndarray
+    intercepts: np.ndarray
+    names: list[str] = field(repr=False)
+
+
+def path(
+    estimator: LogisticRegression | LinearRegression,
+    X: Any,
+    y: Any,
+    alphas: Any = 100,
+    sample_weight: Any = None,
+    offset: Any = None,
+) -> Path:
+    """Fit a model at many alphas, each from the one before and each to the estimator's `tol`.
+
+    Parameters
+    ----------
+    estimator : LogisticRegression or LinearRegression
+        Gives every setting but `alpha`. It is not changed.
+    X, y, sample_weight, offset
+        As in `fit`.
+    alphas : int or array_like
+        The values, in any order; or how many to spread evenly on a log scale, falling from where
+        the weights vanish to where the penalty hardly binds.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> lasso = fg.LinearRegression(l1_ratio=1)
+    >>> fg.path(lasso, [[-1], [1]], [-3, 3], alphas=[6, 4, 2]).coefs.round(6)
+    array([[0.],
+           [1.],
+           [2.]])
+    """
+    if not isinstance(estimator, (LogisticRegression, LinearRegression)):
+        raise ValueError(
+            f"path takes fastgd's LogisticRegression or LinearRegression; got {estimator!r}."
+        )
+    if getattr(estimator, "firth", False):
+        raise ValueError("firth=True has no alpha, and so no path.")
+    model = clone(estimator)
+    l1_ratio = model._strength()[1]
+    sums = model._sums_to_fit(X, y, sample_weight, offset, penalised=True)
+    grid = alpha_grid(model, sums, alphas, [l1_ratio])
+    failures: list[str] = []
+    with Progress(len(grid), model.verbose) as advance:
+        solutions = trace(model, sums, grid, l1_ratio, failures, advance)
+    warn_of(failures)
+    blocks = solutions.reshape(len(grid), -1, sums.width)
+    coefs = blocks[:, :, int(sums.intercept) :]
+    intercepts = blocks[:, :, 0].copy() if sums.intercept else np.zeros(blocks.shape[:2])
+    if isinstance(model, LinearRegression):
+        coefs, intercepts = coefs[:, 0], intercepts[:, 0]
+    return Path(grid, coefs, intercepts, model._column_names())
+
+
+def alpha_grid(model: LinearModel, sums: Sums, alphas: Any, l1_ratios: Iterable[float]) -> Vector:
+    if isinstance(alphas, Integral):
+        count = _checks.integer("alphas", alphas, 1)
+        ranges = [
+            useful_range(model._problem(part, 1.0, l1_ratio))
+            for l1_ratio in l1_ratios
+            for part in model._parts(sums)
+        ]
+        return np.geomspace(np.max(ranges), np.min(ranges), count)
+    grid = _checks.finite("alphas", alphas, "index").copy()
+    if grid.ndim != 1 or len(grid) == 0 or grid.min() < 0:
+        raise ValueError(f"alphas must be a count, or a list of numbers from 0 up; got {alphas!r}.")
+    return grid
+
+
+def trace(
+    model: LinearModel,
+    sums: Sums,
+    alphas: Vector,
+    l1_ratio: float,
+    failures: list[str],
+    advance: Callable[[float], object],
+) -> Matrix:
+    """The model's x at each alpha, a row each. Adds the message of each fit that stops short."""
+    order, pieces = np.argsort(-alphas, kind="stable"), []
+    parts = model._count_parts()
+    for part in model._parts(sums):
+        solutions = np.zeros((len(alphas), part.outputs, part.width))
+        pieces.append(solutions.reshape(len(alphas), -1))
+        present, reduced = _on_present_classes(part, solutions)
+        if reduced is None:
+            advance(len(alphas) / parts)
+            continue
+        unit = model._problem(reduced, 1.0, l1_ratio)
+        start = model._cold_start(unit)
+        points = solve_path(unit, alphas[order], start, model._solver(), model._goal())
+        for index, point in zip(order, points, strict=True):
+            solutions[index, present] = point.x.reshape(reduced.outputs, -1)
+            if point.failure:
+                failures.append(f"At alpha={alphas[index]:g}: {point.failure}")
+            advance(1 / parts)
+    return pieces[0] if parts == 1 else np.hstack(pieces)
+
+
+def _on_present_classes(sums: Sums, solutions: np.ndarray) -> tuple[Any, Sums | None]:
+    """A fold may lack a class, whose intercept would fall for ever. Writes that limit down.
+
+    Returns the outputs that are left to solve for, and their loss if there are any.
+    """
+    assert sums.y is not None
+    if sums.n_rows == 0:
+        return None, None
+    if not sums.loss.saturates or not sums.intercept:
+        return slice(None), sums
+    present = Labels(np.arange(max(sums.outputs, 2)), sums.y, sums.weights).totals() > 0
+    if present.all():
+        return slice(None), sums
+    if sums.outputs == 1:
+        solutions[:, 0, 0] = NEVER * (int(present[0]) - int(present[1]))
+        return None, None
+    solutions[:, ~present, 0] = NEVER
+    if present.sum() < 2:
+        return None, None
+    y = np.maximum(np.cumsum(present) - 1.0, 0)[sums.y.astype(np.intp)]
+    offset = None if sums.offset is None else np.ascontiguousarray(sums.offset[:, present])
+    return present, replace(sums, y=y, offset=offset, outputs=int(present.sum()))
+
+
+def warn_of(failures: list[str]) -> None:
+    if failures:
+        warn(f"{len(failures)} of the fits stopped short. {failures[0]}", ConvergenceWarning)
+
+
+class Progress:
+    """Gives a function that counts finished fits, on a bar if `verbose`."""
+
+    def __init__(self, total: int, verbose: int) -> None:
+        self.bar, self.done = None, 0.0
+        if verbose:
+            from tqdm.auto import tqdm
+
+            self.bar = tqdm(total=total, unit="fit")
+
+    def __enter__(self) -> Callable[[float], None]:
+        return self.advance
+
+    def __exit__(self, *error: object) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    def advance(self, fits: float) -> None:
+        if self.bar is not None:
+            self.done += fits
+            self.bar.update(round(self.done) - self.bar.n)

@@ -1,0 +1,39 @@
+"""What the two regression estimators share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from .. import _checks
+from .._data import Data
+from .._objectives.losses import LOSSES
+from .._objectives.sums import Sums
+from .._types import Matrix, Vector
+from .base import LinearModel
+from .labels import target_column
+
+
+class Regressor(RegressorMixin, LinearModel):
+    loss: str
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """``X·w + b + offset``."""
+        return self._predict(*self._input(X, offset), LOSSES["squared"])[:, 0]
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn `LinearRegression` that predicts the same."""
+        from .export import regressor
+
+        return regressor(self)
+
+    def _read_targets(self, data: Data, y: Any, sample_weight: Any, offset: Any) -> Sums:
+        loss = LOSSES[_checks.choice("loss", self.loss, ("squared", "absolute"))]
+        targets = _checks.finite("y", target_column(y, data.n_rows))
+        weights = _checks.sample_weights(sample_weight, data.n_rows)
+        return self._sums(data, loss, targets, weights, offset, 1)
+
+    def _store(self, coef: Matrix, intercept: Vector) -> None:
+        self.coef_, self.intercept_ = coef[0], intercept[0]

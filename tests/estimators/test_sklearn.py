@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_breast_cancer, load_iris, make_moons
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastgd as fg
+
+IRIS = load_iris(return_X_y=True)
+CANCER = load_breast_cancer(return_X_y=True)
+
+
+# The checks fit constant columns and more columns than rows, which rightly warns.
+@pytest.mark.filterwarnings("ignore:.*(collinear|depend|constant|least populated)")
+@parametrize_with_checks(
+    [
+        fg.LogisticRegression(),
+        fg.LogisticRegression(l1_ratio=0.5),
+        fg.LogisticRegression(multi_class="ovr"),
+        fg.LogisticRegression(multi_class="ovo"),
+        fg.LinearRegression(),
+        fg.LinearRegression(alpha=0.1, l1_ratio=1.0),
+        fg.LogisticRegressionCV(alphas=5, cv=3),
+        fg.LinearRegressionCV(alphas=5, cv=3),
+    ]
+)
+def test_passes_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"C": 4.0}, {"alpha": 0.25}),
+        ({"C": 2, "penalty": "l2", "l1_ratio": None, "dual": True}, {"alpha": 0.5}),
+        ({"penalty": "l1", "solver": "saga", "max_iter": 100}, {"l1_ratio": 1}),
+        ({"alpha": "l1", "C": 0.5}, {"alpha": 2, "l1_ratio": 1}),
+        ({"penalty": "elasticnet", "l1_ratio": 0.3}, {"l1_ratio": 0.3}),
+        ({"penalty": None, "C": 3}, {"alpha": 0}),
+        ({"C": np.inf, "solver": "newton-cholesky"}, {"alpha": 0}),
+        ({"solver": "liblinear", "intercept_scaling": 9}, {"multi_class": "ovr"}),
+        ({"multi_class": "auto", "solver": "newton-cg"}, {}),
+    ],
+)
+def test_old_spellings_mean_the_new_ones(old, new):
+    X, y = IRIS[0][:, 1:2], IRIS[1]
+    models = [fg.LogisticRegression(**options).fit(X, y) for options in (old, new)]
+    assert_array_equal(models[0].coef_, models[1].coef_)
+
+
+def test_c_and_alpha_together_are_refused():
+    with pytest.raises(ValueError, match="alpha or C"):
+        fg.LogisticRegression(alpha=1.0, C=1.0).fit(*IRIS)
+
+
+@pytest.mark.parametrize("data", [IRIS, CANCER])
+def test_default_model_is_scikit_learns(data):
+    ours = fg.LogisticRegression().fit(*data)
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(*data)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
+    assert_allclose(ours.predict_proba(data[0]), theirs.predict_proba(data[0]), atol=1e-7)
+    for name in ("coef_", "intercept_", "classes_", "n_iter_"):
+        assert getattr(ours, name).shape == getattr(theirs, name).shape
+
+
+def test_grid_search_over_a_pipeline_picks_what_it_picks_for_scikit_learn():
+    def best(model):
+        pipeline = make_pipeline(StandardScaler(), model)
+        grid = {"logisticregression__class_weight": [{0: 9, 1: 1}, None, {0: 1, 1: 9}]}
+        return GridSearchCV(pipeline, grid, scoring="neg_log_loss").fit(*CANCER).best_score_
+
+    peer = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10)
+    assert best(fg.LogisticRegression()) == pytest.approx(best(peer), rel=1e-6)
+
+
+def test_calibration_and_selection_wrappers_work():
+    assert CalibratedClassifierCV(fg.LogisticRegression()).fit(*CANCER).score(*CANCER) > 0.94
+    lasso = fg.LogisticRegression(alpha=10, l1_ratio=1)
+    selector = SelectFromModel(lasso, threshold=1e-12).fit(*CANCER)
+    assert_array_equal(selector.get_support(), lasso.fit(*CANCER).coef_[0] != 0)
+
+
+def test_metadata_is_routed_to_fit():
+    X, y = CANCER
+    rng = np.random.default_rng(0)
+    extra = {"sample_weight": rng.random(len(y)), "offset": rng.normal(size=len(y))}
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = fg.LogisticRegression().set_fit_request(sample_weight=True, offset=True)
+        out = cross_validate(
+            model.set_score_request(sample_weight=False), X, y, cv=GroupKFold(2),
+            params={**extra, "groups": np.arange(len(y)) % 7},
+            return_estimator=True, return_indices=True,
+        )  # fmt: skip
+    rows = out["indices"]["train"][0]
+    direct = fg.LogisticRegression().fit(X[rows], y[rows], **{k: v[rows] for k, v in extra.items()})
+    assert_array_equal(out["estimator"][0].coef_, direct.coef_)
+
+
+def test_raw_degree_five_features_converge():
+    X, y = make_moons(500, noise=0.25, random_state=0)
+    X = 30 * X + 100
+    pipeline = make_pipeline(PolynomialFeatures(5, include_bias=False), fg.LogisticRegression())
+    assert pipeline.fit(X, y).score(X, y) > 0.92
+    assert pipeline[-1].result_.converged
