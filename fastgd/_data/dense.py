@@ -37,7 +37,7 @@ class DenseData(Data):
     @classmethod
     def checked(cls, X: Any) -> DenseData:
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         X = np.asarray(X)
         if X.dtype.kind in "cmMV":
             kind = "Complex data" if X.dtype.kind == "c" else f"Data of type {X.dtype}"

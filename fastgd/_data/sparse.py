@@ -101,8 +101,8 @@ def _readable(X: Any) -> Any:
     lines, limit = X.shape if by_row else X.shape[::-1]
     pointers = _checked_pointers(X, lines)
     wide = X.indices.dtype != np.int32
-    indices = np.require(X.indices[: pointers[-1]], np.int64 if wide else np.int32, "CA")
-    values = np.require(X.data[: pointers[-1]], "f4" if X.dtype == np.float32 else "f8", "CA")
+    indices = np.require(X.indices[: pointers[-1]], np.int64 if wide else np.int32, ["C", "A"])
+    values = np.require(X.data[: pointers[-1]], "f4" if X.dtype == np.float32 else "f8", ["C", "A"])
 
     outside, unordered = kernels.survey_indices(indices, pointers, limit)
     if outside:
@@ -128,7 +128,7 @@ def _checked_pointers(X: Any, lines: int) -> Indices:
         fault = "data, indices and indptr must be 1-D"
     elif X.indptr.dtype.kind not in "iu" or X.indices.dtype.kind not in "iu":
         fault = "indices and indptr must be integers"
-    elif len(pointers := np.require(X.indptr, np.intp, "CA")) != lines + 1:
+    elif len(pointers := np.require(X.indptr, np.intp, ["C", "A"])) != lines + 1:
         fault = f"indptr has {len(pointers)} values, not {lines + 1}"
     elif pointers[0] != 0 or (pointers[1:] < pointers[:-1]).any():
         fault = "indptr must start at 0 and never fall"

@@ -117,15 +117,14 @@ class LinearModel(StorageMixin, ColumnsMixin, BaseEstimator):
         try:
             yield before
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _sums_to_fit(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, penalised: bool
     ) -> Sums:
         _checks.integer("verbose", self.verbose)
-        return self._read_targets(self._data_to_fit(X), y, sample_weight, offset)
+        return self._read_targets(self._data_to_fit(X, penalised), y, sample_weight, offset)
 
     def _sums(
         self, data: Data, loss: Loss, y: Vector, weights: Vector | None, offset: Any, outputs: int
@@ -139,7 +138,7 @@ class LinearModel(StorageMixin, ColumnsMixin, BaseEstimator):
         changed = [
             name
             for name in ("classes_", "n_features_in_", "feature_names_in_", "_scheme")
-            if name in before and not np.array_equal(before[name], getattr(self, name, None))
+            if name in before and not np.array_equal(before[name], getattr(self, name, ()))
         ]
         x = self._coefficients()
         if changed or x.shape[1] != sums.data.n_columns + 1:

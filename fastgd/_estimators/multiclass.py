@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -43,7 +44,7 @@ def pairs(sums: Sums) -> Iterator[Sums]:
         yield _binary(pair, pair.y == j, offset)
 
 
-def _binary(sums: Sums, positive: np.ndarray, offset: Vector | None) -> Sums:
+def _binary(sums: Sums, positive: Any, offset: Vector | None) -> Sums:
     return replace(sums, loss=LOSSES["logistic"], y=positive * 1.0, offset=offset, outputs=1)
 
 

@@ -129,14 +129,16 @@ class Problem(ABC):
             slope = slope + np.where(
                 x == 0, -np.clip(slope, -self.l1, self.l1), np.sign(x) * self.l1
             )
-        if self.lower is not None:
+        if self.lower is not None and self.upper is not None:
             slope = np.where(np.where(slope > 0, x <= self.lower, x >= self.upper), 0.0, slope)
         return slope
 
     def at_kink(self, x: Vector) -> Mask:
         """The entries that sit at zero under L1, or on a bound."""
         kink = np.zeros(self.size, dtype=bool) if self.l1 is None else (x == 0) & (self.l1 > 0)
-        return kink if self.lower is None else kink | (x <= self.lower) | (x >= self.upper)
+        if self.lower is None or self.upper is None:
+            return kink
+        return kink | (x <= self.lower) | (x >= self.upper)
 
 
 def require_hessian_fits(size: int) -> None:

@@ -19,9 +19,9 @@ def useful_range(unit: LinearProblem) -> tuple[float, float]:
     penalised, sums = strength > 0, unit.sums
     if not penalised.any():
         raise ValueError("penalty_factor is zero for every column, so alpha has no effect.")
-    rows = sums.n_rows
+    rows = float(sums.n_rows)
     if sums.weights is not None:
-        rows = max(sums.weights.sum(), np.count_nonzero(sums.weights))
+        rows = max(float(sums.weights.sum()), float(np.count_nonzero(sums.weights)))
     tall = rows > sums.width
     curvature = unit.with_penalty(0).scaling()
     curvatures = curvature.curvature[penalised & ~curvature.flat]

@@ -35,7 +35,7 @@ def pressure(problem: LinearProblem, point: Point) -> Vector:
 def choose_columns(ratio: Vector, threshold: float = NEARLY) -> Mask:
     """The columns in use, and as many again of those under most pressure."""
     chosen = ratio > threshold
-    most = max(2 * np.count_nonzero(ratio == np.inf), FEWEST)
+    most = max(2 * int(np.count_nonzero(ratio == np.inf)), FEWEST)
     if np.count_nonzero(chosen) > most:
         chosen = np.zeros_like(chosen)
         chosen[np.argpartition(ratio, -most)[-most:]] = True
@@ -56,7 +56,7 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
             # Near the end nothing is dropped, so that the sets cannot cycle.
             chosen = wanted if rough or chosen is None else wanted | chosen
             part, entries = problem.take_columns(np.flatnonzero(chosen))
-        rough = rough and (ratio[~chosen] > 1).any()
+        rough = rough and bool((ratio[~chosen] > 1).any())
         aim = Goal(goal.tol, goal.allowed(0)) if goal.allowed(point.value) else Goal(1e-14)
         if rough:
             aim = replace(aim, tol=max(aim.tol, 1e-2), proof=False)

@@ -1,0 +1,41 @@
+"""Every example runs: in the manual, the README, the docstrings and examples/."""
+
+import doctest
+import pkgutil
+import re
+import runpy
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+import fastgd as fg
+
+ROOT = Path(__file__).parents[1]
+DRAW = runpy.run_path(str(ROOT / "docs/draw.py"))
+PAGES = [page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")] if DRAW["code_of"](page)]
+MODULES = [import_module(m.name) for m in pkgutil.walk_packages(fg.__path__, "fastgd.")
+           if "._kernels." not in m.name]  # fmt: skip
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_page_runs_and_draws_the_pictures_that_it_shows(page, tmp_path):
+    DRAW["run"](page, tmp_path)
+    pyplot.close("all")
+    shown = re.findall(rf"\(images/({page.stem}[\w-]*\.png)\)", page.read_text("utf-8"))
+    assert {path.name for path in tmp_path.glob("*.png")} == set(shown)
+
+
+@pytest.mark.parametrize(
+    "module",
+    [m for m in MODULES if any(test.examples for test in doctest.DocTestFinder().find(m))],
+    ids=lambda module: module.__name__,
+)
+def test_docstring_examples_hold(module):
+    assert doctest.testmod(module).failed == 0
+
+
+def test_first_example_converges(capsys):
+    runpy.run_path(str(ROOT / "examples/breast_cancer.py"))
+    assert "Converged" in capsys.readouterr().out
