@@ -14,7 +14,7 @@ from ._types import Vector
 
 def number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
     """A finite number in [low, high]."""
-    if not (isinstance(value, (float, Real)) and low <= value <= high and math.isfinite(value)):
+    if not (isinstance(value, (float, Real)) and low <= float(value) <= high and value != math.inf):
         limits = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a finite number, {limits}; got {value!r}.")
     return float(value)

@@ -38,14 +38,14 @@ def sigmoid(z: ArrayLike, out: np.ndarray | None = None) -> Any:
         return sigmoid(z, np.empty_like(z, np.float32 if z.dtype == np.float32 else float))[()]
     if not isinstance(out, np.ndarray) or out.shape != z.shape or out.dtype.kind != "f":
         raise ValueError(f"out must be a float array of shape {z.shape}.")
-    with np.nditer(
+    with np.nditer(  # type: ignore[call-overload]  # NumPy's stubs lack one flag
         [z, out],
         flags=["external_loop", "buffered", "grow_inner", "zerosize_ok", "copy_if_overlap"],
         op_flags=[
             ["readonly", "contig", "aligned", "overlap_assume_elementwise"],
             ["writeonly", "contig", "aligned", "overlap_assume_elementwise"],
         ],
-        op_dtypes=[float, float],
+        op_dtypes=[np.float64, np.float64],
         casting="same_kind",
     ) as pieces:
         for source, target in pieces:
