@@ -96,6 +96,14 @@ class Data(ABC):
     def label(self, column: int) -> str:
         return str(column) if self.names is None else repr(self.names[column])
 
+    def listed(self, columns: Indices, most: int = 12) -> str:
+        """Such as "columns 'age', 'sex' and 3 more"."""
+        labels = [self.label(column) for column in columns[:most]]
+        labels += [f"{len(columns) - most:,} more"] * (len(columns) > most)
+        if len(labels) == 1:
+            return f"column {labels[0]}"
+        return f"columns {', '.join(labels[:-1])} and {labels[-1]}"
+
     def refuse_value(self, value: float, row: int, column: int) -> NoReturn:
         raise ValueError(
             f"X has {_checks.describe_non_finite(value)} at row {row}, column "

@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels import kernels
 from .._types import Indices, Mask, Matrix, Vector
 from .problem import Point, Problem, Scaling, require_hessian_fits
+from .separation import why_separated
 from .sums import Sums
 
 
@@ -189,6 +190,17 @@ class LinearProblem(Problem):
             gap = 2 * (slope[:, 0] ** 2 / self.blocks(scaling.curvature)[:, 0]).sum()
             slope = (slope - slope[:, :1] * scaling.centre)[:, 1:]
         return float(gap + (slope * slope / l2).sum() / 2)
+
+    def why_no_minimum(self, x: Vector, thorough: bool = False) -> str | None:
+        sums = self.sums
+        if not sums.loss.saturates or (sums.outputs > 1 and not sums.coupled):
+            return None
+        if self.shift is None and (centred := self.recentred()) is not self:
+            return centred.why_no_minimum(centred.from_user(x), thorough)
+        can_fall = can_rise = self.l2 == 0 if self.l1 is None else self.l2 + self.l1 == 0
+        if self.lower is not None and self.upper is not None:
+            can_fall, can_rise = can_fall & np.isinf(self.lower), can_rise & np.isinf(self.upper)
+        return why_separated(sums, x, can_fall, can_rise, thorough)
 
     def resolution(self) -> float:
         return self.sums.resolution()

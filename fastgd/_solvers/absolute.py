@@ -177,7 +177,7 @@ def centred_start(kinks: Kinks, x: Vector) -> Interior:
 
 
 def predictor_corrector(kinks: Kinks, at: Interior, inside: float) -> Interior:
-    l2 = kinks.problem.l2
+    l2, together = kinks.problem.l2, bool(kinks.problem.l2.any())
     over_rate, under_rate = at.over / at.above, at.under / at.below
     weights = 1 / (over_rate + under_rate)
     inverse, drift = kinks.inverse(weights, l2), kinks.drift(at.x, at.over - at.under)
@@ -190,7 +190,7 @@ def predictor_corrector(kinks: Kinks, at: Interior, inside: float) -> Interior:
         return Interior(dx, over + over_rate * du, under - under_rate * du, du, -du, du)
 
     guess = newton(-at.over, -at.under)
-    lengths = at.room(guess, inside, l2.any())
+    lengths = at.room(guess, inside, together)
     progress = at.moved(guess, *lengths).products() / at.products()
     aim = kinks.share * (min(progress, 1.0) ** 3 * at.products() / (2 * kinks.share.sum()))
     trust = min(10 * min(lengths), 1.0)  # a guess that was cut short overstates the second order
@@ -198,7 +198,7 @@ def predictor_corrector(kinks: Kinks, at: Interior, inside: float) -> Interior:
         (aim - trust * guess.over * guess.above) / at.above - at.over,
         (aim - trust * guess.under * guess.below) / at.below - at.under,
     )
-    return at.moved(step, *at.room(step, inside, l2.any()))
+    return at.moved(step, *at.room(step, inside, together))
 
 
 def tight_rows(before: Interior, after: Interior) -> Mask:

@@ -12,8 +12,9 @@ import numpy as np
 
 from .._kernels import kernels
 from .._objectives.problem import Problem
+from .._objectives.separation import SEPARATED
 from .._types import Matrix, Vector
-from .._warnings import warn
+from .._warnings import SeparationWarning, warn
 from .base import FLOOR, STALLED, Goal, Iterate, Solver
 from .result import History, Result
 
@@ -169,7 +170,9 @@ def _gave_up(reason: str, log: _Log, at: Iterate, goal: Goal, exhaustive: bool) 
 
 
 def warn_if_short(result: Result) -> None:
-    if result.message not in (CONVERGED, CALLED_OFF, RAN_ALL):
+    if result.message.startswith(SEPARATED):
+        warn(result.message, SeparationWarning)
+    elif result.message not in (CONVERGED, CALLED_OFF, RAN_ALL):
         from sklearn.exceptions import ConvergenceWarning
 
         warn(result.message, ConvergenceWarning)
