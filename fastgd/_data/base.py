@@ -58,6 +58,10 @@ class Data(ABC):
     def recentred(self) -> tuple[Data, Vector | None]:
         """The data less a shift, if a column lies so far from zero that digits would cancel."""
 
+    @abstractmethod
+    def shifted(self, shift: Vector) -> Data:
+        """The data less a shift that `recentred` gave, here or on other rows like these."""
+
     def by_rows(self) -> Data:
         """The same matrix in a layout that has Gram products and reads single rows."""
         return self

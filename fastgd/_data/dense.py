@@ -64,9 +64,10 @@ class DenseData(Data):
 
     def recentred(self) -> tuple[Data, Vector | None]:
         shift = far_from_zero(self) if self.shift is None else None
-        if shift is None:
-            return self, None
-        return DenseData(self.X, self.rows, shift, self.columns, self.schema), shift
+        return (self if shift is None else self.shifted(shift)), shift
+
+    def shifted(self, shift: Vector) -> Data:
+        return DenseData(self.X, self.rows, shift, self.columns, self.schema)
 
     def source_row(self, row: int) -> int:
         return row if self.rows is None else int(self.rows[row])

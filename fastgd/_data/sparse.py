@@ -50,16 +50,19 @@ class SparseData(Data):
 
     def recentred(self) -> tuple[Data, Vector | None]:
         # A column with a zero in it spreads as far as it lies from zero, so only full ones count.
-        X = self.X
-        full = _full_columns(X)
+        full = _full_columns(self.X)
         shift = far_from_zero(self.take_columns(full)) if len(full) else None
         if shift is None:
             return self, None
         shifts = np.zeros(self.n_columns)
         shifts[full] = shift
-        each = shifts[X.indices] if X.format == "csr" else np.repeat(shifts, np.diff(X.indptr))
+        return self.shifted(shifts), shifts
+
+    def shifted(self, shift: Vector) -> Data:
+        X = self.X
+        each = shift[X.indices] if X.format == "csr" else np.repeat(shift, np.diff(X.indptr))
         shifted = type(X)((X.data - each, X.indices, X.indptr), shape=X.shape)
-        return SparseData(shifted, self.rows), shifts
+        return SparseData(shifted, self.rows)
 
     def magnitudes(self) -> Vector:
         entries = (self.X if self.rows is None else self.X[self.rows]).tocoo()

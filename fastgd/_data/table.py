@@ -93,7 +93,10 @@ class TableData(Data):
             return self, None
         shifts = np.zeros(self.n_columns)
         shifts[numeric] = shift
-        return TableData(self.columns, self.schema, self.rows, shift), shifts
+        return self.shifted(shifts), shifts
+
+    def shifted(self, shift: Vector) -> Data:
+        return TableData(self.columns, self.schema, self.rows, shift[self.is_numeric])
 
     def magnitudes(self) -> Vector:
         largest = np.zeros(self.n_columns)

@@ -12,3 +12,8 @@ def is_dask(value: Any) -> bool:
 def unsupported(what: str, remedy: str = "") -> ValueError:
     remedy = remedy or "If the data fits in memory, pass X.compute()"
     return ValueError(f"{what} is not supported on Dask input. {remedy}.")
+
+
+def refuse_dask(X: Any, what: str) -> None:
+    if is_dask(X):
+        raise unsupported(what)

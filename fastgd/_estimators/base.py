@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _checks
 from .._config import thread_count
 from .._data import Data
+from .._distributed import is_dask
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.losses import Loss
 from .._objectives.objective import penalty, penalty_factors, per_coefficient
@@ -25,6 +27,20 @@ from .._solvers.result import Result
 from .._types import Matrix, Vector
 from .columns import ColumnsMixin
 from .storage import StorageMixin
+
+
+def lazy_on_dask(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
+    """Makes a prediction method return a Dask array for Dask input."""
+
+    @wraps(method)
+    def predict(self: LinearModel, X: Any, offset: Any = None) -> Any:
+        if type(X) is np.ndarray or not is_dask(X):
+            return method(self, X, offset)
+        from .partitioned import predict_lazily
+
+        return predict_lazily(self, method.__name__, X, offset)
+
+    return predict
 
 
 class LinearModel(StorageMixin, ColumnsMixin, BaseEstimator):
@@ -124,6 +140,10 @@ class LinearModel(StorageMixin, ColumnsMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, penalised: bool
     ) -> Sums:
         _checks.integer("verbose", self.verbose)
+        if is_dask(X):
+            from .partitioned import Part, sums_to_fit
+
+            return sums_to_fit(self, Part(X, y, sample_weight, offset), penalised)
         return self._read_targets(self._data_to_fit(X, penalised), y, sample_weight, offset)
 
     def _sums(

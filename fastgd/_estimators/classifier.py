@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin
 
 from .. import _checks
 from .._data import Data
+from .._distributed import is_dask
 from .._objectives.losses import LOSSES
 from .._objectives.sums import Sums
 from .._solvers.auto import Auto
@@ -19,7 +20,7 @@ from .._solvers.minimize import as_solver
 from .._solvers.result import Result
 from .._types import Matrix, Vector
 from . import multiclass, spellings
-from .base import LinearModel
+from .base import LinearModel, lazy_on_dask
 from .labels import read_labels
 
 MOST_CLASSES = 10_000
@@ -32,6 +33,7 @@ class Classifier(ClassifierMixin, LinearModel):
     classes_: np.ndarray
     _scheme: str = "multinomial"  # of the fit; with two classes all are the same model
 
+    @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
         """The scores: log-odds of the second class if there are two, else a column a class.
 
@@ -42,6 +44,7 @@ class Classifier(ClassifierMixin, LinearModel):
             return multiclass.votes(scores, len(self.classes_))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @lazy_on_dask
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         if self._scheme == "multinomial":
@@ -51,6 +54,7 @@ class Classifier(ClassifierMixin, LinearModel):
         with np.errstate(under="ignore"):
             return np.exp(self.predict_log_proba(X, offset))
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The logarithm of `predict_proba`. It is finite even where that rounds to zero."""
         if self._scheme == "ovo":
@@ -61,6 +65,7 @@ class Classifier(ClassifierMixin, LinearModel):
                 return log_expit(scores * [-1, 1])
             return log_softmax(log_expit(scores) if self._scheme == "ovr" else scores, axis=1)
 
+    @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The class of least expected cost; with no `costs`, the one of highest score."""
         if self.costs is not None:
@@ -69,6 +74,14 @@ class Classifier(ClassifierMixin, LinearModel):
             return self.classes_[expected.argmin(axis=1)]
         scores = self.decision_function(X, offset)
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that `predict` gets right."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from .partitioned import Part, score
+
+        return score(self, Part(X, y, sample_weight))
 
     def to_sklearn(self) -> Any:
         """An equal, fitted scikit-learn model, for ONNX, SHAP and model servers.

@@ -22,7 +22,7 @@ class ColumnsMixin:
     @property
     def coef_names_(self) -> np.ndarray:
         """A name for each column of `coef_`: ``column``, or ``column[level]`` for a category."""
-        check_is_fitted(self, "coef_")
+        self._require_fit()
         return np.array(self._column_names(), dtype=object)
 
     def _column_names(self) -> list[str]:
@@ -50,8 +50,7 @@ class ColumnsMixin:
 
     def _data_to_predict(self, X: Any) -> Data:
         """X as `Data` with the columns of the fit."""
-        if "coef_" not in self.__dict__:
-            check_is_fitted(self, "coef_")
+        self._require_fit()
         if (frame := as_frame(X)) is not None:
             self._require_columns(frame.shape[1], frame.names, is_table=True)
             return frame.data(self._schema())
@@ -59,6 +58,10 @@ class ColumnsMixin:
         if data is not X:
             self._require_columns(data.n_columns, None, is_table=False)
         return data
+
+    def _require_fit(self) -> None:
+        if "coef_" not in self.__dict__:
+            check_is_fitted(self, "coef_")
 
     def _require_columns(self, count: int, names: list[str] | None, is_table: bool) -> None:
         """The wording is scikit-learn's, which users' code and filters match."""

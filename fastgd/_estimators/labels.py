@@ -47,6 +47,8 @@ def read_labels(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> L
     if class_weight is not None and len(labels.classes) > 1:
         labels = weighted(labels, class_factors(class_weight, labels.classes, labels.totals()))
     if labels.weights is not None:
+        if not labels.weights.any():
+            raise ValueError("class_weight leaves every row with a weight of zero.")
         labels = without_empty_classes(labels)
     if len(labels.classes) < 2:
         raise ValueError(
@@ -150,8 +152,6 @@ def weighted(labels: Labels, factors: Vector) -> Labels:
         by_row = factors[y.astype(np.intp)]
     if weights is not None:
         by_row *= weights
-    if not by_row.any():
-        raise ValueError("class_weight leaves every row with a weight of zero.")
     return Labels(classes, y, by_row)
 
 

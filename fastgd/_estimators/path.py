@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
+from .._distributed import refuse_dask
 from .._objectives.sums import Sums
 from .._solvers.alphas import useful_range
 from .._solvers.path import solve_path
@@ -83,6 +84,7 @@ def path(
         )
     if getattr(estimator, "firth", False):
         raise ValueError("firth=True has no alpha, and so no path.")
+    refuse_dask(X, "path")
     model = clone(estimator)
     l1_ratio = model._strength()[1]
     sums = model._sums_to_fit(X, y, sample_weight, offset, penalised=True)

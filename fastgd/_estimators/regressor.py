@@ -9,19 +9,29 @@ from sklearn.base import RegressorMixin
 
 from .. import _checks
 from .._data import Data
+from .._distributed import is_dask
 from .._objectives.losses import LOSSES
 from .._objectives.sums import Sums
 from .._types import Matrix, Vector
-from .base import LinearModel
+from .base import LinearModel, lazy_on_dask
 from .labels import target_column
 
 
 class Regressor(RegressorMixin, LinearModel):
     loss: str
 
+    @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """``X·w + b + offset``."""
         return self._predict(*self._input(X, offset), LOSSES["squared"])[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: 1 less the squared error, over that of predicting the mean."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from .partitioned import Part, score
+
+        return score(self, Part(X, y, sample_weight))
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn `LinearRegression` that predicts the same."""

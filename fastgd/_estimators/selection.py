@@ -13,6 +13,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .. import _checks
+from .._distributed import refuse_dask
 from .._objectives.sums import Sums
 from .._types import Indices, Vector
 from .base import LinearModel
@@ -42,6 +43,7 @@ class CrossValidated(LinearModel):
         -------
         self
         """
+        refuse_dask(X, type(self).__name__)
         with self._all_or_nothing():
             _checks.choice("select", self.select, ("best", "one_se"))
             ratios = [_checks.number("l1_ratios", r, 0, 1) for r in np.ravel(self.l1_ratios)]

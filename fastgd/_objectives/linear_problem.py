@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from .._types import Indices, Mask, Matrix, Vector
 from .problem import Point, Problem, Scaling, require_hessian_fits
 from .separation import why_separated
 from .sums import Sums
+
+if TYPE_CHECKING:
+    from .._distributed.sums import PartitionedSums
 
 
 class LinearProblem(Problem):
@@ -112,7 +116,9 @@ class LinearProblem(Problem):
         return matrix
 
     def newton_matrix(self, x: Vector, sample: Sums | None = None, single: bool = False) -> Matrix:
-        matrix = self.hessian(x, sample, single)
+        return self.gauged(self.hessian(x, sample, single))
+
+    def gauged(self, matrix: Matrix) -> Matrix:
         if self.sums.coupled:  # curvature along the gauge makes it definite, and changes no step
             outputs, width = self.sums.outputs, self.sums.width
             columns = np.flatnonzero(self._gauge)
@@ -125,10 +131,16 @@ class LinearProblem(Problem):
         return self.sums.hessian_product(x, v) + self.l2 * v
 
     def oracle(self, second_order: bool = False) -> kernels.Oracle:
+        if self.sums.partitioned:
+            return self._partitions.oracle(self, second_order)
         if not second_order or self.sums.outputs > 1:
             return kernels.RowsOracle(self, self.sums.rows, self.l2)
         rows = self.sums.by_rows().rows
         return kernels.RowsOracle(self, rows, self.l2, kernels.Hessian(rows))
+
+    @property
+    def _partitions(self) -> PartitionedSums:
+        return cast("PartitionedSums", self.sums)
 
     @cached_property
     def _gauge(self) -> Mask:
@@ -200,6 +212,8 @@ class LinearProblem(Problem):
         can_fall = can_rise = self.l2 == 0 if self.l1 is None else self.l2 + self.l1 == 0
         if self.lower is not None and self.upper is not None:
             can_fall, can_rise = can_fall & np.isinf(self.lower), can_rise & np.isinf(self.upper)
+        if sums.partitioned:
+            return self._partitions.why_separated(x, can_fall, can_rise)
         return why_separated(sums, x, can_fall, can_rise, thorough)
 
     def resolution(self) -> float:

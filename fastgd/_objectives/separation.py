@@ -76,15 +76,23 @@ class Cone:
         allowed = np.where(v > 0, self.can_rise, self.can_fall)
         return np.where(allowed & (np.abs(v * self.scale) > noise), v, 0.0)
 
+    def tied_rows(self, tied: Mask) -> Sums:
+        """Sums whose Hessian at zero is flat along the directions that keep the `tied` margins."""
+        if self.sums.outputs == 1:
+            return self.plain.squares(tied.all(axis=1).astype(float))
+        # The softmax's Hessian among a row's tied classes is flat where they move as one.
+        return replace(self.plain, offset=np.where(tied, 0.0, -1e3))
+
+    def held_by_gauge(self, free: Mask) -> Mask:
+        """The first class's entries that can stay at zero, since all classes may move as one."""
+        held = np.zeros_like(free)
+        held[0] = (free & self.can_fall & self.can_rise).all(axis=0) & (self.sums.outputs > 1)
+        return held
+
     def project(self, x: Matrix, tied: Mask, free: Mask) -> Matrix:
         """A direction like x, on the `free` entries, whose `tied` margins are zero."""
-        origin = np.zeros(x.size)
-        if self.sums.outputs == 1:
-            rows = self.plain.squares(tied.all(axis=1).astype(float))
-        else:  # the softmax's Hessian among a row's tied classes is flat where they move as one
-            rows = replace(self.plain, offset=np.where(tied, 0.0, -1e3))
-            gauge = (free & self.can_fall & self.can_rise).all(axis=0)
-            x, free = x - x[0] * gauge, free & ~(gauge & (np.arange(len(x)) == 0)[:, None])
+        origin, rows, held = np.zeros(x.size), self.tied_rows(tied), self.held_by_gauge(free)
+        x, free = x - x[0] * held[0], free & ~held
         felt = self.blocks(rows.moments(origin)[1]) > 1e-100 * self.scale**2
         v = np.where(free, x, 0.0).ravel()
         if x.size > MOST_PROJECTED:
@@ -180,13 +188,17 @@ class Cone:
         contrasts = identity[self.leaders[rows, classes]] - identity[classes]
         return (contrasts[:, :, None] * (block / self.scale)[:, None]).reshape(len(rows), -1)
 
-    def culprits(self, v: Matrix, separated: Mask) -> Indices:
-        """The columns of v, weightiest first; or the first few, if they separate as much."""
+    def weightiest(self, v: Matrix) -> Indices:
+        """The columns of v, in falling order of their effect on the scores."""
         first = int(self.sums.intercept)
         mean = self.plain.squares(None).moments(np.zeros(self.sums.width))[0] / self.sums.n_rows
         spread = np.sqrt(np.maximum(self.scale**2 - first * mean**2, 0))
         sizes = ((np.ptp(v, axis=0) if len(v) > 1 else np.abs(v[0])) * spread)[first:]
-        columns = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+
+    def culprits(self, v: Matrix, separated: Mask) -> Indices:
+        """The columns of v, weightiest first; or the first few, if they separate as much."""
+        columns = self.weightiest(v)
         for count in range(1, min(len(columns), 4, MOST_PROGRAMMED // len(v))):
             if self.take_columns(np.sort(columns[:count]))[0].by_programme(separated) is not None:
                 return columns[:count]
@@ -202,6 +214,15 @@ def _absent_class(sums: Sums, can_fall: Mask, can_rise: Mask) -> bool:
     return bool((absent & can_fall[:: sums.width]).any())
 
 
+def why_absent(sums: Sums, can_fall: Mask, can_rise: Mask) -> str | None:
+    if not sums.intercept or not _absent_class(sums, can_fall, can_rise):
+        return None
+    return (
+        f"{SEPARATED} A class has no row of positive weight, so an intercept grows without "
+        "bound. Add rows of that class, or leave the class out."
+    )
+
+
 def why_separated(
     sums: Sums, x: Vector, can_fall: Mask, can_rise: Mask, thorough: bool = False
 ) -> str | None:
@@ -209,11 +230,8 @@ def why_separated(
 
     A `thorough` search does not rely on the run having got far.
     """
-    if sums.intercept and _absent_class(sums, can_fall, can_rise):
-        return (
-            f"{SEPARATED} A class has no row of positive weight, so an intercept grows without "
-            "bound. Add rows of that class, or leave the class out."
-        )
+    if reason := why_absent(sums, can_fall, can_rise):
+        return reason
     free = (can_fall | can_rise).reshape(sums.outputs, -1)
     columns = np.flatnonzero(free[:, int(sums.intercept) :].any(axis=0))
     if len(columns) == 0:
@@ -232,8 +250,12 @@ def why_separated(
     separated = cone.signs(v) > 0
     count = np.count_nonzero(separated.any(axis=1))
     culprits = columns[cone.culprits(v, separated)]
+    return describe(int(count), len(separated), sums.data.listed(culprits))
+
+
+def describe(count: int, n_rows: int, culprits: str) -> str:
     return (
-        f"{SEPARATED} In {count:,} of {len(separated):,} rows a class is ruled out for certain by "
-        f"{sums.data.listed(culprits)}, so coefficients grow without bound and those returned are "
+        f"{SEPARATED} In {count:,} of {n_rows:,} rows a class is ruled out for certain by "
+        f"{culprits}, so coefficients grow without bound and those returned are "
         "arbitrary. Penalise them (alpha > 0), use firth=True, or drop or merge the columns."
     )

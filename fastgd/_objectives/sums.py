@@ -31,6 +31,8 @@ class Sums:
     threads: int = 1
     tally: kernels.Tally = field(default_factory=kernels.Tally)
 
+    partitioned = False  # true where the rows lie with Dask, and only sums over them can be had
+
     @property
     def n_rows(self) -> int:
         return self.data.n_rows

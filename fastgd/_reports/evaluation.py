@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from .. import _checks
+from .._distributed import refuse_dask
 from .._types import Indices, Matrix, Vector
 from .tables import as_html, as_text
 
@@ -137,6 +138,7 @@ def evaluate(
             f"evaluate judges classifiers that give probabilities, which {type(model).__name__} is "
             "not. For a regression use model.score or sklearn.metrics."
         )
+    refuse_dask(X, "evaluate")
     outcomes = _outcomes(model, X, y, sample_weight, offset)
     truth, predicted, probabilities, weights = outcomes
     classes = np.asarray(model.classes_)

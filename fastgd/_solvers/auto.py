@@ -15,6 +15,7 @@ from .driver import solve
 from .gap import factor_cost
 from .lbfgs import quasi_newton
 from .newton import exact_newton
+from .rounds import in_few_rounds
 from .sampling import spread_rows
 from .working_set import on_working_sets, wants_working_sets
 
@@ -37,6 +38,8 @@ class Auto(Solver):
             return quasi_newton(problem, x, goal)
         if not problem.differentiable:
             return least_absolute(problem, x, goal)
+        if problem.sums.partitioned:
+            return in_few_rounds(problem, x, goal, self)
         if wants_working_sets(problem):
             return on_working_sets(problem, x, goal, self)
         sums = problem.sums

@@ -59,6 +59,7 @@ class Solver(ABC):
 
     _max_iter = 1000
     _own_coordinates = True  # False for a method that must run exactly as written, in the user's
+    _takes_partitions = True  # False for a method that needs single rows, which Dask keeps
 
     @abstractmethod
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates: ...

@@ -47,6 +47,8 @@ class Preconditioner:
         return self._build_cost(problem, rows) + 12 / math.log(min(cut, 300)) * self.pass_cost
 
     def _best_sample(self, problem: LinearProblem) -> int:
+        if problem.sums.partitioned:  # a sample would cost the same round as all rows
+            return problem.sums.n_rows
         sizes = [max(problem.sums.n_rows >> halvings, 1) for halvings in (0, 2, 3, 4, 5, 6)]
         return min(sizes, key=lambda rows: self._total_cost(problem, rows))
 
