@@ -23,43 +23,46 @@ cdef inline int outputs_in_block(Py_ssize_t remaining) noexcept nogil:
 
 
 cdef inline unrolled dots_block(
-    const Lines* lines, const real* _, Py_ssize_t first, int outputs,
-    const double* v, Py_ssize_t ldv, double* out, Py_ssize_t ldo,
+    const Lines* lines, const real* _, Py_ssize_t first, Py_ssize_t live, Py_ssize_t whole,
+    int outputs, const double* v, Py_ssize_t ldv, double* out, Py_ssize_t ldo,
 ) noexcept nogil:
-    """Four lines against `outputs` vectors. Past the last line, the last is read again."""
+    """Four lines against `outputs` vectors. If fewer are `live`, the last is read again.
+
+    A line is `whole` full vectors, and then one that may be partial.
+    """
     cdef vd sums[MOST_OUTPUTS][4]
     cdef vd x[4]
     cdef const real* line[4]
-    cdef const char* ahead[4]
     cdef double spare[4]
     cdef vd w
-    cdef Py_ssize_t j = 0, n = lines.length, live = lines.count - first
+    cdef Py_ssize_t u, j, rest = lines.length - whole * LANES
     cdef int t, k
     for t in range(4):
         line[t] = <const real*>lines.at[first + min(t, live - 1)]
-        ahead[t] = lines.ahead[first + min(t, live - 1)] + lines.ahead_offset
         for k in range(outputs):
             sums[k][t] = splat(0)
-    while j + LANES <= n:
+    for u in range(whole + 1):
+        j = u * LANES
         if <size_t>j * sizeof(real) % 128 == 0:
             for t in range(4):
-                prefetch(ahead[t] + j * (sizeof(real) // 2))
+                prefetch(
+                    lines.ahead[first + min(t, live - 1)] + lines.ahead_offset
+                    + j * (sizeof(real) // 2)
+                )
+        if u == whole:
+            break
         for t in range(4):
             x[t] = load(line[t] + j)
         for k in range(outputs):
             w = load(v + k * ldv + j)
             for t in range(4):
                 sums[k][t] += x[t] * w
-        j += LANES
-    if j < n:
-        for t in range(4):
-            prefetch(ahead[t] + j * (sizeof(real) // 2))
-            x[t] = load_first(line[t] + j, n - j)
-        for k in range(outputs):
-            w = load_first(v + k * ldv + j, n - j)
-            for t in range(4):
-                sums[k][t] += x[t] * w
+    for t in range(4):
+        x[t] = load_first(line[t] + whole * LANES, rest)
     for k in range(outputs):
+        w = load_first(v + k * ldv + whole * LANES, rest)
+        for t in range(4):
+            sums[k][t] += x[t] * w
         if live >= 4:
             add_totals(out + k * ldo + first, sums[k][0], sums[k][1], sums[k][2], sums[k][3])
         else:
@@ -68,13 +71,35 @@ cdef inline unrolled dots_block(
             add_scaled(out + k * ldo + first, 1, spare, live)
 
 
+cdef inline unrolled dots_full_blocks(
+    const Lines* lines, const real* kind, Py_ssize_t whole, int outputs,
+    const double* v, Py_ssize_t ldv, double* out, Py_ssize_t ldo,
+) noexcept nogil:
+    cdef Py_ssize_t block
+    for block in range(lines.count // 4):
+        dots_block(lines, kind, 4 * block, 4, whole, outputs, v, ldv, out, ldo)
+
+
 cdef inline unrolled dots_all_lines(
     const Lines* lines, const real* kind, int outputs,
     const double* v, Py_ssize_t ldv, double* out, Py_ssize_t ldo,
 ) noexcept nogil:
-    cdef Py_ssize_t block
-    for block in range((lines.count + 3) // 4):
-        dots_block(lines, kind, 4 * block, outputs, v, ldv, out, ldo)
+    cdef Lines own = lines[0]  # a copy, which no store can be thought to change
+    cdef Py_ssize_t whole = vectors_in(own.length) - 1, left = own.count % 4
+    if whole < 0:
+        return
+    if outputs > 1 or whole > 3:
+        dots_full_blocks(&own, kind, whole, outputs, v, ldv, out, ldo)
+    elif whole == 3:  # on short lines a loop would cost more than the arithmetic
+        dots_full_blocks(&own, kind, 3, 1, v, ldv, out, ldo)
+    elif whole == 2:
+        dots_full_blocks(&own, kind, 2, 1, v, ldv, out, ldo)
+    elif whole == 1:
+        dots_full_blocks(&own, kind, 1, 1, v, ldv, out, ldo)
+    else:
+        dots_full_blocks(&own, kind, 0, 1, v, ldv, out, ldo)
+    if left:
+        dots_block(&own, kind, own.count - left, left, whole, outputs, v, ldv, out, ldo)
 
 
 cdef void dots_of(

@@ -38,7 +38,7 @@ VECTOR vf splat_single(float x) { return x - (vf){0}; }
 VECTOR vd load_double(const double *p) { return *(const unaligned_vd *)p; }
 VECTOR void store(double *p, vd v) { *(unaligned_vd *)p = v; }
 VECTOR void store_single(float *p, vd v) { *(unaligned_vh *)p = __builtin_convertvector(v, vh); }
-VECTOR void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
+VECTOR void prefetch(const void *p) { __builtin_prefetch(p, 0, 3); }
 
 /* The "first" forms touch min(n, LANES) elements, for n >= 1; the other lanes load as zero. */
 #if LANES == 8
@@ -59,6 +59,7 @@ VECTOR vd if_less(vd a, vd b, vd yes, vd no) {
 VECTOR vd if_equal(vd a, vd b, vd yes, vd no) {
     return _mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ), no, yes);
 }
+VECTOR vd pairs_added(vd a, vd b) { return _mm512_unpacklo_pd(a, b) + _mm512_unpackhi_pd(a, b); }
 VECTOR __m256d halves_added(vd v) {
     return _mm512_castpd512_pd256(v) + _mm512_extractf64x4_pd(v, 1);
 }
@@ -79,6 +80,7 @@ VECTOR vd ones_first(ptrdiff_t n) { return (vd)((vi)first(n) & (vi)splat(1)); }
 VECTOR vd vsqrt(vd v) { return _mm256_sqrt_pd(v); }
 VECTOR vd if_less(vd a, vd b, vd yes, vd no) { return _mm256_blendv_pd(no, yes, (vd)(a < b)); }
 VECTOR vd if_equal(vd a, vd b, vd yes, vd no) { return _mm256_blendv_pd(no, yes, (vd)(a == b)); }
+VECTOR vd pairs_added(vd a, vd b) { return _mm256_unpacklo_pd(a, b) + _mm256_unpackhi_pd(a, b); }
 VECTOR __m256d halves_added(vd v) { return v; }
 #else
 VECTOR vd load_float(const float *p) { return (vd){p[0], p[1]}; }
@@ -106,8 +108,7 @@ VECTOR double total(vd v) {
     return (h[0] + h[2]) + (h[1] + h[3]);
 }
 VECTOR void add_totals(double *out, vd a, vd b, vd c, vd d) {
-    __m256d ab = _mm256_hadd_pd(halves_added(a), halves_added(b));
-    __m256d cd = _mm256_hadd_pd(halves_added(c), halves_added(d));
+    __m256d ab = halves_added(pairs_added(a, b)), cd = halves_added(pairs_added(c, d));
     __m256d sums = _mm256_permute2f128_pd(ab, cd, 0x21) + _mm256_blend_pd(ab, cd, 12);
     _mm256_storeu_pd(out, _mm256_loadu_pd(out) + sums);
 }
@@ -125,7 +126,14 @@ VECTOR vd widen(vf v, int half) {
 }
 
 VECTOR vd vabs(vd v) { return (vd)((vi)v & INT64_MAX); }
-VECTOR vd vmax(vd a, vd b) { return if_less(a, b, b, a); } /* a NaN in `a` survives */
+/* A NaN in `a` survives. */
+#if LANES == 8
+VECTOR vd vmax(vd a, vd b) { return _mm512_max_pd(b, a); }
+#elif LANES == 4
+VECTOR vd vmax(vd a, vd b) { return _mm256_max_pd(b, a); }
+#else
+VECTOR vd vmax(vd a, vd b) { return if_less(a, b, b, a); }
+#endif
 
 /* Adding ROUNDER to a double rounds it to an integer, which then sits in the low bits. */
 #define ROUNDER 6755399441055744.0

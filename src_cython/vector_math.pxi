@@ -1,33 +1,69 @@
 # exp, log1p and the sigmoid, a vector at a time.
 
 
-cdef inline vd exp_near_zero(vd x, vd k) noexcept nogil:
-    """exp(x − k·ln 2) for an argument within ±ln(2)/2: Taylor's series to degree 13."""
-    # ln 2 in two parts, the first short enough that k times it is exact.
-    cdef vd r = (x - k * splat(0.6931471803691238)) - k * splat(1.9082149292705877e-10)
-    cdef vd r2 = r * r
-    cdef vd even = splat(1.0 / 479001600.0) * r2 + splat(1.0 / 3628800.0)
-    cdef vd odd = splat(1.0 / 6227020800.0) * r2 + splat(1.0 / 39916800.0)
-    even = ((even * r2 + splat(1.0 / 40320)) * r2 + splat(1.0 / 720)) * r2 + splat(1.0 / 24)
-    odd = ((odd * r2 + splat(1.0 / 362880)) * r2 + splat(1.0 / 5040)) * r2 + splat(1.0 / 120)
-    even = even * r2 + splat(0.5)
-    odd = odd * r2 + splat(1.0 / 6)
-    return splat(1.0) + (r + r2 * (even + r * odd))
+cdef enum:
+    CHAINS = 4  # a series is one long chain of steps; several side by side keep the units busy
+
+
+cdef inline unrolled exp_of(vd* x, int count, bint gradual) noexcept nogil:
+    """x ← exp(x) = 2ᵏ·exp(r) for `count` vectors ≤ 0, with Taylor's series in |r| ≤ ln(2)/2.
+
+    Unless `gradual`, x is first raised to −300: curvature then never vanishes, and no product
+    goes subnormal.
+    """
+    cdef vd r[CHAINS]
+    cdef vd rounded[CHAINS]
+    cdef vd k
+    cdef double factorial = 6227020800.0
+    cdef int c, degree
+    for c in range(count):
+        x[c] = vmax(x[c], splat(-750.0 if gradual else -300.0))
+    for c in range(count):
+        rounded[c] = x[c] * splat(1.4426950408889634) + splat(ROUNDER)
+    for c in range(count):  # ln 2 in two parts, the first short enough that k times it is exact
+        k = rounded[c] - splat(ROUNDER)
+        r[c] = (x[c] - k * splat(0.6931471803691238)) - k * splat(1.9082149292705877e-10)
+        x[c] = splat(1 / factorial)
+    for degree in range(13, 0, -1):
+        factorial /= degree
+        for c in range(count):
+            x[c] = x[c] * r[c] + splat(1 / factorial)
+    for c in range(count):
+        if gradual:
+            x[c] = x[c] * two_to_the(rounded[c] + splat(64.0)) * splat(1.0 / 18446744073709551616.0)
+        else:
+            x[c] = x[c] * two_to_the(rounded[c])
 
 
 cdef inline vd exp_floored(vd x) noexcept nogil:
-    """exp(max(x, −300)) for x ≤ 0: curvature never vanishes, and no product goes subnormal."""
-    cdef vd clipped = vmax(x, splat(-300.0))
-    cdef vd rounded = clipped * splat(1.4426950408889634) + splat(ROUNDER)
-    return exp_near_zero(clipped, rounded - splat(ROUNDER)) * two_to_the(rounded)
+    exp_of(&x, 1, False)
+    return x
 
 
 cdef inline vd exp_gradual(vd x) noexcept nogil:
-    """exp(x) for x ≤ 0, down to the last subnormal number."""
-    cdef vd clipped = vmax(x, splat(-750.0))
-    cdef vd rounded = clipped * splat(1.4426950408889634) + splat(ROUNDER)
-    cdef vd raised = exp_near_zero(clipped, rounded - splat(ROUNDER))
-    return raised * two_to_the(rounded + splat(64.0)) * splat(1.0 / 18446744073709551616.0)
+    exp_of(&x, 1, True)
+    return x
+
+
+cdef inline unrolled decays(
+    const double* z, double* out, Py_ssize_t count, bint gradual
+) noexcept nogil:
+    """out ← e^−|z|, on a line padded to whole vectors."""
+    cdef vd x[CHAINS]
+    cdef Py_ssize_t i = 0
+    cdef int c
+    while i + (CHAINS - 1) * LANES < count:
+        for c in range(CHAINS):
+            x[c] = -vabs(load(z + i + c * LANES))
+        exp_of(x, CHAINS, gradual)
+        for c in range(CHAINS):
+            store(out + i + c * LANES, x[c])
+        i += CHAINS * LANES
+    while i < count:
+        x[0] = -vabs(load(z + i))
+        exp_of(x, 1, gradual)
+        store(out + i, x[0])
+        i += LANES
 
 
 cdef inline vd log_one_plus(vd u) noexcept nogil:

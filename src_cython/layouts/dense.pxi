@@ -12,6 +12,7 @@ import numpy as np
 cdef enum:
     FLOAT64, FLOAT32, FLOAT16, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
     SWAPPED = 16  # added for the other byte order
+    MOST_CACHED = 8192  # columns; with more, the cache cannot hold a column-major tile and the next
 
 _KINDS = ("f8", "f4", "f2", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")
 
@@ -272,6 +273,8 @@ cdef class ColumnMajor(Dense):
             self.all_single &= self.columns[j].kind == FLOAT32 and is_direct(self.columns[j])
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
+        if self.n_columns > MOST_CACHED:
+            return 32
         return min(max(16384 // max(self.n_columns, 1) // 32 * 32, 64), 256)
 
     cdef void open(self, Tile* tile) noexcept nogil:
@@ -305,6 +308,9 @@ cdef class ColumnMajor(Dense):
                     copy[i] *= copy[i]
             tile.lines.at[j] = <const char*>copy
             copy += round_up(count, 8)
+        if self.n_columns > MOST_CACHED:
+            for j in range(self.n_columns):
+                tile.lines.ahead[j] = tile.lines.at[min(j + LINE_GROUP, self.n_columns - 1)]
 
     cdef void scores(
         self, Tile* tile, Py_ssize_t outputs, const double* w, Py_ssize_t ld, double* z

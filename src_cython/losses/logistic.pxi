@@ -5,23 +5,26 @@ cdef class Logistic(Loss):
         # log(1 + eᶻ) = max(z, 0) + log1p(e^−|z|): the exponential cannot overflow. Unweighted
         # logarithms are taken of products, kept as q = Π(1 + e) − 1 so that small ones stay exact.
         cdef vd zero = splat(0), one = splat(1.0), score, y, s, e, lesser, slope, value, q
-        cdef Py_ssize_t k, v, i
-        for k in range(self.outputs):
+        cdef Targets at = rows[0]
+        cdef Py_ssize_t k, v, i, outputs = self.outputs
+        cdef double* spare = z + outputs * at.ld
+        for k in range(outputs):
             value, q = zero, zero
-            for v in range(vectors_in(rows.count)):
+            decays(z, spare, at.count, False)
+            for v in range(vectors_in(at.count)):
                 i = v * LANES
-                score, y, s = load(z + i), targets_at(rows, i), weights_at(rows, i)
-                if self.outputs > 1:
+                score, y, s = load(z + i), targets_at(&at, i), weights_at(&at, i)
+                if outputs > 1:
                     y = if_equal(y, splat(k), one, zero)
-                e = exp_floored(-vabs(score))
+                e = load(spare + i)
                 lesser = e / (one + e)
                 slope = if_less(score, zero, -y, one - y)
                 store(z + i, s * (slope + if_less(score, zero, lesser, -lesser)))
-                if rows.weights != NULL:
+                if at.weights != NULL:
                     value += s * (slope * score + log_one_plus(e))
                     continue
                 value += s * slope * score
-                q += (q + one) * (s * e)
+                q = q * (one + s * e) + s * e
                 if v % 512 == 511:  # before the product can overflow
                     value, q = value + log_one_plus(q), zero
             values[k] += total(value + log_one_plus(q))
@@ -32,9 +35,10 @@ cdef class Logistic(Loss):
         cdef Py_ssize_t k, v
         cdef double* cell
         for k in range(self.outputs):
+            decays(z + k * rows.ld, z + k * rows.ld, rows.count, False)
             for v in range(vectors_in(rows.count)):
                 cell = z + k * rows.ld + v * LANES
-                e = exp_floored(-vabs(load(cell)))
+                e = load(cell)
                 sum = splat(1.0) + e
                 store(cell, weights_at(rows, v * LANES) * e / (sum * sum))
 
@@ -49,9 +53,9 @@ cdef class Logistic(Loss):
         cdef double* positive = z + rows.ld
         cdef vd score, e, greater
         cdef Py_ssize_t v, i
+        decays(z, positive, rows.count, True)
         for v in range(vectors_in(rows.count)):
-            score = load(z + v * LANES)
-            e = exp_gradual(-vabs(score))
+            score, e = load(z + v * LANES), load(positive + v * LANES)
             greater = splat(1.0) / (splat(1.0) + e)
             store(positive + v * LANES, if_less(score, splat(0), e * greater, greater))
             store(z + v * LANES, if_less(score, splat(0), greater, e * greater))
