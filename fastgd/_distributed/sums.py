@@ -58,7 +58,7 @@ class Expansion(NamedTuple):
     x: Vector
     value: float
     gradient: Vector
-    hessian: Matrix
+    hessian: Matrix | None
     origin: Vector | None  # where the step to x began
     dual_cost: tuple[float, bool]  # of that step
 
@@ -70,6 +70,7 @@ class PartitionedSums(Sums):
     mean_offset: Vector = field(kw_only=True)
     view: Callable[[Sums], Sums] | None = field(default=None, kw_only=True)  # of each partition's
     fused: bool = field(default=False, init=False)  # each gradient brings its whole `Expansion`
+    tol: float = field(default=0.0, init=False)  # a step that gains less will be the last
     known: list[Expansion] = field(default_factory=list, init=False)
     origin: Expansion | None = field(default=None, init=False)  # whose Hessian was last asked for
 
@@ -126,19 +127,25 @@ class PartitionedSums(Sums):
     def expand(self, points: Sequence[Vector]) -> list[Expansion]:
         """One round for several points. Later questions about them need none."""
         origin = self.origin
-        constant = origin.hessian if origin and self.loss.quadratic else None
         start = None if origin is None or self.loss.quadratic else origin.x
-        task = partial(_expansions, list(points), start, constant is None)
-        self.known = []
-        for x, (value, gradient, hessian, dual) in zip(
-            points, self.total("newton", task), strict=True
-        ):
-            hessian = hessian if constant is None else constant
-            self.known.append(Expansion(x.copy(), value, gradient, hessian, start, dual))
+        with_hessian = origin is None or not (self.loss.quadratic or self._ends(origin, points[0]))
+        answers = self.total("newton", partial(_expansions, list(points), start, with_hessian))
+        self.known = [
+            Expansion(x.copy(), value, gradient, hessian, start, dual)
+            for x, (value, gradient, hessian, dual) in zip(points, answers, strict=True)
+        ]
         return self.known
 
+    def _ends(self, origin: Expansion, x: Vector) -> bool:
+        """Whether the step to x is so short that no Hessian is likely to be wanted there."""
+        step = x - origin.x
+        return (
+            np.einsum("i,ij,j", step, np.asarray(origin.hessian), step)
+            < self.tol * origin.value / 2
+        )
+
     def _known_at(self, x: Vector) -> Expansion | None:
-        candidates = [*self.known, self.origin] if self.origin else self.known
+        candidates = [self.origin, *self.known] if self.origin else self.known
         return next((known for known in candidates if np.array_equal(known.x, x)), None)
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
@@ -151,8 +158,12 @@ class PartitionedSums(Sums):
         return self._ask("values", x)
 
     def hessian(self, x: Vector, single: bool = False) -> Matrix:
-        self.origin = self._known_at(x)
-        return self.origin.hessian.copy() if self.origin else self._ask("hessian", x, single)
+        known = self.origin if self.loss.quadratic and self.origin else self._known_at(x)
+        if known is None:
+            return self._ask("hessian", x, single)
+        matrix = self._ask("hessian", x) if known.hessian is None else known.hessian
+        self.origin = known._replace(hessian=matrix)
+        return matrix.copy()
 
     def hessian_product(self, x: Vector, v: Vector) -> Vector:
         return self._ask("hessian_product", x, v)

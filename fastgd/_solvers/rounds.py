@@ -24,13 +24,14 @@ if TYPE_CHECKING:
 ROUNDS_PER_HESSIAN = 20  # L-BFGS takes about so many times the rounds of Newton's method
 ROWS_PER_COEFFICIENT = 5  # fewer give a local fit that is not worth having
 ALIKE = 2.0  # in log-odds: how near a partition's mix of classes must be to the whole's
-LENGTHS = (1.0, 1.6, 2.5, 4.0)  # Newton's first step is too short wherever the signal is strong
+LENGTHS = (1.0, 1.7, 3.0, 6.0, 12.0)  # the stronger the signal, the shorter a first step falls
 
 Terms = tuple[Vector, Vector | None, Vector | None, Vector | None]
 
 
 def in_few_rounds(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver) -> Iterates:
-    sums = problem.sums
+    sums = cast("PartitionedSums", problem.sums)
+    sums.tol = goal.tol
     if sums.hessian_cost + factor_cost(problem) > ROUNDS_PER_HESSIAN * sums.pass_cost:
         if wants_working_sets(problem):
             return on_working_sets(problem, x, goal, auto)
@@ -72,14 +73,15 @@ def _local_model(
 
     A partition that resembles the whole expands its loss at its own optimum, any other at x.
     """
-    value, gradient = sums.value_gradient(x)
-    large = sums.n_rows >= ROWS_PER_COEFFICIENT * len(x) and gradient.any()
+    large = sums.n_rows >= ROWS_PER_COEFFICIENT * len(x) and (
+        sums.weights is None or sums.weights.any()
+    )
     if not large or not np.abs(sums.best_intercepts() - mix).max() < ALIKE:
-        return value, gradient, sums.hessian(x), 0
+        return *sums.value_gradient(x), sums.hessian(x), 0
     l2, l1, lower, upper = terms
     share = sums.n_rows / all_rows
     problem = LinearProblem(sums, share * l2, l1 if l1 is None else share * l1, lower, upper)
-    best = solve(problem, x, auto, Goal(0.05 * len(x) / sums.n_rows, max_iter=15, proof=False)).x
-    hessian = sums.hessian(best)
-    slope = sums.value_gradient(best)[1] + np.einsum("ij,j->i", hessian, x - best)
-    return value, slope, hessian, sums.n_rows
+    fit = solve(problem, x, auto, Goal(0.2 * len(x) / sums.n_rows, max_iter=15, proof=False))
+    hessian = sums.hessian(fit.x)
+    slope = sums.value_gradient(fit.x)[1] + np.einsum("ij,j->i", hessian, x - fit.x)
+    return fit.history.value[0], slope, hessian, sums.n_rows
