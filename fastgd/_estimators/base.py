@@ -21,12 +21,14 @@ from .._objectives.losses import Loss
 from .._objectives.objective import penalty, penalty_factors, per_coefficient
 from .._objectives.sums import Sums
 from .._solvers.base import Goal, Solver
-from .._solvers.driver import solve, warn_if_short
+from .._solvers.driver import solve
 from .._solvers.minimize import as_solver, checked_goal
 from .._solvers.result import Result
 from .._types import Matrix, Vector
 from .columns import ColumnsMixin
+from .inference import SummaryMixin
 from .storage import StorageMixin
+from .verdict import review
 
 
 def lazy_on_dask(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
@@ -43,7 +45,7 @@ def lazy_on_dask(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
     return predict
 
 
-class LinearModel(StorageMixin, ColumnsMixin, BaseEstimator):
+class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
     """A model is one problem, or one for each of its `_parts`. Their x lie end to end."""
 
     penalty_factor: Any
@@ -203,9 +205,7 @@ class LinearModel(StorageMixin, ColumnsMixin, BaseEstimator):
 
     def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
         x = self._cold_start(problem) if start is None else start.ravel()
-        result = solve(problem, x, self._solver(), self._goal(), verbose=self.verbose)
-        warn_if_short(result)
-        return result
+        return review(problem, solve(problem, x, self._solver(), self._goal(), None, self.verbose))
 
     def _store_x(self, x: Vector, sums: Sums) -> None:
         blocks = x.reshape(-1, sums.width)

@@ -4,9 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .. import _checks
+from .._distributed import refuse_dask
+from .._objectives.firth import FirthProblem
+from .._objectives.linear_problem import LinearProblem
+from .._objectives.sums import Sums
+from .._solvers.auto import Auto
+from .._solvers.base import Solver
+from .._solvers.driver import solve
+from .._solvers.firth import Firth
+from .._solvers.result import Result
 from . import spellings
 from .classifier import Classifier
+from .verdict import review
 
 
 class LogisticRegression(Classifier):
@@ -125,3 +137,36 @@ class LogisticRegression(Classifier):
     def _strength(self) -> tuple[float, float]:
         default = 0.0 if _checks.flag("firth", self.firth) else 1.0
         return spellings.strength(self.alpha, self.C, self.penalty, self.l1_ratio, default)
+
+    def _sums_to_fit(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, penalised: bool
+    ) -> Sums:
+        if not self.firth:
+            return super()._sums_to_fit(X, y, sample_weight, offset, penalised)
+        refuse_dask(X, "firth=True")
+        if penalised or self.bounds is not None:
+            raise ValueError(
+                "firth=True is a penalty of its own: it takes no alpha, C, bounds or path."
+            )
+        sums = super()._sums_to_fit(X, y, sample_weight, offset, penalised)
+        if sums.coupled:
+            raise ValueError(
+                f"firth=True is for two classes, but y has {sums.outputs}. Use multi_class='ovr' "
+                "or 'ovo'."
+            )
+        return sums
+
+    def _solver(self) -> Solver:
+        solver = super()._solver()
+        if self.firth and not isinstance(solver, Auto):
+            raise ValueError(
+                f"firth=True has a method of its own: use solver='auto', not {solver}."
+            )
+        return Firth() if self.firth else solver
+
+    def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
+        if not self.firth:
+            return super()._solve(problem, start)
+        x = self._cold_start(problem) if start is None else start.ravel()
+        result = solve(FirthProblem(problem), x, self._solver(), self._goal(), None, self.verbose)
+        return review(problem, result, may_separate=False)

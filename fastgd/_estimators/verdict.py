@@ -12,17 +12,17 @@ from .._solvers.result import Result
 from .._warnings import CollinearityWarning, warn
 
 
-def review(problem: LinearProblem, result: Result) -> Result:
+def review(problem: LinearProblem, result: Result, may_separate: bool = True) -> Result:
     """The result to keep. A healthy fit is passed without reading its data."""
     if result.message in (CALLED_OFF, RAN_ALL):
         return result
     x, sums = problem.from_user(result.x), problem.sums
-    if result.message != CONVERGED and not result.message.startswith(SEPARATED):
+    if may_separate and result.message != CONVERGED and not result.message.startswith(SEPARATED):
         result = replace(result, message=problem.why_no_minimum(x, thorough=True) or result.message)
     warn_if_short(result)
     if not (problem.suspect or problem.lower is not None or sums.width > sums.n_rows):
         return result
-    dependence = find_dependence(sums, unpenalised(problem, x))
+    dependence = find_dependence(problem, unpenalised(problem, x))
     if dependence is None or result.message.startswith(SEPARATED):
         return result
     chosen = "one choice among many"

@@ -27,9 +27,9 @@ def unpenalised(problem: LinearProblem, x: Vector) -> Mask:
     return problem.blocks(loose if problem.l1 is None else loose & (problem.l1 == 0)).all(axis=0)
 
 
-def find_dependence(sums: Sums, free: Mask) -> Dependence | None:
+def find_dependence(problem: LinearProblem, free: Mask) -> Dependence | None:
     """Among the `free` entries of a block of x, on the rows of positive weight."""
-    first = int(sums.intercept)
+    sums, first = problem.sums, int(problem.sums.intercept)
     columns = np.flatnonzero(free[first:])
     if len(columns) > min(MOST_EXAMINED, sums.n_rows + MOST_MEASURED):
         return Dependence(columns, False, None) if free.sum() > sums.n_rows else None
@@ -37,7 +37,8 @@ def find_dependence(sums: Sums, free: Mask) -> Dependence | None:
         return None
     part = sums if len(columns) == sums.data.n_columns else sums.take_columns(columns)
     places, origin = np.concatenate([np.arange(first), columns + first]), np.zeros(part.width)
-    inverse = Inverse.of(part.squares(part.weights), origin, origin, free[places])
+    shift = None if problem.shift is None else problem.shift[columns]
+    inverse = Inverse.of(part.squares(part.weights), origin, origin, free[places], shift)
     if inverse.nullity == 0:
         return None
     flat = np.concatenate([inverse.null_space(), np.eye(part.width)[inverse.empty]])

@@ -18,6 +18,15 @@ MOST_MEASURED = 128  # directions; each costs three passes
 NEGLIGIBLE = 1e-7  # an entry's share of a direction
 
 
+def rounding_curvature(directions: Matrix, diagonal: Vector, shift: Vector | None) -> Vector:
+    """What each direction owes to the rounding of X's values, before they lost `shift`."""
+    if shift is None:
+        return np.zeros(len(directions))
+    totals = diagonal[:: len(shift) + 1]  # each intercept's
+    weights = directions.reshape(len(directions), len(totals), -1)[..., 1:]
+    return (((4e-16 * shift * weights) ** 2).sum(axis=2) * totals).sum(axis=1)
+
+
 class Inverse:
     """A generalised inverse of the positive semi-definite `matrix`, on the entries in `free`.
 
@@ -31,9 +40,11 @@ class Inverse:
         product: Callable[[Vector], Vector],
         threads: int,
         free: Mask | None = None,
+        shift: Vector | None = None,
     ) -> None:
         size = len(matrix)
         free = np.ones(size, dtype=bool) if free is None else free
+        self.shift, self.diagonal = shift, matrix.diagonal().copy()
         matrix[~free] = matrix[:, ~free] = 0
         self.matrix, self.product, self.lengths = matrix, product, np.sqrt(matrix.diagonal())
         self.factor = kernels.Cholesky(size, threads)
@@ -46,12 +57,19 @@ class Inverse:
             self._measure()
 
     @classmethod
-    def of(cls, sums: Sums, x: Vector, l2: Vector, free: Mask | None = None) -> Inverse:
+    def of(
+        cls,
+        sums: Sums,
+        x: Vector,
+        l2: Vector,
+        free: Mask | None = None,
+        shift: Vector | None = None,
+    ) -> Inverse:
         """Of the Hessian of sums(x) + ½ Σ l2ⱼxⱼ²."""
         require_hessian_fits(len(x))
         matrix = sums.hessian(x)
         matrix.ravel()[:: len(x) + 1] += l2
-        return cls(matrix, lambda v: sums.hessian_product(x, v) + l2 * v, sums.threads, free)
+        return cls(matrix, lambda v: sums.hessian_product(x, v) + l2 * v, sums.threads, free, shift)
 
     def _factor(self, floor: float) -> None:
         self.factor.factor(self.matrix, floor)
@@ -74,7 +92,7 @@ class Inverse:
         rotation = np.linalg.eigh(np.einsum("aj,bj->ab", directions, products))[1]
         directions = np.einsum("ab,aj->bj", rotation, directions, order="C")
         curvatures = np.array([kernels.dot(v, self.product(v)) for v in directions])
-        curved = curvatures > FLAT
+        curved = curvatures > FLAT + rounding_curvature(directions, self.diagonal, self.shift)
         self.weak = directions[curved] / np.sqrt(curvatures[curved])[:, None]
         self.flat, self.unmeasured = directions[~curved], []
 

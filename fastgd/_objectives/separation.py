@@ -129,7 +129,7 @@ class Cone:
 
     def separates(self, v: Matrix) -> bool:
         signs = self.signs(v)
-        return signs.min() >= 0 and signs.any()
+        return bool(signs.min() >= 0 and signs.any())
 
     def is_pinned_by_a_sample(self, x: Matrix) -> bool:
         """Whether a few rows already leave the run no direction. This is the healthy case."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +62,10 @@ class Sums:
         return self if data is self.data else replace(self, data=data)
 
     # Sums.
+
+    def total(self, name: str, function: Callable[[Sums], Any]) -> Any:
+        """`function` of each partition, added up. In memory there is one."""
+        return function(self)
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
         values, gradient = kernels.value_gradient(self.rows, x)

@@ -72,7 +72,7 @@ class Kinks:
         """Of Aᵀ diag(weights) A + diag(l2)."""
         size, rows = self.problem.size, self.sums.squares(weights[: self.n_rows])
         extra = l2 + self.scale**2 * np.bincount(self.entries, weights[self.n_rows :], size)
-        return Inverse.of(rows, np.zeros(size), extra)
+        return Inverse.of(rows, np.zeros(size), extra, None, self.problem.shift)
 
     def drift(self, x: Vector, residual: Vector) -> Vector:
         """What an updated residual lacks of the true one, where that is more than rounding."""
@@ -96,6 +96,8 @@ class Kinks:
         self.problem.suspect |= inverse.nullity > 0
         terms = self.scale * self.share.sum() + l2 * np.abs(x)
         terms += self.scale * np.bincount(self.entries, np.abs(u[self.n_rows :]), len(x))
+        if self.problem.shift is not None:  # X was rounded before it lost its shift
+            terms[1:] += 1e-2 * np.abs(self.problem.shift) * self.share.sum()
         for _ in range(2):
             step = inverse.solve(self.imbalance(x, u))
             x, u = x + typical * step, u - give * self.times(step)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from .._kernels import kernels
+from .._objectives.inverse import rounding_curvature
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Point, Problem
 from .._objectives.sums import Sums
@@ -118,6 +119,8 @@ class Factored(Metric):
         directions = np.einsum("ab,aj->bj", rotation, directions)
         squares = (directions * point.gradient).sum(axis=1) ** 2 / max(abs(point.value), 1e-300)
         live = (curvatures > FLAT) | (squares > 100 * FLAT)
+        if isinstance(problem, LinearProblem) and problem.shift is not None:
+            live &= curvatures > rounding_curvature(directions, diagonal, problem.shift)
         self.weak = directions[live] / np.sqrt(np.maximum(curvatures, squares)[live])[:, None]
 
     def solve(self, gradient: Vector) -> Vector:

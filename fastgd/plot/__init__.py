@@ -1,5 +1,6 @@
 """Pictures. Each function takes ``ax=`` and returns the Axes that it drew on."""
 
+from ._coefficients import coefficients
 from ._path import path
 
-__all__ = ["path"]
+__all__ = ["coefficients", "path"]

@@ -56,8 +56,9 @@ def test_minimum_is_that_of_the_linear_programme(seed):
     residuals = y - offset - X @ model.coef_ - model.intercept_
     value = weights @ np.abs(residuals) + alpha * np.abs(model.coef_).sum()
     best = linear_programme(X, y - offset, weights, np.full(len(lower), alpha), lower, upper)
+    rounding = 1e-14 * weights @ (np.abs(y) + np.abs(X) @ np.abs(model.coef_))
     assert model.result_.converged
-    assert value == pytest.approx(best, rel=1e-8, abs=1e-11 * weights.sum())
+    assert value == pytest.approx(best, rel=1e-8, abs=rounding)
     assert ((lower <= model.coef_) & (model.coef_ <= upper)).all()
 
 
