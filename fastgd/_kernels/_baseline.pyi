@@ -144,8 +144,33 @@ class Stepper:
     def search(self, direction: Vector, length: float, patience: float) -> bool: ...
     def advance(self, count: int, recorded: int) -> tuple[int, Matrix]: ...
 
-class FixedDescent(Stepper): ...
+class FixedDescent(Stepper):
+    norm: float
+
 class SearchingDescent(Stepper): ...
+class SubgradientDescent(Stepper): ...
+class AcceleratedDescent(Stepper): ...
+
+def shuffled(n: int, seed: int) -> Indices: ...
+
+class StochasticDescent:
+    seen: float
+    def __init__(
+        self,
+        rows: Rows,
+        batch: int,
+        x: Vector,
+        mean: Vector,
+        rate: Vector,
+        l2: Vector,
+        l1: Vector | None,
+        lower: Vector | None,
+        upper: Vector | None,
+        centred: Indices,
+        centre: Vector,
+    ) -> None: ...
+    def points(self) -> Matrix: ...
+    def run(self, rows: Rows, first_step: float, patience: float) -> None: ...
 
 class QuadraticModel:
     exact: bool

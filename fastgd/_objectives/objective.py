@@ -13,9 +13,10 @@ from .._config import thread_count
 from .._data import Data, as_data
 from .._kernels import kernels
 from .._types import Matrix, Vector
-from .function import Function
+from .function import Formula
 from .linear_problem import LinearProblem
 from .losses import LOSSES
+from .problem import MOST_HESSIAN_ROWS
 from .sums import Sums
 
 
@@ -44,7 +45,7 @@ def penalty(
     return (1 - l1_ratio) * strength, l1_ratio * strength if l1_ratio and strength.any() else None
 
 
-class Objective(Function):
+class Objective(Formula):
     """The penalised loss of a linear model.
 
     ``F(w, b) = Σᵢ sᵢ·loss(yᵢ, xᵢ·w + b + oᵢ) + alpha·Σⱼ pⱼ·(l1_ratio·|wⱼ| + (1 − l1_ratio)/2·wⱼ²)``
@@ -78,6 +79,8 @@ class Objective(Function):
     [0.0, -0.5]
     """
 
+    _curvature = "convex"
+
     def __init__(
         self,
         X: Any,
@@ -109,20 +112,35 @@ class Objective(Function):
         self._n_jobs = n_jobs
         factors = penalty_factors(data, penalty_factor)
         self._l2, self._l1 = penalty(self._sums, alpha, l1_ratio, factors)
-        self._size = len(self._l2)
+        self._size, self._differentiable = len(self._l2), kind.smooth
         if not np.isfinite(self._sums.value_gradient(np.zeros(self._size))[1]).all():
             data.check_values()
 
-    def value_and_gradient(self, x: ArrayLike) -> tuple[float, Vector]:
-        """Both from one pass over X. At a kink, the gradient is a subgradient."""
-        point = self._problem(len(self._l2), None, False).at(self._vector(x))
-        if self._l1 is None:
-            return point.value, point.gradient
-        return point.value, point.gradient + self._l1 * np.sign(point.x)
+    def __repr__(self) -> str:
+        return f"<Objective of {self._size} variables, {self._sums.loss.name} loss>"
 
-    def hessian(self, x: ArrayLike) -> Matrix:
-        """The matrix of second derivatives at `x`."""
-        return self._problem(len(self._l2), None, False).hessian(self._vector(x))
+    def _is_strict(self) -> bool:
+        """Whether every direction meets the L2 term or the loss's own curvature."""
+        sums, free = self._sums, np.flatnonzero(self._l2 == 0)
+        if len(free) == 0:
+            return True
+        if sums.coupled or not sums.loss.smooth:  # adding the same to all classes is flat
+            return False
+        if sums.intercept and len(free) == 1:
+            return True
+        if len(free) > min(sums.n_rows, MOST_HESSIAN_ROWS):
+            return False
+        part = sums.take_columns(free[1:] - 1 if sums.intercept else free)
+        part = part.recentred()[0] if sums.intercept else part
+        factor = kernels.Cholesky(len(free), sums.threads)
+        factor.factor(part.squares(sums.weights).hessian(np.zeros(len(free))), kernels.weak_pivot)
+        return factor.least_pivot > 0
+
+    def _smooth(self, x: Vector) -> tuple[float, Vector]:
+        return self._problem(len(x), None, False).smooth(x)
+
+    def _hessian(self, x: Vector) -> Matrix:
+        return self._problem(len(x), None, False).hessian(x)
 
     def _problem(self, size: int, bounds: Any, recentre: bool) -> LinearProblem:
         sums = replace(self._sums, threads=thread_count(self._n_jobs), tally=kernels.Tally())

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import kernels
+from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Problem
 from .._objectives.separation import SEPARATED
 from .._types import Matrix, Vector
@@ -21,6 +22,7 @@ from .result import History, Result
 CONVERGED = "Converged."
 CALLED_OFF = "Stopped by the callback."
 RAN_ALL = "Ran all max_iter iterations, as tol=0 asks."
+SEARCHED = "Searched the whole grid. The minimum may lie between its points."
 
 
 class Progress(NamedTuple):
@@ -34,6 +36,10 @@ class Progress(NamedTuple):
 
 
 Callback = Callable[[Progress], object]
+
+
+class Uphill(Goal):
+    """The goal of a run on −f, whose progress is shown in values of f."""
 
 
 class _Log:
@@ -103,19 +109,22 @@ def _run(
     log, limit, doubts = _Log(problem, goal.recorded), goal.remaining, 0
     exhaustive = goal.tol == 0 and goal.atol == 0
     message = no_minimum = None
+    sign = -1 if isinstance(goal, Uphill) else 1
+    floor_is_checked = exhaustive
     iterates = solver._iterates(problem, problem.from_user(problem.clip(x)), goal)
     with closing(iterates), np.errstate(all="ignore"):
         at = next(iterates)
         start_value = _checked_start(problem, at.value)
         if not exhaustive:
-            goal.floor = max(goal.tol * FLOOR * abs(start_value), problem.resolution())
+            goal.floor = _floor(problem, goal, start_value)
         while message is None:
             before = log.n_iter
             log.add([log.row(at)] if at.steps is None else at.steps)
             goal.remaining = limit - log.n_iter
             called_off = False
             if callback or show:
-                state = Progress(problem.to_user(at.x).copy(), *at[1:3], log.n_iter, log.n_passes)
+                shown = problem.to_user(at.x).copy(), sign * at.value, at.gap
+                state = Progress(*shown, log.n_iter, log.n_passes)
                 called_off = callback and log.n_iter > max(before, 0) and callback(state)
                 if show:
                     show(state)
@@ -123,6 +132,9 @@ def _run(
                 doubts += 1
                 if goal.proof and doubts.bit_count() == 1:
                     no_minimum = problem.why_no_minimum(at.x)
+            if not floor_is_checked and goal.tol * abs(at.value) < goal.floor:
+                floor_is_checked = True
+                goal.floor = _checked_floor(problem, goal, x, start_value)
             if no_minimum or (at.gap <= goal.allowed(at.value) and not exhaustive):
                 message = no_minimum or CONVERGED
             elif called_off:
@@ -154,6 +166,18 @@ def _checked_start(problem: Problem, value: float) -> float:
     return value
 
 
+def _floor(problem: Problem, goal: Goal, scale: float) -> float:
+    scale = abs(scale) if isinstance(problem, LinearProblem) else min(abs(scale), 1.0)
+    return max(goal.tol * FLOOR * scale, problem.resolution())
+
+
+def _checked_floor(problem: Problem, goal: Goal, start: Vector, start_value: float) -> float:
+    """Beside F at a wild start, any minimum would pass for zero. So F(0) caps the floor."""
+    if not isinstance(problem, LinearProblem) or not problem.weights(start).any():
+        return goal.floor
+    return _floor(problem, goal, min(start_value, problem.at(np.zeros(problem.size)).value))
+
+
 def _out_of_iterations(limit: int, at: Iterate, goal: Goal) -> str:
     gap = f" with a gap of {at.gap:.1e}" if math.isfinite(at.gap) else ""
     return (
@@ -166,13 +190,13 @@ def _gave_up(reason: str, log: _Log, at: Iterate, goal: Goal, exhaustive: bool) 
     if exhaustive and reason == STALLED:  # a fixed point: every further iteration stays there
         log.add(np.tile(log.row(at), (goal.remaining, 1)))
         return RAN_ALL
-    return f"Did not converge: {reason}."
+    return reason if reason == SEARCHED else f"Did not converge: {reason}."
 
 
 def warn_if_short(result: Result) -> None:
     if result.message.startswith(SEPARATED):
         warn(result.message, SeparationWarning)
-    elif result.message not in (CONVERGED, CALLED_OFF, RAN_ALL):
+    elif result.message not in (CONVERGED, CALLED_OFF, RAN_ALL, SEARCHED):
         from sklearn.exceptions import ConvergenceWarning
 
         warn(result.message, ConvergenceWarning)

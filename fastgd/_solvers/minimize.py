@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import _checks
-from .._objectives.function import Function
+from .._objectives.function import Function, require_function
+from .._objectives.function_problem import FunctionProblem
+from .._objectives.lagrangian import Lagrangian, as_list, checked_constraint
+from .._objectives.problem import Problem
+from .._types import Vector
+from .accelerated import Accelerated
 from .auto import Auto
 from .base import DEFAULT_TOL, Goal, Solver
+from .constrained import Multipliers
 from .descent import GradientDescent
-from .driver import Callback, solve, warn_if_short
+from .driver import CALLED_OFF, Callback, Uphill, solve, warn_if_short
+from .grid import GridSearch
 from .lbfgs import LBFGS
 from .newton import Newton
 from .result import Result
+from .sgd import SGD
+from .starts import best_run, starting_points
+from .vetting import Vetted
 
 SOLVERS: dict[str, type[Solver]] = {
     "auto": Auto,
     "gd": GradientDescent,
+    "accelerated": Accelerated,
+    "sgd": SGD,
     "lbfgs": LBFGS,
     "newton": Newton,
+    "grid": GridSearch,
 }
 
 
@@ -44,14 +58,180 @@ def minimize(
     atol: float = 0.0,
     max_iter: int | None = None,
     bounds: Any = None,
+    constraints: Any = (),
+    starts: int = 1,
     callback: Callback | None = None,
     random_state: Any = None,
     verbose: int = 0,
 ) -> Result:
-    """Find the minimum of a function."""
-    method, goal = as_solver(solver), checked_goal(tol, atol, max_iter, random_state)
-    x = np.zeros(f._size or 0) if x0 is None else f._vector(x0, "x0")
-    problem = f._problem(len(x), bounds, method._own_coordinates)
-    result = solve(problem, x, method, goal, callback, verbose)
+    """Find the minimum of a function.
+
+    Parameters
+    ----------
+    f : Function or Objective
+    x0 : array_like or "random", optional
+        The start; zeros by default. It is moved inside `bounds`.
+    solver : str or solver object
+        "auto", "gd", "accelerated", "sgd", "lbfgs", "newton" or "grid".
+    tol : float
+        A converged run has ``F − F* ≤ tol·|F*|``. Where F* is about zero, 1e-12 of F at the start
+        stands in for it. For a `Function`, F* is the nearby minimum, that stand-in is 1e-12 at
+        most, and a gap within the function's own rounding also counts. ``tol=0`` runs exactly
+        `max_iter` iterations.
+    atol : float
+        Also stop at this absolute gap.
+    max_iter : int, optional
+        By default, the solver's own bound. Under constraints it counts updates of the multipliers.
+    bounds : (lower, upper), optional
+        Each side is None, a scalar or a value for each entry of x.
+    constraints : LinearConstraint, NonlinearConstraint or a list of them
+        From `scipy.optimize`. The result's multipliers satisfy ``∇F + Σ Jᵀλ = 0``.
+    starts : int
+        Run from `x0` and from ``starts − 1`` points spread over `bounds`, and return the best.
+    callback : callable, optional
+        Called after each iteration with an object that has ``x``, ``value``, ``gap``, ``n_iter``
+        and ``n_passes``. Returning true stops the run.
+    random_state : int or numpy.random.Generator, optional
+        Seeds the starts and SGD's shuffling. None is a fixed seed.
+    verbose : int
+        1 shows a progress bar.
+
+    Returns
+    -------
+    Result
+
+    Warns
+    -----
+    sklearn.exceptions.ConvergenceWarning
+        If the run stops short. The message says why, and what to do.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> result = fg.minimize(fg.quadratic([[2, 0], [0, 4]], [-2, -8]))
+    >>> result.x.round(6).tolist(), result.is_global
+    ([1.0, 2.0], True)
+    """
+    goal = checked_goal(tol, atol, max_iter, random_state)
+    result = run(f, x0, as_solver(solver), goal, bounds, constraints, starts, callback, verbose)
     warn_if_short(result)
     return result
+
+
+def maximize(
+    f: Function,
+    x0: Any = None,
+    *,
+    solver: str | Solver = "auto",
+    tol: float = DEFAULT_TOL,
+    atol: float = 0.0,
+    max_iter: int | None = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    starts: int = 1,
+    callback: Callback | None = None,
+    random_state: Any = None,
+    verbose: int = 0,
+) -> Result:
+    """Find the maximum of a function: `minimize`, uphill.
+
+    The values in the result, in its history and in the callback's argument are those of `f`. The
+    multipliers satisfy ``∇f = Σ Jᵀλ``.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> round(fg.maximize(fg.quadratic([[-2.0]], [4.0]), solver="gd").value, 6)
+    4.0
+    """
+    goal, method = Uphill(**vars(checked_goal(tol, atol, max_iter, random_state))), as_solver(solver)
+    result = run(
+        -require_function(f), x0, method, goal, bounds, constraints, starts, callback, verbose
+    )
+    result = replace(
+        result,
+        value=-result.value,
+        history=replace(result.history, value=-result.history.value),
+        message=result.message.replace("minimum", "maximum"),
+    )
+    warn_if_short(result)
+    return result
+
+
+def run(
+    f: Function,
+    x0: Any,
+    method: Solver,
+    goal: Goal,
+    bounds: Any = None,
+    constraints: Any = (),
+    starts: int = 1,
+    callback: Callback | None = None,
+    verbose: int = 0,
+) -> Result:
+    """`minimize` without its warning."""
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be a function of one argument; got {callback!r}.")
+    constraints = [] if constraints is None else as_list(constraints)
+    count = _checks.integer("starts", starts, 1)
+    points = starting_points(require_function(f), x0, bounds, count, goal.random_state)
+    results: list[Result] = []
+    for x in points:
+        problem = f._problem(len(x), bounds, method._own_coordinates and not constraints)
+        if count > 1 and not _is_finite(problem, x):
+            continue
+        if constraints:
+            results.append(_constrained(problem, x, method, constraints, goal, callback, verbose))
+        elif isinstance(problem, FunctionProblem):
+            suited = Vetted(_suited(method, problem))
+            results.append(solve(problem, x, suited, goal, callback, verbose))
+        else:
+            results.append(solve(problem, x, method, goal, callback, verbose))
+        if results[-1].message == CALLED_OFF:
+            break
+    if not results:
+        raise ValueError("f is not finite at any of the starts. Give bounds inside its domain.")
+    return results[0] if count == 1 else best_run(results, bool(constraints))
+
+
+def _is_finite(problem: Problem, x: Vector) -> bool:
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(problem.at(problem.from_user(problem.clip(x))).value))
+
+
+def _suited(method: Solver, problem: Problem) -> Solver:
+    if problem.differentiable or not isinstance(method, (Auto, Accelerated, LBFGS, Newton)):
+        return method
+    if isinstance(method, Auto):
+        return GradientDescent()
+    raise ValueError(
+        f"{method!r} needs a smooth function, with an L1 term at most, and this one has other "
+        "kinks. Use solver='gd' for subgradient steps."
+    )
+
+
+def _constrained(
+    problem: Problem,
+    x: Vector,
+    method: Solver,
+    given: list[Any],
+    goal: Goal,
+    callback: Callback | None,
+    verbose: int,
+) -> Result:
+    if isinstance(method, (SGD, GridSearch)):
+        raise ValueError(f"{method!r} takes bounds, but no constraints. Use solver='auto'.")
+    if not problem.differentiable:
+        raise ValueError("constraints need a smooth function, with an L1 term at most.")
+    with np.errstate(all="ignore"):
+        constraints = [
+            checked_constraint(constraint, f"constraints[{k}]", problem, problem.clip(x))
+            for k, constraint in enumerate(given)
+        ]
+    lagrangian = Lagrangian(problem, constraints)
+    result = solve(problem, x, Multipliers(method, lagrangian), goal, callback, verbose)
+    return replace(
+        result,
+        is_global=result.converged and lagrangian.curvature == "convex",
+        multipliers=lagrangian.split(lagrangian.multipliers),
+    )

@@ -2,15 +2,39 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .. import _checks
 from .._kernels import kernels
+from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Problem
 from .._types import Matrix, Vector
-from .base import STALLED, Goal, Iterate, Iterates
+from .base import STALLED, Goal, Iterate, Iterates, Solver
 from .gap import measure_gap
+
+DIVERGED = "the run diverged"
+
+
+@dataclass(frozen=True)
+class SteppingSolver(Solver):
+    """A method with a step size. A fixed one is taken in the user's coordinates."""
+
+    step: float | None = None
+
+    _max_iter = 100_000
+
+    def __post_init__(self) -> None:
+        if self.step is not None:
+            _checks.positive("step", self.step)
+
+    @property
+    def _own_coordinates(self) -> bool:  # type: ignore[override]
+        return self.step is None
 
 
 class Chart:
@@ -45,7 +69,7 @@ class Chart:
 
 def stepper_iterates(chart: Chart, stepper: kernels.Stepper, x: Vector, goal: Goal) -> Iterates:
     """Yields batches of steps, and measures the gap when a step gains little enough."""
-    problem, strictness = chart.problem, 1.0
+    problem, start, strictness = chart.problem, x, 1.0
     yield Iterate(x, stepper.value)
     while True:
         stepper.relative = strictness * goal.tol
@@ -55,7 +79,8 @@ def stepper_iterates(chart: Chart, stepper: kernels.Stepper, x: Vector, goal: Go
             steps[:, 3:] = chart.to_x(steps[:, 3:])
         x, gap, allowed = chart.to_x(stepper.x), np.inf, goal.allowed(stepper.value)
         paused = status in (kernels.Status.SETTLED, kernels.Status.STUCK)
-        if allowed > 0 and (paused or len(steps) == goal.remaining):
+        measures = problem.differentiable and (goal.tol or goal.atol)
+        if measures and (paused or len(steps) == goal.remaining):
             gap = measure_gap(problem, problem.at(x), allowed)
             # A step's gain falls in proportion to the gap, so this is when to look again.
             strictness *= min(max(allowed / gap, 1e-3), 0.5) if 0 < gap < np.inf else 0.1
@@ -63,4 +88,35 @@ def stepper_iterates(chart: Chart, stepper: kernels.Stepper, x: Vector, goal: Go
         if status == kernels.Status.STUCK:
             return STALLED
         if status == kernels.Status.DIVERGED:
-            return f"the run diverged, because step={stepper.length:g} is too large"
+            return too_large(stepper.length, _safe_step(problem, start, stepper))
+
+
+def too_large(step: float, safe: float) -> str:
+    """Why a run diverged. The step that it suggests is rounded down to one digit."""
+    safe = safe if 1e-300 < safe < step / 2 else step / 10
+    unit = 10.0 ** math.floor(math.log10(safe))
+    return (
+        f"{DIVERGED}, because step={step:g} is too large. Try "
+        f"step={max(math.floor(safe / unit), 1) * unit:.0e}, or step=None, which needs no tuning"
+    )
+
+
+def _safe_step(problem: Problem, start: Vector, stepper: kernels.Stepper) -> float:
+    """1 / L. A loss over rows is at its most curved where the scores are zero."""
+    x = np.zeros(problem.size) if isinstance(problem, LinearProblem) else start
+    curvature = largest_eigenvalue(lambda v: problem.hessian_product(x, v), problem.size)
+    if isinstance(stepper, kernels.FixedDescent) and stepper.norm == np.inf:
+        curvature *= problem.size
+    return 1 / curvature if curvature > 0 else np.inf
+
+
+def largest_eigenvalue(product: Callable[[Vector], Vector], size: int, rounds: int = 12) -> float:
+    """By the power method, from a fixed start."""
+    v = np.random.default_rng(0).random(size) - 0.25
+    length = math.sqrt(kernels.dot(v, v))
+    for _ in range(rounds):
+        v = product(v / length)
+        length = math.sqrt(kernels.dot(v, v))
+        if not 0 < length < np.inf:
+            break
+    return length

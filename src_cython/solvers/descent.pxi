@@ -1,49 +1,160 @@
-# Gradient descent, proximal under L1 or bounds.
+# Gradient descent, proximal under L1 or bounds; steepest descent; subgradient steps.
 
-from libc.math cimport isfinite
+from libc.math cimport copysign, fabs, isfinite
+from libc.string cimport memcpy
+
+cdef int MOST_RISES = 20    # to above the start, in a run that is diverging
+cdef int MOST_SWINGS = 200  # rises since the lowest value, in a run that will never settle
 
 
-cdef class FixedDescent(Stepper):
+cdef class FirstOrder(Stepper):
+    """What the methods that use gradients alone share."""
+
+    cdef double start_value, lowest
+    cdef int rises, swings
+
+    def __init__(self, oracle, x, l1, lower, upper, double length):
+        Stepper.__init__(self, oracle, x, l1, lower, upper)
+        self.length, self.start_value, self.lowest = length, self.value, self.value
+
+    cdef bint diverges(self) noexcept nogil:
+        """Judges a fixed step to the trial point. With no tolerance to meet, F may swing."""
+        cdef double above = self.trial_value - VALUE_NOISE * fabs(self.trial_value)
+        self.rises += above > max(self.value, self.start_value)
+        self.swings += above > self.value and self.threshold() > 0
+        if self.trial_value < self.lowest:
+            self.lowest, self.swings = self.trial_value, 0
+        return not isfinite(above) or self.rises > MOST_RISES or self.swings > MOST_SWINGS
+
+    cdef double least_slope(self, const double* x, const double* g, Py_ssize_t j) noexcept nogil:
+        """Entry j of the shortest subgradient at x."""
+        cdef double slope = g[j]
+        if self.l1 != NULL:
+            slope = shrunk(slope, self.l1[j]) if x[j] == 0 else slope + copysign(self.l1[j], x[j])
+        if self.lower != NULL and (x[j] <= self.lower[j] if slope > 0 else x[j] >= self.upper[j]):
+            return 0
+        return slope
+
+
+cdef class Descent(FirstOrder):
+    """Steps along the steepest direction in the ℓ1, ℓ2 or ℓ∞ norm."""
+
+    cdef readonly double norm
+
+    def __init__(self, oracle, x, l1, lower, upper, double length, double norm):
+        FirstOrder.__init__(self, oracle, x, l1, lower, upper, length)
+        self.norm = norm
+
+    cdef void place(self, double length) noexcept nogil:
+        """ℓ1 moves the steepest entry by −gⱼ; ℓ∞ moves every entry by −‖g‖₁·sign(gⱼ)."""
+        cdef Py_ssize_t j, steepest = 0
+        cdef double size = 0
+        cdef double* d = self.direction
+        if self.norm == 2:
+            self.proximal_trial(self.here, self.slope, length)
+            return
+        for j in range(self.n):
+            d[j] = -self.least_slope(self.here, self.slope, j)
+            size += fabs(d[j])
+            if fabs(d[j]) > fabs(d[steepest]):
+                steepest = j
+        for j in range(self.n):
+            if self.norm == 1:
+                d[j] *= j == steepest
+            elif d[j] != 0:
+                d[j] = copysign(size, d[j])
+        self.place_trial(length, True)
+
+
+cdef class FixedDescent(Descent):
     """x ← prox(x − step·∇f(x))."""
 
-    cdef double start_value
-    cdef int rises  # steps that went uphill to above the start
-
-    def __init__(self, oracle, x, l1, lower, upper, double step):
-        Stepper.__init__(self, oracle, x, l1, lower, upper)
-        self.length, self.start_value = step, self.value
-
     cdef int step(self) except -1 nogil:
-        self.proximal_trial(self.here, self.slope, self.length)
-        self.evaluate_trial()
-        self.rises += self.trial_value > max(self.value, self.start_value)
-        if not isfinite(self.trial_value) or self.rises > 20:
-            return DIVERGED
+        self.place(self.length)
         cdef double promised = -self.linear_change(self.slope)
+        if not isfinite(promised):
+            return DIVERGED
+        if promised == 0 and self.threshold() > 0:
+            return STUCK
+        self.evaluate_trial()
+        if self.diverges():
+            return DIVERGED
         self.accept()
         return SETTLED if promised < self.threshold() else RUNNING
 
 
-cdef class SearchingDescent(Stepper):
+cdef class SearchingDescent(Descent):
     """Doubles the last step size, then halves it until F falls by half of what the slope says."""
 
-    def __init__(self, oracle, x, l1, lower, upper):
-        Stepper.__init__(self, oracle, x, l1, lower, upper)
-        self.length = 0.5
-
     cdef int step(self) except -1 nogil:
-        cdef double length = 2 * self.length, at_start, at_end
+        cdef double length = min(2 * self.length, 1e300), at_start, at_end
+        cdef bint shortened = False
         cdef int _
         for _ in range(10 * MOST_TRIALS):
-            self.proximal_trial(self.here, self.slope, length)
+            self.place(length)
             at_start = self.linear_change(self.slope)
-            if at_start >= 0:
+            if at_start >= 0 and (shortened or length >= 1e300):
                 break
-            self.evaluate_trial()
-            at_end = self.linear_change(self.trial_slope)
-            if self.true_change(at_start, at_end) <= at_start / 2 and isfinite(at_end):
-                self.accept()
-                self.length = length
-                return SETTLED if -at_start < self.threshold() else RUNNING
-            length /= 2
+            if at_start >= 0:  # too short to change x
+                length *= 16
+                continue
+            if isfinite(at_start):
+                self.evaluate_trial()
+                at_end = self.linear_change(self.trial_slope)
+                if (
+                    isfinite(at_end + self.trial_value)
+                    and self.true_change(at_start, at_end) <= at_start / 2
+                ):
+                    self.accept()
+                    self.length = length
+                    return SETTLED if -at_start < self.threshold() else RUNNING
+            length, shortened = length / 2, True
         return STUCK
+
+
+cdef class SubgradientDescent(FirstOrder):
+    """Polyak's step towards a level below the lowest F so far, which is the point that is shown.
+
+    `length` is the level's depth. It halves, and the walk returns to the lowest point, whenever
+    `patience` steps have failed to gain half of it.
+    """
+
+    cdef double* walker
+    cdef double* walker_slope
+    cdef double walker_value, mark
+    cdef int patience, waited
+
+    def __init__(self, oracle, x, l1, lower, upper, int patience):
+        FirstOrder.__init__(self, oracle, x, l1, lower, upper, 0)
+        self.walker, self.walker_slope = self.new_vector(), self.new_vector()
+        self.length, self.patience = fabs(self.value) / 2 or 1, patience
+        self.mark = self.value
+        self.walk_to(self.here, self.slope, self.value)
+
+    cdef void walk_to(self, const double* x, const double* g, double value) noexcept nogil:
+        memcpy(self.walker, x, 8 * self.n)
+        memcpy(self.walker_slope, g, 8 * self.n)
+        self.walker_value = value
+
+    cdef int step(self) except -1 nogil:
+        cdef Py_ssize_t j
+        for j in range(self.n):
+            self.direction[j] = self.least_slope(self.walker, self.walker_slope, j)
+        cdef double square = inner(self.direction, self.direction, self.n)
+        if square == 0 or self.length <= max(self.threshold() / 16, 1e-16 * fabs(self.value)):
+            return STUCK
+        self.proximal_trial(
+            self.walker, self.walker_slope, (self.walker_value - self.value + self.length) / square
+        )
+        self.evaluate_trial()
+        self.walk_to(self.trial, self.trial_slope, self.trial_value)
+        if self.trial_value < self.value:
+            self.accept()
+        self.waited += 1
+        if self.value <= self.mark - self.length / 2:
+            self.length *= 1.5 if self.waited == 1 else 1
+            self.mark, self.waited = self.value, 0
+        elif self.waited >= self.patience or not isfinite(self.walker_value):
+            self.mark, self.waited, self.length = self.value, 0, self.length / 2
+            self.walk_to(self.here, self.slope, self.value)
+        return RUNNING

@@ -1,0 +1,98 @@
+"""Step sizes, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._objectives.function import Function
+from .._warnings import warn
+from .base import DEFAULT_TOL
+from .descent import GradientDescent
+from .minimize import checked_goal, run
+from .result import Result
+from .stepping import DIVERGED
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StepTrials:
+    """The outcome of `tune_step`. It prints as a table.
+
+    Attributes
+    ----------
+    best : float or None
+        The step that converged soonest or, if none did, ended lowest. None if all diverged.
+    steps : list of float
+    results : list of Result
+    diverged : list of bool
+        One of each for each step.
+    """
+
+    best: float | None
+    steps: list[float]
+    results: list[Result]
+    diverged: list[bool]
+
+    def __repr__(self) -> str:
+        lines = [f"{'step':>10} {'iterations':>11} {'value':>14}"]
+        for step, result, diverged in zip(self.steps, self.results, self.diverged, strict=True):
+            note = "diverged" if diverged else "best" if step == self.best else ""
+            lines.append(f"{step:>10g} {result.n_iter:>11} {result.value:>14.8g}  {note}".rstrip())
+        return "\n".join(lines)
+
+
+def tune_step(
+    f: Function,
+    steps: Iterable[float] = (0.1, 0.001, 0.0001),
+    max_iter: int = 100,
+    *,
+    x0: Any = None,
+) -> StepTrials:
+    """Run gradient descent from the same start with each of several step sizes.
+
+    Parameters
+    ----------
+    f : Function or Objective
+    steps : sequence of float
+    max_iter : int
+        For each run.
+    x0 : array_like, optional
+        Zeros by default.
+
+    Returns
+    -------
+    StepTrials
+        With ``best``, and ``steps``, ``results`` and ``diverged``, one of each a step.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> trials = fg.tune_step(fg.quadratic([[100.0]], [-100.0]))
+    >>> trials.best, trials.diverged
+    (0.001, [True, False, False])
+    """
+    sizes = _checks.floats("steps", list(steps) if np.iterable(steps) else [steps]).tolist()
+    if not sizes:
+        raise ValueError("steps is empty. Give at least one step size.")
+    methods = [GradientDescent(step) for step in sizes]
+    goal = checked_goal(DEFAULT_TOL, 0.0, _checks.integer("max_iter", max_iter, 1), None)
+    results = [run(f, x0, method, goal) for method in methods]
+    diverged = [_diverged(result) for result in results]
+    ranks = [
+        (not result.converged, result.n_iter if result.converged else result.value, step)
+        for step, result, failed in zip(sizes, results, diverged, strict=True)
+        if not failed
+    ]
+    if not ranks:
+        warn(f"Every step diverged. For the smallest: {results[np.argmin(sizes)].message}")
+    return StepTrials(min(ranks)[2] if ranks else None, sizes, results, diverged)
+
+
+def _diverged(result: Result) -> bool:
+    """A short run may end before the solver is sure of it."""
+    start = result.history.value[0]
+    return DIVERGED in result.message or bool(result.value - start > 1e-10 * abs(start))
