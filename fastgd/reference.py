@@ -137,7 +137,7 @@ def lbfgs(value: Callable, gradient: Callable, x0: Any, n_iter: int, depth: int 
             s, y = pairs[-1]
             inverse = identity * (s @ y) / (y @ y)
         else:
-            inverse = identity / max(np.linalg.norm(g), 1)
+            inverse = identity / np.linalg.norm(g)
         for s, y in pairs[-depth:]:
             left = identity - np.outer(s, y) / (s @ y)
             inverse = left @ inverse @ left.T + np.outer(s, s) / (s @ y)

@@ -28,22 +28,23 @@ def differences(
 
     at_x = np.array(function(x))
     shape = (*at_x.shape, len(x))
+    multiples = np.array([1, -1, 2, -2] if precise else [1, -1])
 
     def inside(point: Vector) -> Any:
-        if (point == x).all():
-            return at_x
-        if lower is not None and ((point < lower) | (point > upper)).any():
+        if lower is not None and upper is not None and ((point < lower) | (point > upper)).any():
             return np.full_like(at_x, np.nan)
         return function(point)
 
-    def slopes(step: Vector) -> np.ndarray:
-        return approx_fprime(x, inside, step).reshape(shape)
+    def along(point: Vector) -> Vector:
+        """The values at every multiple of the step to `point`, so that one call serves all."""
+        moved = (point != x).any()
+        return np.ravel([inside(x + k * (point - x)) if moved else at_x for k in multiples])
 
     step = STEP * np.maximum(np.abs(x), 1)
     result = np.full(shape, np.nan)
     with np.errstate(all="ignore"):
         for _ in range(3):  # a shorter step serves the entries that a longer one failed
-            sides = [slopes(k * step) for k in ((1, -1, 2, -2) if precise else (1, -1))]
+            sides = (approx_fprime(x, along, step).reshape(-1, *shape).T / multiples).T
             estimates = [(sides[0] + sides[1]) / 2, *sides[:2]]
             if precise:  # Richardson's extrapolation
                 central = (4 * estimates[0] - (sides[2] + sides[3]) / 2) / 3

@@ -9,7 +9,7 @@ import numpy as np
 from .._kernels import kernels
 from .._types import Matrix, Vector
 from .differences import STEP, differences
-from .problem import Point, Problem, require_hessian_fits
+from .problem import Point, Problem, Scaling, require_hessian_fits
 
 if TYPE_CHECKING:
     from .function import Function
@@ -59,6 +59,11 @@ class FunctionProblem(Problem):
             value = f._smooth_value if self.splits else f._value
             return value(x), differences(value, x, self.lower, self.upper)
         return f._smooth(x) if self.splits else f._value_and_gradient(x)
+
+    def scaling(self, x: Vector | None = None) -> Scaling:
+        """No variable is favoured. A faint gradient is lengthened to a step of 1."""
+        slope = 1.0 if x is None else float(np.linalg.norm(self.least_slope(self.at(x))))
+        return Scaling(np.zeros((1, self.size)), np.full(self.size, min(1.0, slope or 1.0)))
 
     def hessian(self, x: Vector) -> Matrix:
         require_hessian_fits(self.size)

@@ -64,7 +64,7 @@ class Multipliers(Solver):
             yield Iterate(x, value, inner.gap + pushes @ np.abs(residuals) if feasible else np.inf)
             miss = np.abs(residuals / units).max()
             if miss > least / 4 and (np.abs(residuals) > 1e-14 * sizes).any():
-                lagrangian.stiffness *= GROWTH
+                lagrangian.stiffness *= GROWTH if miss < 0.9 * least or feasible else GROWTH**2
             idle, least = 0 if miss < 0.9 * least else idle + 1, min(miss, least)
             pending = lagrangian.stiffness @ residuals**2 / max(abs(value), 1e-300)
             accuracy = min(max(1e-4 * pending, 1e-22), 1e-10)
@@ -114,5 +114,6 @@ def _set_stiffness(lagrangian: Lagrangian, x: Vector) -> Vector:
     change = (np.abs(problem.least_slope(point)) + np.abs(bend)) @ reach or abs(point.value) or 1.0
     units = np.maximum(np.abs(lagrangian.jacobian(x)) @ reach, np.abs(lagrangian.residuals(x)))
     units[units == 0] = 1
-    lagrangian.stiffness = GROWTH * change / units**2
+    # Too stiff a start blurs the multipliers, while too soft a one costs only a few rounds.
+    lagrangian.stiffness = GROWTH * np.clip(abs(point.value), 1e-6 * change, change) / units**2
     return units

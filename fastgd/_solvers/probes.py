@@ -16,6 +16,7 @@ from .metrics import Diagonal
 AXES = 3  # of least curvature, and as many at random
 KRYLOV = 30  # vectors among which a large Hessian's least curvature is sought
 SCOUTED = 60  # Newton steps
+BOTTOMLESS = -1e200
 
 
 def newton_step(problem: FunctionProblem, point: Point) -> Vector:
@@ -72,8 +73,14 @@ def _first_moves(problem: FunctionProblem, point: Point, margin: float) -> Itera
     if not problem.convex:
         moves += list(1e-7 * np.maximum(np.abs(point.x), 1) * rng.normal(size=(AXES, problem.size)))
     for move in moves:
-        yield move
-        yield -move
+        yield _inwards(problem, point.x, move)
+        yield _inwards(problem, point.x, -move)
+
+
+def _inwards(problem: FunctionProblem, x: Vector, move: Vector) -> Vector:
+    if problem.lower is None or problem.upper is None:
+        return move
+    return np.where(x <= problem.lower, abs(move), np.where(x >= problem.upper, -abs(move), move))
 
 
 def _flattest_axes(
@@ -107,24 +114,24 @@ def runs_away(problem: FunctionProblem, x: Vector, near: bool) -> bool:
     Newton steps shrink on the way to a minimum. Where there is none, they keep their length or
     grow, until rounding stops them far away.
     """
-    lengths: list[float] = []
+    moves: list[float] = []
     try:
         walker = kernels.Stepper(problem.oracle(), x, *problem.terms)
+        start_value = walker.value
         for _ in range(SCOUTED):
             point = Point(walker.x, walker.value, walker.gradient)
-            if point.value < -1e200 or np.abs(point.x).max() > 1e100:
+            size = np.abs(point.x).max()
+            if point.value < BOTTOMLESS or (size > 1e100 and point.value < start_value):
                 return True
             step = newton_step(problem, point)
-            lengths.append(np.abs(step).max())
-            settled = lengths[-1] <= 1e-9 * np.abs(point.x).max()
-            if settled or (near and len(lengths) > 1 and lengths[-1] < 0.98 * lengths[-2]):
+            if np.abs(step).max() <= 1e-9 * size:
                 return False
             if not walker.search(step, 1.0, np.inf if near else 0.9):
-                break
+                return bool(size > 1e9 and np.abs(step).max() > 1e-6 * size and not near)
+            moves.append(np.abs(walker.x - point.x).max())
+            if walker.length < 1e-6 or (near and moves[-1] < 0.98 * moves[-2:][0]):
+                return False
     except (ArithmeticError, ValueError):
         return False
-    if walker.value < -1e200 or np.abs(walker.x).max() > 1e100:
-        return True
-    steady = len(lengths) >= 12 and min(lengths[-6:]) >= 0.98 * np.median(lengths[-12:-6])
-    far = np.abs(walker.x).max() > 1e9 and lengths[-1] > 1e-6 * np.abs(walker.x).max()
-    return bool((steady and lengths[-1] > 1e-4 * np.abs(walker.x - x).max()) or (far and not near))
+    steady = min(moves[-10:]) >= 0.98 * min(moves[-30:-10]) and moves[-1] > 1e-3 * sum(moves)
+    return bool(steady and walker.value <= start_value)

@@ -56,6 +56,7 @@ class SGD(SteppingSolver):
     batch_size: int | None = None
 
     _max_iter = 1000
+    _takes_partitions = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,7 +76,7 @@ class SGD(SteppingSolver):
         walk, checker, failures = Walk(problem, plan, x, x), _Checker(problem, goal), 0
         while failures < (3 if self.step else 30):
             walk.epoch(rng, best.value)
-            point = problem.at(walk.points()[self.step is None])
+            point = problem.at(walk.points()[0 if self.step else 1])
             if not point.value <= start_value * (1 + 1e-10) and self.step is None:
                 plan = replace(plan, step=plan.step / 4)  # a few rows are far from the others
                 walk, point = Walk(problem, plan, best.x, best.x), best

@@ -14,10 +14,12 @@ from .auto import Auto
 from .base import DEFAULT_TOL, NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver
 from .gap import measure_gap
 from .newton import exact_newton
-from .probes import lower_point, noise, runs_away
+from .probes import BOTTOMLESS, lower_point, noise, runs_away
 
 MOST_RESTARTS = 50
 FAR = 1e6  # times the start's size: time to ask whether the run will ever turn back
+LONG = 200  # iterations, after which a run that still moves outwards is looked into
+IDLE = 50  # iterations with no new lowest value, which no line search should need
 NO_MINIMUM = (
     "Did not converge: the function has no minimum in this direction, and keeps improving as x "
     "runs off to infinity. Add bounds, constraints or a penalty, or check the function's sign."
@@ -50,10 +52,12 @@ class Vetted(Solver):
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         assert isinstance(problem, FunctionProblem)
-        if not (goal.tol or goal.atol):
+        if not (goal.tol or goal.atol) or not problem.differentiable:
             return (yield from self._steps(problem, x, goal))
+        goal.longest_batch = min(goal.longest_batch, IDLE)
         for _ in range(MOST_RESTARTS):
-            outcome = yield from _attempt(problem, self._steps(problem, x, goal), goal)
+            steps = self._steps(problem, x, goal)
+            outcome = yield from _attempt(problem, steps, goal, self.method._own_coordinates)
             if isinstance(outcome, str):
                 return outcome
             if not self.method._own_coordinates:
@@ -68,37 +72,55 @@ class Vetted(Solver):
 
 
 def _attempt(
-    problem: FunctionProblem, steps: Iterates, goal: Goal
+    problem: FunctionProblem, steps: Iterates, goal: Goal, searches: bool
 ) -> Generator[Iterate, None, str | Vector]:
     """Returns why the method gave up, or a better point than the one where it ended."""
     at = start = next(steps)
     yield start
-    horizon, reason = FAR * max(np.abs(start.x).max(), 1), None
+    drift, reason = _Drift(start), None
     while reason is None:
         try:
             at = next(steps)
         except StopIteration as end:
             reason, at = end.value, at._replace(steps=NO_STEPS)
         count = 1 if at.steps is None else len(at.steps)
+        strays = drift.strays(at, count)
+        reason = reason or (STALLED if searches and drift.is_idle else None)
         ends = reason is not None or (count >= goal.remaining and goal.max_iter is None)
-        if not problem.differentiable:
-            yield at
-            continue
-        if ends and at.value <= start.value and reason in (None, STALLED):
+        if ends and reason in (None, STALLED):
             at = _at_rounding_level(problem, at, goal)
-        near = at.gap <= goal.allowed(at.value)
-        far = np.abs(at.x).max() > horizon or at.value < -1e200
-        lower = None
+        near, lower = at.gap <= goal.allowed(at.value), None
         if near or reason == STALLED:
             lower = lower_point(problem, problem.at(at.x), goal.allowed(at.value))
-        if near or far or ends:
-            horizon = FAR * max(np.abs(at.x).max(), 1)
-            if runs_away(problem, at.x if at.value <= start.value else start.x, near):
-                problem.no_minimum, reason, lower = NO_MINIMUM, STALLED, None
+        scouted = at.x if at.value <= start.value else start.x
+        escaped = np.abs(scouted).max() > 1e100 * max(np.abs(start.x).max(), 1)
+        if escaped or ((near or strays or ends) and runs_away(problem, scouted, near)):
+            problem.no_minimum, reason, lower = NO_MINIMUM, STALLED, None
         yield at._replace(gap=np.inf) if problem.no_minimum or lower is not None else at
-        if lower is not None:
-            return lower if near or at.value < start.value or at.gap == np.inf else BLOCKED
+        if lower is not None and not drift.is_idle:
+            return lower
     return BLOCKED if reason == STALLED else reason
+
+
+class _Drift:
+    """Notices a run that keeps moving outwards, and one that has long stopped falling."""
+
+    def __init__(self, start: Iterate) -> None:
+        self.size, self.lowest = max(np.abs(start.x).max(), 1), start.value
+        self.n_iter, self.due, self.lowest_at, self.is_idle = 0, LONG, 0, False
+
+    def strays(self, at: Iterate, count: int) -> bool:
+        self.n_iter += count
+        if at.value < self.lowest:
+            self.lowest, self.lowest_at = at.value, self.n_iter
+        self.is_idle = self.n_iter > 2 * self.lowest_at + IDLE and (
+            at.value - self.lowest > 1e-10 * abs(self.lowest)
+        )
+        size = np.abs(at.x).max()
+        if size < self.size * (2 if self.n_iter >= self.due else FAR) and at.value > BOTTOMLESS:
+            return False
+        self.size, self.due = size, 2 * self.n_iter + LONG
+        return True
 
 
 def _at_rounding_level(problem: FunctionProblem, at: Iterate, goal: Goal) -> Iterate:
