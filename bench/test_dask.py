@@ -1,0 +1,170 @@
+"""Fits on a cluster, and from Parquet files that are far larger than the memory used.
+
+The second is opt-in: FASTGD_BENCH_PARQUET_GB=8 writes that much under pytest's temporary folder.
+"""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from scipy import optimize
+from scipy.special import expit
+
+import fastgd as fg
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+COLUMNS, PARTITION_ROWS = 50, 250_000  # 100 MB
+GAP = 1e-6  # relative to the minimum: what every fit must reach
+PARQUET_GB = float(os.environ.get("FASTGD_BENCH_PARQUET_GB", 0))
+
+
+def partition(number):
+    """Correlated columns of like scale, and labels from one logistic model."""
+    shared, rng = np.random.default_rng(0), np.random.default_rng(number + 1)
+    loadings, truth = shared.normal(size=(5, COLUMNS)) / 2, shared.normal(size=COLUMNS) / 6
+    X = rng.normal(size=(PARTITION_ROWS, COLUMNS)) + rng.normal(size=(PARTITION_ROWS, 5)) @ loadings
+    return X, (rng.random(PARTITION_ROWS) < expit(X @ truth - 1)).astype(float)
+
+
+@pytest.fixture(scope="module")
+def on_cluster():
+    """X and y in the memory of two worker processes, and a function that gives a relative gap."""
+    cluster = distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.ERROR,
+    )
+    with cluster, distributed.Client(cluster) as client:
+        parts = [partition(number) for number in range(8)]
+        blocks = [
+            da.concatenate([da.from_delayed(client.scatter(a), a.shape, float) for a in arrays])
+            for arrays in zip(*parts, strict=True)
+        ]
+        X, y = map(np.concatenate, zip(*parts, strict=True))
+
+        def value(intercept, coef):
+            z = X @ np.ravel(coef) + intercept
+            return (np.logaddexp(0, z) - y * z).sum() + np.square(coef).sum() / 2
+
+        best = fg.LogisticRegression(tol=1e-11).fit(X, y)
+        least = value(best.intercept_, best.coef_)
+        blocks = client.persist(blocks)
+        distributed.wait(blocks)
+        yield *blocks, lambda intercept, coef: abs(value(intercept, coef) / least - 1)
+
+
+def our_seconds(benchmark, X, y, gap):
+    fit = fg.LogisticRegression(tol=GAP).fit
+    model = benchmark.pedantic(fit, (X, y), rounds=3, warmup_rounds=1)
+    assert gap(model.intercept_, model.coef_) <= GAP
+    return benchmark.stats["median"]
+
+
+def seconds_to_reach(gap, fit, settings):
+    """The time of the fit with the first setting that is accurate enough."""
+    for setting in settings:
+        start = time.perf_counter()
+        intercept, coef = fit(setting)
+        seconds = time.perf_counter() - start
+        if gap(intercept, coef) <= GAP:
+            return seconds
+    return np.inf
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_five_times_faster_than_dask_ml(benchmark, on_cluster):
+    dask_ml = pytest.importorskip("dask_ml.linear_model")
+    X, y, gap = on_cluster
+
+    # Its Newton solver ignores the penalty, which on so many rows moves F by less than GAP. Its
+    # L-BFGS does not run on SciPy 1.18; the next benchmark stands in for that.
+    def fit(max_iter):
+        model = dask_ml.LogisticRegression(solver="newton", max_iter=max_iter, tol=1e-12).fit(X, y)
+        return model.intercept_, model.coef_
+
+    peer = min(seconds_to_reach(gap, fit, range(2, 9)) for _ in range(2))
+    ratio = peer / our_seconds(benchmark, X, y, gap)
+    benchmark.extra_info.update({"dask-ml": peer, "speed-up": ratio})
+    assert 5 <= ratio < np.inf
+
+
+def test_five_times_faster_than_scipy_over_dask_arrays(benchmark, on_cluster):
+    X, y, gap = on_cluster
+
+    def value_and_gradient(x):
+        z = X @ x[1:] + x[0]
+        residuals = z.map_blocks(expit) - y
+        sums = (da.logaddexp(0, z) - y * z).sum(), residuals.sum(), residuals @ X
+        value, first, rest = da.compute(*sums)
+        return value + x[1:] @ x[1:] / 2, np.append(first, rest + x[1:])
+
+    def fit(ftol):
+        start, options = np.zeros(COLUMNS + 1), {"ftol": ftol}
+        x = optimize.minimize(
+            value_and_gradient, start, method="L-BFGS-B", jac=True, options=options
+        ).x
+        return x[0], x[1:]
+
+    peer = seconds_to_reach(gap, fit, (1e-5, 1e-6, 1e-7, 1e-8))
+    ratio = peer / our_seconds(benchmark, X, y, gap)
+    benchmark.extra_info.update({"scipy": peer, "speed-up": ratio})
+    assert 5 <= ratio < np.inf
+
+
+FIT_FROM_FILES = """
+import json, sys, time
+import dask.dataframe as dd
+import fastgd as fg
+
+table, model = dd.read_parquet(sys.argv[1:]), fg.LogisticRegression(n_jobs=2)
+start = time.perf_counter()
+model.fit(table.drop(columns="y"), table["y"])
+seconds = time.perf_counter() - start
+with open("/proc/self/status") as status:
+    peak = next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+report = {"seconds": seconds, "peak": peak, "passes": model.result_.n_passes}
+print(json.dumps(report | {"converged": model.result_.converged, "coef": model.coef_[0].tolist()}))
+"""
+
+
+@pytest.fixture
+def parquet_files(tmp_path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    files = [tmp_path / f"{number:04}.parquet" for number in range(round(10 * PARQUET_GB))]
+    try:
+        for number, file in enumerate(files):
+            X, y = partition(number)
+            table = pa.table({f"x{j}": column for j, column in enumerate(X.T)} | {"y": y})
+            pq.write_table(table, file, use_dictionary=False)
+        yield files
+    finally:
+        shutil.rmtree(tmp_path)
+
+
+@pytest.mark.skipif(PARQUET_GB < 1, reason="set FASTGD_BENCH_PARQUET_GB")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_parquet_streams_in_bounded_memory_and_linear_time(benchmark, parquet_files):
+    def fit(files):
+        command = [sys.executable, "-c", FIT_FROM_FILES, *files]
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+    tenth = parquet_files[: len(parquet_files) // 10]
+    small, large = fit(tenth), benchmark.pedantic(fit, (parquet_files,), rounds=1)
+    assert small["converged"] and large["converged"]
+    np.testing.assert_allclose(large.pop("coef"), small.pop("coef"), atol=0.03)
+    benchmark.extra_info.update(small=small, large=large)
+    assert large["peak"] < 1.5e9
+    assert large["seconds"] / small["seconds"] <= len(parquet_files) / len(tenth)
