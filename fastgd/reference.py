@@ -149,7 +149,7 @@ def lbfgs(value: Callable, gradient: Callable, x0: Any, n_iter: int, depth: int 
 
 def grid_search(value: Callable, bounds: Any, points: int) -> np.ndarray:
     """The lowest point of a regular grid. Each side of `bounds` has a value for each variable."""
-    axes = np.linspace(*bounds, points).T
+    axes = np.linspace(bounds[0], bounds[1], points).T
     return min((np.array(x) for x in itertools.product(*axes)), key=value)
 
 

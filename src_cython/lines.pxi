@@ -1,5 +1,5 @@
 # The two products of a dense tile. A line is a row of row-major data or a column of column-major
-# data, so scores are `dots` and gradients `axpys` in the first order, and the reverse in the second.
+# data: scores are `dots` and gradients `axpys` in the first order, and the reverse in the second.
 
 cdef enum:
     MOST_OUTPUTS = 5  # per block, with 32 vector registers; 3 with 16

@@ -145,7 +145,9 @@ class Judge:
                         break
         # The documented floor, and what rounding the coefficients to float64 costs.
         start = self.value(np.zeros_like(x))
-        rounding = (1e-15 * (np.abs(self.case.X) @ np.abs(w).T).max(axis=1)) ** 2 @ self.case.weights
+        rounding = (
+            1e-15 * (np.abs(self.case.X) @ np.abs(w).T).max(axis=1)
+        ) ** 2 @ self.case.weights
         allowed = self.case.options["tol"] * max(best, 1e-12 * start) + rounding
         return float((claimed - best) / allowed)
 

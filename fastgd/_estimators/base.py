@@ -62,6 +62,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
     intercept_: Any
     n_iter_: Any
     result_: Any
+    _streams: list[dict[str, Any]]  # `partial_fit`'s state, for each part
     _usual_offset: Vector | None = None  # for a fold's model: scorers pass no offset
 
     def __sklearn_tags__(self) -> Any:
@@ -90,6 +91,8 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
             sums = self._sums_to_fit(X, y, sample_weight, offset, self._strength()[0] > 0)
             warm = _checks.flag("warm_start", self.warm_start) and "coef_" in before
             self._fit(sums, self._warm_start(before, sums) if warm else None)
+            self._rows_fitted = sums.n_rows
+            vars(self).pop("_streams", None)
         return self
 
     def sparsify(self) -> Self:

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin
 
 from .. import _checks
 from .._data import Data
+from .._data.labels import read_labels
 from .._distributed import is_dask
 from .._objectives.losses import LOSSES
 from .._objectives.sums import Sums
@@ -21,7 +22,6 @@ from .._solvers.result import Result
 from .._types import Matrix, Vector
 from . import multiclass, spellings
 from .base import LinearModel, lazy_on_dask
-from .labels import read_labels
 
 MOST_CLASSES = 10_000
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.labels import read_labels
 from .._objectives.sums import Sums
 from .classifier import Classifier
-from .labels import read_labels
 from .regressor import Regressor
 from .selection import CrossValidated
 

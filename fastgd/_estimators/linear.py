@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 from .. import _checks
+from .incremental import fit_batch
 from .regressor import Regressor
 
 
@@ -70,6 +71,12 @@ class LinearRegression(Regressor):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
+        fit_batch(self, X, lambda data: self._read_targets(data, y, sample_weight, offset))
+        self.n_iter_ = 1
+        return self
 
     def _strength(self) -> tuple[float, float]:
         return _checks.number("alpha", self.alpha), _checks.number("l1_ratio", self.l1_ratio, 0, 1)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .. import _checks
+from .._data import Data
+from .._data.labels import read_batch_labels
 from .._distributed import refuse_dask
 from .._objectives.firth import FirthProblem
 from .._objectives.linear_problem import LinearProblem
@@ -18,6 +20,7 @@ from .._solvers.firth import Firth
 from .._solvers.result import Result
 from . import spellings
 from .classifier import Classifier
+from .incremental import fit_batch
 from .verdict import review
 
 
@@ -133,6 +136,52 @@ class LogisticRegression(Classifier):
         self.penalty = penalty
         self.dual = dual
         self.intercept_scaling = intercept_scaling
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, offset: Any = None
+    ) -> Self:
+        """Take one epoch of stochastic steps on a batch of rows.
+
+        The model approaches the fit to all rows that it has been given, and a row that is given
+        twice counts twice. `tol` and `max_iter` play no part, and there is no `result_`.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            As in `fit`.
+        classes : array_like
+            Every label that will come. The first call needs it.
+
+        Returns
+        -------
+        self
+        """
+        if self.firth:
+            raise ValueError("firth=True needs all rows at once. Use fit, not partial_fit.")
+
+        def read_targets(data: Data) -> Sums:
+            self._set_classes(self._classes_of_stream(classes))
+            _, codes, weights = read_batch_labels(
+                y, self.classes_, sample_weight, self.class_weight, data.n_rows
+            )
+            return self._class_sums(data, codes, weights, offset)
+
+        fit_batch(self, X, read_targets)
+        self.n_iter_ = np.ones(self._count_parts(), dtype=np.int32)
+        return self
+
+    def _classes_of_stream(self, classes: Any) -> np.ndarray:
+        known = vars(self).get("classes_")
+        if classes is None:
+            if known is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            return known
+        classes = np.unique(classes)
+        if known is not None and not np.array_equal(known, classes):
+            raise ValueError(f"classes={classes.tolist()} differs from {known.tolist()} before.")
+        if len(classes) < 2:
+            raise ValueError(f"A classifier needs at least 2 classes; got {classes.tolist()}.")
+        return classes
 
     def _strength(self) -> tuple[float, float]:
         default = 0.0 if _checks.flag("firth", self.firth) else 1.0

@@ -15,6 +15,7 @@ from .. import _checks
 from .._config import thread_count
 from .._data.dense import DenseData
 from .._data.frames import column_names
+from .._data.labels import Labels, class_factors, class_numbers, encode, read_labels, weighted
 from .._distributed import unsupported
 from .._distributed.data import PartitionedData
 from .._distributed.graph import Part, Partitions, count_rows, require_two_dimensions
@@ -24,7 +25,6 @@ from .._distributed.survey import Survey, take_survey, targets_of
 from .._objectives.losses import LOSSES
 from .._types import Vector
 from .classifier import Classifier
-from .labels import Labels, class_factors, class_numbers, encode, read_labels, weighted
 
 if TYPE_CHECKING:
     from .base import LinearModel

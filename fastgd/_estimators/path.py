@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
+from .._data.labels import Labels
 from .._distributed import refuse_dask
 from .._objectives.sums import Sums
 from .._solvers.alphas import useful_range
@@ -19,7 +20,6 @@ from .._solvers.path import solve_path
 from .._types import Matrix, Vector
 from .._warnings import warn
 from .base import LinearModel
-from .labels import Labels
 from .linear import LinearRegression
 from .logistic import LogisticRegression
 

@@ -9,12 +9,12 @@ from sklearn.base import RegressorMixin
 
 from .. import _checks
 from .._data import Data
+from .._data.labels import target_column
 from .._distributed import is_dask
 from .._objectives.losses import LOSSES
 from .._objectives.sums import Sums
 from .._types import Matrix, Vector
 from .base import LinearModel, lazy_on_dask
-from .labels import target_column
 
 
 class Regressor(RegressorMixin, LinearModel):

@@ -81,7 +81,9 @@ class Composed(Wrapper):
         super().__init__(f)
         self._A = A = dense_matrix(A)
         if len(A) != (f._size or len(A)):
-            raise ValueError(f"A must have a row for each of f's {f._size} variables; got {len(A)}.")
+            raise ValueError(
+                f"A must have a row for each of f's {f._size} variables; got {len(A)}."
+            )
         self._b = _checks.finite("b", _checks.per_entry("b", b, len(A), 0.0), "index")
         self._size, self._curvature = A.shape[1], f.curvature
 

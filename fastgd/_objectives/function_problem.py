@@ -85,7 +85,7 @@ class FunctionProblem(Problem):
         return change * (np.abs(v).max() / np.abs(self.clip(x + move) - self.clip(x - move)).max())
 
     def newton_matrix(self, x: Vector) -> Matrix:
-        """The Hessian, with downward curvature turned upwards and flat directions given a little."""
+        """The Hessian, with downward curvature turned upwards and flat directions given some."""
         point = self.at(x)
         matrix, scale = self.balanced_hessian(point)
         factor = kernels.Cholesky(self.size, 1)

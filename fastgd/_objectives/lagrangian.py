@@ -123,7 +123,8 @@ class Lagrangian(Formula):
     def _smooth(self, x: Vector) -> tuple[float, Vector]:
         value, gradient = self.problem.smooth(x)
         residuals = self.residuals(x)
-        value = self.weight * value + (self.multipliers + self.stiffness * residuals / 2) @ residuals
+        price = (self.multipliers + self.stiffness * residuals / 2) @ residuals
+        value = self.weight * value + float(price)
         gradient, pushes = self.weight * gradient, self.next_multipliers(residuals)
         if np.isfinite(value) and pushes.any():
             gradient += pushes @ self.jacobian(x)

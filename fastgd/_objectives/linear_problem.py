@@ -161,7 +161,7 @@ class LinearProblem(Problem):
     def scaling(self, x: Vector | None = None) -> Scaling:
         if x is None:  # every row counts alike, at the curvature of an even guess
             plain = self.sums.squares(self.sums.weights)
-            share = 1 / 4 if self.sums.loss.saturates else 1.0
+            share = self.sums.loss.even_curvature
             moments = plain.moments(np.zeros(plain.width))
             first, second = (np.tile(share * m, self.sums.outputs) for m in moments)
         else:

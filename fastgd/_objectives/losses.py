@@ -21,6 +21,11 @@ class Loss:
     quadratic: bool = False
     saturates: bool = False  # its infimum need not be reached, so classes can separate
 
+    @property
+    def even_curvature(self) -> float:
+        """A row's curvature at an even guess."""
+        return 1 / 4 if self.saturates else 1.0
+
 
 def _refuse_targets(y: Vector, wrong: np.ndarray, rule: str) -> None:
     if wrong.any():

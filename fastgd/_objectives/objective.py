@@ -25,7 +25,8 @@ def penalty_factors(data: Data, penalty_factor: Any) -> Vector:
         return np.ones(data.n_columns)
     factors = data.per_column("penalty_factor", penalty_factor, 1.0)
     if _checks.finite("penalty_factor", factors, "column").min() < 0:
-        raise ValueError(f"penalty_factor is negative for column {data.label(factors.argmin())}.")
+        column = data.label(int(factors.argmin()))
+        raise ValueError(f"penalty_factor is negative for column {column}.")
     return factors
 
 

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from .. import _checks
+from .._data.labels import class_numbers
 from .._distributed import refuse_dask
 from .._types import Indices, Matrix, Vector
 from .tables import as_html, as_text
@@ -167,7 +168,7 @@ def _outcomes(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Ou
     extra = {} if offset is None else {"offset": offset}
     probabilities = np.asarray(model.predict_proba(X, **extra))
     classes, n_rows = np.asarray(model.classes_), len(probabilities)
-    predicted = _class_numbers(np.asarray(model.predict(X, **extra)), classes)
+    predicted = class_numbers(np.asarray(model.predict(X, **extra)), classes).astype(np.intp)
     labels = _checks.one_per_row("y", np.asarray(y), n_rows)
     weights = _checks.sample_weights(sample_weight, n_rows)
     weights = np.ones(n_rows) if weights is None else weights
@@ -177,23 +178,13 @@ def _outcomes(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Ou
         rows, truth = rows[weights > 0], truth[weights > 0]
     else:
         rows = np.flatnonzero(weights)
-        truth = _class_numbers(labels[rows], classes)
+        truth = class_numbers(labels[rows], classes).astype(np.intp)
     return Outcomes(truth, predicted[rows], probabilities[rows], weights[weights > 0])
 
 
 def _are_proportions(labels: np.ndarray, classes: np.ndarray) -> bool:
     zero_one = labels.dtype.kind == "f" and classes.tolist() == [0, 1]
     return zero_one and bool(((labels >= 0) & (labels <= 1)).all())
-
-
-def _class_numbers(labels: np.ndarray, classes: np.ndarray) -> Indices:
-    numbers = {label: k for k, label in enumerate(classes.tolist())}
-    try:
-        return np.fromiter(map(numbers.__getitem__, labels.tolist()), np.intp, len(labels))
-    except KeyError as error:
-        raise ValueError(
-            f"y has the label {error}, which is not among the model's classes {classes.tolist()}."
-        ) from None
 
 
 def _costs(model: Any, costs: Any, classes: np.ndarray) -> Matrix:

@@ -67,7 +67,8 @@ class Multipliers(Solver):
                 lagrangian.stiffness *= GROWTH if miss < 0.9 * least or feasible else GROWTH**2
             idle, least = 0 if miss < 0.9 * least else idle + 1, min(miss, least)
             pending = lagrangian.stiffness @ residuals**2 / max(abs(value), 1e-300)
-            accuracy = min(max(1e-4 * pending, 1e-22), 1e-10)
+            accuracy = min(max(1e-4 * float(pending), 1e-22), 1e-10)
+        assert inner is not None
         if feasible or miss < 1e-7:
             return STALLED if inner.converged or not goal.tol else _reason(inner)
         return self._infeasible(x, units) or _reason(inner)

@@ -121,7 +121,7 @@ def _run(
             before = log.n_iter
             log.add([log.row(at)] if at.steps is None else at.steps)
             goal.remaining = limit - log.n_iter
-            called_off = False
+            called_off: object = False
             if callback or show:
                 shown = problem.to_user(at.x).copy(), sign * at.value, at.gap
                 state = Progress(*shown, log.n_iter, log.n_passes)

@@ -144,7 +144,10 @@ def maximize(
     >>> round(fg.maximize(fg.quadratic([[-2.0]], [4.0]), solver="gd").value, 6)
     4.0
     """
-    goal, method = Uphill(**vars(checked_goal(tol, atol, max_iter, random_state))), as_solver(solver)
+    goal, method = (
+        Uphill(**vars(checked_goal(tol, atol, max_iter, random_state))),
+        as_solver(solver),
+    )
     result = run(
         -require_function(f), x0, method, goal, bounds, constraints, starts, callback, verbose
     )

@@ -23,7 +23,6 @@ SLAB = 2**18  # rows whose targets are gathered at a time
 SAMPLE = 1024  # rows that the step size is measured on
 OFF_CENTRE = 0.05  # a column is centred if its mean's square is this share of its variance
 PATIENCE = 4.0  # the step begins to shrink once it has done the work of so many Newton steps
-BOLD = 1.0
 BATCH = 32
 
 
@@ -94,7 +93,7 @@ class SGD(SteppingSolver):
 
     def _plan(self, problem: LinearProblem, scaling: Scaling | None) -> Plan:
         n_rows = problem.sums.n_rows
-        batch = min(self.batch_size or min(max(n_rows // 64, 1), BATCH), n_rows)
+        batch = batch_rows(self.batch_size, n_rows)
         if self.step is not None or scaling is None:
             plain = np.zeros(problem.sums.data.n_columns)
             return Plan(batch, np.ones(problem.size), plain, self.step or 0.0, np.inf, n_rows)
@@ -113,6 +112,10 @@ class Plan:
     penalised_rows: float  # that the penalty is shared among
 
 
+def batch_rows(asked: int | None, n_rows: int) -> int:
+    return min(asked or min(max(n_rows // 64, 1), BATCH), n_rows)
+
+
 def standard_plan(problem: LinearProblem, scaling: Scaling, batch: int, n_rows: float) -> Plan:
     """The plan for columns of this scaling, which was measured on `n_rows` rows."""
     curvature, centre = problem.blocks(scaling.curvature), scaling.centre
@@ -121,15 +124,14 @@ def standard_plan(problem: LinearProblem, scaling: Scaling, batch: int, n_rows: 
     rate = 1 / (curvature + offset * ~centred).ravel()
     centre = (centre[0] * centred)[int(problem.sums.intercept) :]
     plan = Plan(batch, rate, centre, 0.0, np.inf, n_rows)
-    step = BOLD * _safe_step(problem, plan)
+    step = _safe_step(problem, plan)
     return replace(plan, step=step, patience=PATIENCE * n_rows / step)
 
 
 def _safe_step(problem: LinearProblem, plan: Plan) -> float:
     """1 / (the largest curvature that a batch is likely to have)."""
     sums, n_rows = problem.sums, problem.sums.n_rows
-    even = 1 / 4 if sums.loss.saturates else 1.0  # the curvature that the scaling assumes
-    rate = problem.blocks(plan.rate)[0] * even
+    rate = problem.blocks(plan.rate)[0] * sums.loss.even_curvature
     centre = np.concatenate([[0.0] * sums.intercept, plan.centre])
     plain = sums.squares(sums.weights)
     sample = plain.take_rows(spread_rows(n_rows, SAMPLE)) if n_rows > 2 * SAMPLE else plain
@@ -181,15 +183,21 @@ class Walk:
         order = kernels.shuffled(sums.n_rows, int(rng.integers(2**63)))
         slab = max(SLAB // self.plan.batch, 1) * self.plan.batch
         for start in range(0, len(order), slab):
-            self.loop.run(sums.take_rows(order[start : start + slab]).rows, step, self.plan.patience)
+            self.loop.run(
+                sums.take_rows(order[start : start + slab]).rows, step, self.plan.patience
+            )
 
     def points(self) -> Matrix:
         """The last point, and the mean of the recent ones."""
-        return np.array([self.problem.clip(self._move_intercepts(x, -1)) for x in self.loop.points()])
+        return np.array(
+            [self.problem.clip(self._move_intercepts(x, -1)) for x in self.loop.points()]
+        )
 
     def _move_intercepts(self, x: Vector, sign: int) -> Vector:
         x, weights = x.copy(), self.problem.weights(x)[:, self.centred]
-        self.problem.blocks(x)[:, 0] += sign * (weights * self.plan.centre[self.centred]).sum(axis=1)
+        self.problem.blocks(x)[:, 0] += sign * (weights * self.plan.centre[self.centred]).sum(
+            axis=1
+        )
         return x
 
 
@@ -202,7 +210,9 @@ class _Checker:
     def iterate(self, point: Point, gain: float) -> Iterate:
         goal, allowed = self.goal, self.goal.allowed(point.value)
         self.epochs += 1
-        if not allowed or not ((gain <= allowed and self.epochs >= self.due) or goal.remaining == 1):
+        if not allowed or not (
+            (gain <= allowed and self.epochs >= self.due) or goal.remaining == 1
+        ):
             return Iterate(point.x, point.value)
         self.due = 1.1 * self.epochs
         gap = measure_gap(self.problem, point, allowed)

@@ -1,6 +1,8 @@
 """Pictures. Each function takes ``ax=`` and returns the Axes that it drew on."""
 
 from ._coefficients import coefficients
+from ._convergence import convergence
+from ._descent import descent
 from ._path import path
 
-__all__ = ["coefficients", "path"]
+__all__ = ["coefficients", "convergence", "descent", "path"]

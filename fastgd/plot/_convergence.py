@@ -73,4 +73,4 @@ def convergence(
 def _one_dwarfs_the_rest(results: Sequence[Result]) -> bool:
     """Whether a run rose so far that a linear axis would flatten the others."""
     values = np.concatenate([result.history.value for result in results])
-    return values.min() > 0 and values.max() > 10 * max(r.history.value[0] for r in results)
+    return bool(values.min() > 0 and values.max() > 10 * max(r.history.value[0] for r in results))

@@ -13,7 +13,9 @@ import fastgd as fg
 SMOOTH = ["auto", "newton", "lbfgs", "accelerated", "gd"]
 each_solver = pytest.mark.parametrize("solver", SMOOTH)
 
-WELLS = fg.Function(lambda x: x[0] ** 4 - 2 * x[0] ** 2 + x[0] / 2, lambda x: 4 * x**3 - 4 * x + 0.5)
+WELLS = fg.Function(
+    lambda x: x[0] ** 4 - 2 * x[0] ** 2 + x[0] / 2, lambda x: 4 * x**3 - 4 * x + 0.5
+)
 DEEP, HILL, SHALLOW = np.sort(np.roots([4, 0, -4, 0.5]))
 
 
@@ -95,7 +97,9 @@ def test_flat_spots_are_not_taken_for_minima(solver, value, start, least):
 
 def test_saddle_among_many_variables_is_left():
     signs = np.r_[-1.0, np.ones(599)]
-    f = fg.Function(lambda x: signs @ x**2 + x[0] ** 4 / 2, lambda x: 2 * signs * x + (signs < 0) * 2 * x**3)
+    f = fg.Function(
+        lambda x: signs @ x**2 + x[0] ** 4 / 2, lambda x: 2 * signs * x + (signs < 0) * 2 * x**3
+    )
     assert fg.minimize(f, np.zeros(600)).value == pytest.approx(-0.5, rel=1e-8)
 
 

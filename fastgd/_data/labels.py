@@ -59,6 +59,22 @@ def read_labels(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> L
     return labels
 
 
+def read_batch_labels(
+    y: Any, classes: np.ndarray, sample_weight: Any, class_weight: Any, n_rows: int
+) -> Labels:
+    """For a batch, which may lack some of the classes."""
+    codes = class_numbers(target_column(y, n_rows), classes)
+    labels = Labels(classes, codes, _checks.sample_weights(sample_weight, n_rows))
+    if class_weight is None:
+        return labels
+    if isinstance(class_weight, str):
+        raise ValueError(
+            f"class_weight={class_weight!r} cannot be worked out from a batch. Give partial_fit a "
+            "dict, such as sklearn.utils.compute_class_weight makes from a large sample."
+        )
+    return weighted(labels, class_factors(class_weight, classes, labels.totals()))
+
+
 def encode(labels: np.ndarray) -> tuple[np.ndarray, Vector]:
     """The sorted classes, and each row's class number. Proportions are left as they are."""
     if labels.dtype.kind == "O":
