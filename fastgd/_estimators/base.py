@@ -92,7 +92,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
             warm = _checks.flag("warm_start", self.warm_start) and "coef_" in before
             self._fit(sums, self._warm_start(before, sums) if warm else None)
             self._rows_fitted = sums.n_rows
-            vars(self).pop("_streams", None)
+            self.__dict__.pop("_streams", None)
         return self
 
     def sparsify(self) -> Self:

@@ -89,7 +89,8 @@ class Classifier(ClassifierMixin, LinearModel):
         Returns
         -------
         LogisticRegression
-            Inside a `OneVsRestClassifier` or `OneVsOneClassifier` under those schemes, and a
+            Inside a `OneVsRestClassifier` or `OneVsOneClassifier` under those schemes, a
+            `Pipeline` with a one-hot encoder for categories (which needs pandas), and a
             `FixedThresholdClassifier` with `costs`.
         """
         from .export import classifier

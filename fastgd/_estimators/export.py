@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn import linear_model, multiclass
+from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.preprocessing import LabelBinarizer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import LabelBinarizer, OneHotEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
@@ -20,15 +22,15 @@ if TYPE_CHECKING:
 
 def regressor(model: LinearModel) -> Any:
     check_is_fitted(model, "coef_")
-    x = model._coefficients()[0]
+    x = _encoded_coefficients(model)[0]
     twin = linear_model.LinearRegression(fit_intercept=model.fit_intercept)
     twin.coef_, twin.intercept_ = x[1:], x[0]
-    return _with_columns(twin, model)
+    return _with_encoder(_with_columns(twin, model), model)
 
 
 def classifier(model: Classifier) -> Any:
     check_is_fitted(model, "coef_")
-    x, classes = model._coefficients(), model.classes_.copy()
+    x, classes = _encoded_coefficients(model), model.classes_.copy()
     if model._scheme == "multinomial":
         twin = _logistic(model, x, classes)
     else:
@@ -40,7 +42,7 @@ def classifier(model: Classifier) -> Any:
             twin = multiclass.OneVsOneClassifier(_unfitted(model))
             twin.pairwise_indices_ = None
         twin.estimators_, twin.classes_ = parts, classes
-    twin = _with_columns(twin, model)
+    twin = _with_encoder(_with_columns(twin, model), model)
     return twin if model.costs is None else _with_costs(twin, model)
 
 
@@ -57,19 +59,43 @@ def _unfitted(model: LinearModel) -> Any:
 def _logistic(model: Classifier, x: Matrix, classes: np.ndarray) -> Any:
     twin = _unfitted(model)
     twin.coef_, twin.intercept_, twin.classes_ = x[:, 1:].copy(), x[:, 0].copy(), classes
-    twin.n_iter_, twin.n_features_in_ = model.n_iter_.max(keepdims=True), x.shape[1] - 1
-    return _named(twin, model)
+    twin.n_iter_ = model.n_iter_.max(keepdims=True)
+    return _with_columns(twin, model)
 
 
-def _named(twin: Any, model: LinearModel) -> Any:
-    if hasattr(model, "feature_names_in_"):
+def _with_columns(twin: Any, model: LinearModel) -> Any:
+    twin.n_features_in_ = model._dense_coef().shape[-1]
+    if hasattr(model, "feature_names_in_") and not model._levels:
         twin.feature_names_in_ = model.feature_names_in_.copy()
     return twin
 
 
-def _with_columns(twin: Any, model: LinearModel) -> Any:
-    twin.n_features_in_ = model.n_features_in_
-    return _named(twin, model)
+def _encoded_coefficients(model: LinearModel) -> Matrix:
+    """[b, w] with each category's levels sorted, as `OneHotEncoder` needs them."""
+    schema, order = model._schema(), [0]
+    for j in range(schema.n_inputs):
+        places = np.argsort(schema.fitted_levels(j)) if j in schema.levels else np.zeros(1, int)
+        order += list(len(order) + places)
+    return model._coefficients()[:, order]
+
+
+def _with_encoder(twin: Any, model: LinearModel) -> Any:
+    """For a table with categories, a pipeline that first builds the one-hot columns."""
+    schema = model._schema()
+    if not schema.levels:
+        return twin
+    import pandas as pd
+
+    steps: list[tuple[str, Any, list[int]]] = []
+    for j in np.flatnonzero(schema.widths).tolist():
+        step = "passthrough"
+        if j in schema.levels:
+            levels = sorted(schema.fitted_levels(j))
+            step = OneHotEncoder(categories=[levels], handle_unknown="ignore")
+        steps.append((f"x{j}", step, [j]))
+    row = [schema.levels.get(j, [0.0])[0] for j in range(schema.n_inputs)]
+    encoder = ColumnTransformer(steps).fit(pd.DataFrame([row], columns=schema.names))
+    return make_pipeline(encoder, twin)
 
 
 def _with_costs(twin: Any, model: Classifier) -> Any:

@@ -28,18 +28,19 @@ def fit_batch(model: LinearModel, X: Any, read_targets: Callable[[Data], Sums]) 
         sums = read_targets(
             model._data_to_predict(X) if fitted else model._data_to_fit(X, strength[0] > 0)
         )
-        problems = [model._problem(part, *strength) for part in model._parts(sums)]
         if "_streams" in before:
             streams = [Stream(**state) for state in before["_streams"]]
         else:
-            x = np.zeros(sum(problem.size for problem in problems))
+            x = np.zeros(max(model._count_parts(), sums.outputs) * sums.width)
             if fitted:
                 x = model._warm_start(before, sums).ravel()
             seen = before.get("_rows_fitted", 0)
-            streams = [Stream(part, part, seen) for part in np.split(x, len(problems))]
-        seed = generator(model.random_state).integers(2**63)
+            streams = [Stream(part, part, seen) for part in np.split(x, model._count_parts())]
+        seed = int(generator(model.random_state).integers(2**63))
         rng = np.random.default_rng([seed, int(streams[0].seen)])
-        streams = [s.after(p, batch, rng) for s, p in zip(streams, problems, strict=True)]
+        for k, part in enumerate(model._parts(sums)):
+            if part.n_rows and (part.weights is None or part.weights.any()):
+                streams[k] = streams[k].after(model._problem(part, *strength), batch, rng)
         model._streams = [vars(stream) for stream in streams]
         model._store_x(np.concatenate([stream.mean for stream in streams]), sums)
-        vars(model).pop("result_", None)  # it told of another point
+        model.__dict__.pop("result_", None)  # it told of another point

@@ -28,8 +28,6 @@ class Stream:
     def after(self, problem: LinearProblem, batch: int | None, rng: np.random.Generator) -> Stream:
         """One epoch over the problem's rows. Its penalty is shared among all rows seen."""
         sums = problem.sums
-        if sums.n_rows == 0 or (sums.weights is not None and not sums.weights.any()):
-            return self
         new, shift = self._with_moments(problem), _shift(problem)
         rows = self.seen + sums.n_rows
         curvature = np.tile(new.squares * rows / new.measured, sums.outputs) + problem.l2

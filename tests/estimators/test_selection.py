@@ -1,0 +1,74 @@
+"""Paths and cross-validation."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from support import LAYOUTS, objective, optimum, problem
+
+import fastgd as fg
+
+
+def estimator(loss, *args, **options):
+    return (fg.LinearRegression if loss == "squared" else fg.LogisticRegression)(*args, **options)
+
+
+@pytest.mark.parametrize("layout", ["rows", "csc"])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("shape", [(60, 300), (500, 8), (5000, 40)])
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "squared"])
+def test_every_point_of_a_path_is_within_tol(loss, shape, l1_ratio, layout):
+    X, y = problem(loss, *shape, spread=0.5)
+    path = fg.path(estimator(loss, l1_ratio=l1_ratio), LAYOUTS[layout](X), y, 24)
+    for k, alpha in enumerate(path.alphas):
+        value = objective(loss, X, y, path.coefs[k], path.intercepts[k], alpha, l1_ratio)
+        alone = estimator(loss, alpha, l1_ratio=l1_ratio, tol=1e-10).fit(X, y)
+        assert value == pytest.approx(alone.result_.value, rel=1e-8)
+    if layout == "rows":
+        assert value <= optimum(loss, X, y, alpha, l1_ratio) * (1 + 1e-8)
+    if l1_ratio:
+        assert not path.coefs[0].any() and path.coefs[1].any()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_path_keeps_factors_bounds_offsets_weights_and_the_order_of_its_alphas(intercept):
+    (X, y), rng = problem(n=90, d=200, spread=0.5), np.random.default_rng(0)
+    factors, weights, offset = np.r_[0, rng.random(199) + 0.5], rng.random(90), rng.normal(size=90)
+    alphas, bounds = rng.permutation([*np.geomspace(30, 0.3, 15), 3, 3]), (-0.2, np.inf)
+    model = fg.LogisticRegression(
+        l1_ratio=1, penalty_factor=factors, bounds=bounds, fit_intercept=intercept
+    )
+    path = fg.path(model, X + 100 * intercept, y, alphas, weights, offset)
+    assert path.coefs.min() == -0.2
+    for alpha, w, b in zip(alphas, path.coefs, path.intercepts, strict=True):
+        terms = alpha, 1, factors, weights, offset
+        least = optimum("logistic", X, y, *terms, bounds, intercept)
+        assert objective("logistic", X + 100 * intercept, y, w, b, *terms) <= least * (1 + 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("loss", "scoring"),
+    [("logistic", "neg_log_loss"), ("logistic", "roc_auc"), ("multinomial", "accuracy"),
+     ("squared", "neg_mean_squared_error"), ("squared", "r2")],
+)  # fmt: skip
+def test_scores_are_those_of_a_grid_search(loss, scoring):
+    X, y = problem(loss, 240, spread=0.5)
+    alphas, ratios, groups = [30, 3, 0.3], [0, 1], np.arange(240) // 7
+    kind = fg.LinearRegressionCV if loss == "squared" else fg.LogisticRegressionCV
+    model = kind(alphas, l1_ratios=ratios, cv=GroupKFold(3), scoring=scoring, tol=1e-12)
+    model.fit(X, y, groups=groups)
+    grid = {"alpha": alphas, "l1_ratio": ratios}
+    search = GridSearchCV(estimator(loss), grid, scoring=scoring, cv=GroupKFold(3))
+    means = search.fit(X, y, groups=groups).cv_results_["mean_test_score"]
+    assert_allclose(model.scores_.mean(axis=0).T.ravel(), means, rtol=1e-5)
+    chosen = estimator(loss, model.alpha_, l1_ratio=model.l1_ratio_).fit(X, y)
+    assert_allclose(model.coef_, chosen.coef_, atol=1e-8)
+
+
+def test_one_standard_error_picks_the_largest_alpha_that_is_about_as_good(capsys):
+    model = fg.LogisticRegressionCV(select="one_se", verbose=1).fit(*problem(spread=0))
+    scores = model.scores_[:, 0]
+    best = scores[:, scores.mean(axis=0).argmax()]
+    good = scores.mean(axis=0) >= best.mean() - best.std(ddof=1) / np.sqrt(5)
+    assert good.sum() > 1 and model.alpha_ == model.alphas_[good].max()
+    assert "100/100" in capsys.readouterr().err
