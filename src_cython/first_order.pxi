@@ -1,4 +1,4 @@
-# Sweeps that need no curvature: value and gradient, predictions, and Xᵀr.
+# Sweeps that need no curvature: value and gradient, residuals, predictions, and Xᵀr.
 
 cimport cython
 
@@ -41,6 +41,33 @@ def value_gradient(Rows rows, const double[::1] x):
     sweep.run_from_python()
     values = [sweep.sums[rows.packed_size + k] for k in range(rows.outputs)]
     return values, sweep.unpacked(sweep.sums)
+
+
+@cython.final
+@cython.internal
+cdef class Residuals(Sweep):
+    cdef double* x
+    cdef double* out
+    cdef Py_ssize_t stride
+
+    def __init__(self, Rows rows not None):
+        self.plan(rows, rows.outputs, 1)
+        self.x = self.new_packed()
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.rows.targets(tile)
+        cdef Py_ssize_t k, i
+        self.rows.scores(tile, self.x, tile.work)
+        self.rows.loss.residuals(&targets, tile.work, sums)
+        for k in range(self.rows.outputs):
+            for i in range(tile.count):
+                self.out[(tile.start + i) * self.stride + k] = tile.work[k * tile.ld + i]
+
+    cdef int write(self, const double* x, double* out, Py_ssize_t stride) except -1 nogil:
+        """Each row's weight · ∂loss/∂z, with rows `stride` apart."""
+        self.rows.pack(x, self.x)
+        self.out, self.stride = out, stride
+        return self.run()
 
 
 @cython.final

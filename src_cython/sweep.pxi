@@ -3,7 +3,7 @@
 
 cimport cython
 from cython.parallel cimport prange
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -67,14 +67,20 @@ cdef class Rows:
     cdef inline Py_ssize_t slot(self, Py_ssize_t j) noexcept nogil:
         return j if self.layout.slots == NULL else self.layout.slots[j]
 
+    cdef inline bint is_in_order(self) noexcept nogil:
+        return self.layout.slots == NULL and self.column_step == 1
+
     cdef void pack(self, const double* x, double* packed) noexcept nogil:
         cdef Py_ssize_t k, j, d = self.layout.n_columns
         cdef double* weights
         for k in range(self.outputs):
             packed[k] = x[0] if self.intercept else 0
             x, weights = x + self.intercept, packed + self.head + k * self.output_step
-            for j in range(d):
-                weights[self.slot(j) * self.column_step] = x[j]
+            if self.is_in_order():
+                memcpy(weights, x, 8 * d)
+            else:
+                for j in range(d):
+                    weights[self.slot(j) * self.column_step] = x[j]
             x += d
 
     cdef void unpack(self, const double* packed, double* x) noexcept nogil:
@@ -84,8 +90,11 @@ cdef class Rows:
             if self.intercept:
                 x[0] = packed[k]
             x, weights = x + self.intercept, packed + self.head + k * self.output_step
-            for j in range(d):
-                x[j] = weights[self.slot(j) * self.column_step]
+            if self.is_in_order():
+                memcpy(x, weights, 8 * d)
+            else:
+                for j in range(d):
+                    x[j] = weights[self.slot(j) * self.column_step]
             x += d
 
     cdef inline Targets targets(self, const Tile* tile) noexcept nogil:
@@ -158,7 +167,8 @@ cdef class Sweep:
 
         # A chunk must do far more work than clearing and adding its sums costs.
         cdef double affordable = layout.n_rows * self.row_cost / (CHUNK_NANOSECONDS + 64 * n_sums)
-        affordable = min(affordable, MOST_CHUNKS, MOST_SUMS / n_sums, layout.n_rows / self.capacity)
+        cdef double tiles = (layout.n_rows + self.capacity // 2) // self.capacity
+        affordable = min(affordable, MOST_CHUNKS, MOST_SUMS / n_sums, tiles)
         self.chunks = 1
         while 2 * self.chunks <= affordable:
             self.chunks *= 2

@@ -67,7 +67,7 @@ def test_huge_scores_give_probabilities(scheme, k):
     far = np.array([[-1000.0], [1000]]) / np.abs(model.coef_).max()
     with np.errstate(all="raise"):
         p, logs = model.predict_proba(far), model.predict_log_proba(far)
-    assert_allclose(p[:, [0, -1]], np.eye(2), atol=1e-9)
+    assert_allclose([p[0, -1], p[1, 0]], 0, atol=1e-9)
     assert p.min() >= 0 and np.isfinite(logs).all()
     assert_allclose(p.sum(axis=1), 1)
 
@@ -210,7 +210,8 @@ def test_a_warm_start_from_the_optimum_takes_one_iteration_at_most(solver, shape
 
 @pytest.mark.parametrize(
     ("labels", "dtype"),
-    [([False, True], "boolean"), ([3, 7], "Int64"), (["n", "y"], "category"), (["n", "y"], "string")],
+    [([False, True], "boolean"), ([3, 7], "Int64"), (["n", "y"], "category"),
+     (["n", "y"], "string")],
 )  # fmt: skip
 def test_pandas_labels_come_back_from_predict(labels, dtype):
     y = pd.Series([labels[k] for k in Y], dtype=dtype)

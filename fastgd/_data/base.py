@@ -47,7 +47,7 @@ class Data(ABC):
         """A view of some rows. Nothing is copied."""
 
     @abstractmethod
-    def take_columns(self, columns: Indices) -> Data:
+    def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         """Some columns, given in rising order, packed for repeated passes."""
 
     @abstractmethod

@@ -49,7 +49,7 @@ class DenseData(Data):
         rows = rows if self.rows is None else self.rows[rows]
         return DenseData(self.X, rows, self.shift, self.columns, self.schema)
 
-    def take_columns(self, columns: Indices) -> Data:
+    def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         shift = None if self.shift is None else self.shift[columns]
         columns = columns if self.columns is None else self.columns[columns]
         if len(self.X) * len(columns) * self.X.itemsize > max(PACKED_BYTES, self.X.nbytes // 16):

@@ -41,8 +41,15 @@ class SparseData(Data):
     def take_rows(self, rows: Indices) -> Data:
         return SparseData(self.by_rows().X, rows if self.rows is None else self.rows[rows])
 
-    def take_columns(self, columns: Indices) -> Data:
-        return SparseData(self.X[:, columns].tocsr(), self.rows)
+    def take_columns(self, columns: Indices, threads: int = 1) -> Data:
+        X = self.X
+        if X.format == "csc" or X.nnz == 0:
+            return SparseData(X[:, columns].tocsr(), self.rows)
+        places = np.full(self.n_columns, -1, dtype=np.int32)
+        places[columns] = np.arange(len(columns))
+        threads = threads if X.nnz > 50_000 else 1
+        arrays = kernels.kept_columns(X.data, X.indices, X.indptr.astype(np.intp), places, threads)
+        return SparseData(sparse.csr_array(arrays, shape=(X.shape[0], len(columns))), self.rows)
 
     def block(self, rows: Indices | slice) -> Matrix:
         block = self.by_rows().X[rows if self.rows is None else self.rows[rows]]

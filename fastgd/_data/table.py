@@ -58,7 +58,7 @@ class TableData(Data):
         rows = rows if self.rows is None else self.rows[rows]
         return TableData(self.columns, self.schema, rows, self.shift)
 
-    def take_columns(self, columns: Indices) -> Data:
+    def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         wanted = np.zeros(self.n_columns, dtype=bool)
         wanted[columns] = True
         kept = []

@@ -66,7 +66,7 @@ class PartitionedData(Data):
         edges = edges if columns is None else np.searchsorted(columns, edges)
         return [slice(edges[j], edges[j + 1]) for j in schema.levels if edges[j] < edges[j + 1]]
 
-    def take_columns(self, columns: Indices) -> Data:
+    def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         share, (n_rows, _, row_cost, gram_cost) = len(columns) / self.n_columns, self.kernel
         shape = Shape(n_rows, len(columns), row_cost, gram_cost * share**2)
         columns = columns if self.reader.columns is None else self.reader.columns[columns]

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
 from .._data.labels import Labels
+from .._data.schema import Schema
 from .._distributed import refuse_dask
 from .._objectives.sums import Sums
 from .._solvers.alphas import useful_range
@@ -42,7 +43,11 @@ class Path:
     alphas: Vector
     coefs: np.ndarray
     intercepts: np.ndarray
-    names: list[str] = field(repr=False)
+    _schema: Schema = field(repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        return self._schema.model_names
 
 
 def path(
@@ -98,7 +103,7 @@ def path(
     intercepts = blocks[:, :, 0].copy() if sums.intercept else np.zeros(blocks.shape[:2])
     if isinstance(model, LinearRegression):
         coefs, intercepts = coefs[:, 0], intercepts[:, 0]
-    return Path(grid, coefs, intercepts, model._column_names())
+    return Path(grid, coefs, intercepts, model._schema())
 
 
 def alpha_grid(model: LinearModel, sums: Sums, alphas: Any, l1_ratios: Iterable[float]) -> Vector:
@@ -126,7 +131,7 @@ def trace(
 ) -> Matrix:
     """The model's x at each alpha, a row each. Adds the message of each fit that stops short."""
     order, pieces = np.argsort(-alphas, kind="stable"), []
-    parts = model._count_parts()
+    falling, parts = alphas[order], model._count_parts()
     for part in model._parts(sums):
         solutions = np.zeros((len(alphas), part.outputs, part.width))
         pieces.append(solutions.reshape(len(alphas), -1))
@@ -136,13 +141,16 @@ def trace(
             continue
         unit = model._problem(reduced, 1.0, l1_ratio)
         start = model._cold_start(unit)
-        points = solve_path(unit, alphas[order], start, model._solver(), model._goal())
-        for index, point in zip(order, points, strict=True):
-            solutions[index, present] = point.x.reshape(reduced.outputs, -1)
-            if point.failure:
-                failures.append(f"At alpha={alphas[index]:g}: {point.failure}")
-            advance(1 / parts)
-    return pieces[0] if parts == 1 else np.hstack(pieces)
+        points, messages = solve_path(
+            unit, falling, start, model._solver(), model._goal(), lambda fits: advance(fits / parts)
+        )
+        failures += messages
+        if reduced is part:
+            pieces[-1] = points
+        else:
+            solutions[:, present] = points.reshape(len(alphas), reduced.outputs, -1)
+    joined = pieces[0] if parts == 1 else np.hstack(pieces)
+    return joined if np.array_equal(falling, alphas) else joined[order.argsort()]
 
 
 def _on_present_classes(sums: Sums, solutions: np.ndarray) -> tuple[Any, Sums | None]:

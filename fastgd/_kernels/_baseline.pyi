@@ -62,6 +62,9 @@ class Table(Layout):
 
 def survey_indices(indices: np.ndarray, pointers: Indices, limit: int) -> tuple[int, int]: ...
 def has_duplicates(indices: np.ndarray, pointers: Indices, limit: int) -> bool: ...
+def kept_columns(
+    values: np.ndarray, indices: np.ndarray, pointers: Indices, places: np.ndarray, threads: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 
 class Loss:
     outputs: int
@@ -186,6 +189,11 @@ class NewtonStepper(Stepper):
     polish: bool
     origin: Vector
     newton_step: Vector
+
+class PathStepper(NewtonStepper):
+    def follow(
+        self, factors: Vector, leans: Vector, points: Matrix, residuals: Matrix | None
+    ) -> int: ...
 
 class Memory:
     def __init__(self, n: int, depth: int) -> None: ...

@@ -104,6 +104,27 @@ class LinearProblem(Problem):
         part.is_part = True
         return part, entries
 
+    def loads(self, slopes: np.ndarray) -> np.ndarray:
+        """For each column, its slope at zero over its L1 weight. One gradient, or one a row."""
+        assert self.l1 is not None
+        loads = np.abs(slopes)
+        if self.lower is not None and self.upper is not None:
+            loads[np.where(slopes > 0, self.lower, -self.upper) >= 0] = 0
+        loads *= self._inverse_l1
+        loads[..., self._without_l1] = np.inf
+        by_column = loads.reshape(*slopes.shape[:-1], self.sums.outputs, -1)
+        by_column = by_column[..., int(self.sums.intercept) :]
+        return by_column[..., 0, :] if self.sums.outputs == 1 else by_column.max(axis=-2)
+
+    @cached_property
+    def _without_l1(self) -> Indices:
+        return np.flatnonzero(self.l1 == 0)
+
+    @cached_property
+    def _inverse_l1(self) -> Vector:
+        assert self.l1 is not None
+        return 1 / np.where(self.l1 > 0, self.l1, 1)
+
     def smooth(self, x: Vector) -> tuple[float, Vector]:
         value, gradient = self.sums.value_gradient(x)
         pull = self.l2 * x
@@ -193,15 +214,23 @@ class LinearProblem(Problem):
         return cost
 
     def cheap_gap(self, point: Point, scaling: Scaling) -> float:
-        """‖g‖² / 2·l2, by strong convexity, once the intercepts have taken their own step."""
-        l2 = self.weights(self.l2)
-        if not l2.all() or (self.sums.intercept and not self.has_free_intercept):
+        """A duality gap from the penalty alone, once the intercepts have taken their own step."""
+        if self.sums.intercept and not self.has_free_intercept:
             return np.inf
-        slope, gap = self.blocks(self.least_slope(point)), 0.0
+        gradient, own = self.blocks(point.gradient), 0.0
         if self.sums.intercept:
-            gap = 2 * (slope[:, 0] ** 2 / self.blocks(scaling.curvature)[:, 0]).sum()
-            slope = (slope - slope[:, :1] * scaling.centre)[:, 1:]
-        return float(gap + (slope * slope / l2).sum() / 2)
+            own = float((gradient[:, 0] ** 2 / self.blocks(scaling.curvature)[:, 0]).sum())
+            gradient = gradient - gradient[:, :1] * scaling.centre
+        centred, gap = point._replace(gradient=gradient.ravel()), np.inf
+        if (l2 := self.weights(self.l2)).all():  # ‖g‖² / 2·l2, by strong convexity
+            gap = float((self.weights(self.least_slope(centred)) ** 2 / l2).sum() / 2) + 2 * own
+        if self.l1 is not None and self.lower is None and self.weights(self.l1).all():
+            # The smooth part lies above its tangent, and the L1 term is at most F at the minimum.
+            x, slope = self.weights(point.x), self.weights(centred.gradient)
+            excess = max(float(self.loads(centred.gradient).max()) - 1, 0)
+            tangent = float((slope * x).sum()) + self.l1_value(point.x)
+            gap = min(gap, (max(tangent + excess * point.value, 0) ** 0.5 + (2 * own) ** 0.5) ** 2)
+        return gap
 
     def why_no_minimum(self, x: Vector, thorough: bool = False) -> str | None:
         sums = self.sums

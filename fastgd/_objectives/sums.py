@@ -153,7 +153,7 @@ class Sums:
         return replace(self, data=self.data.take_rows(rows), y=y, weights=weights, offset=offset)
 
     def take_columns(self, columns: Indices) -> Sums:
-        return replace(self, data=self.data.take_columns(columns))
+        return replace(self, data=self.data.take_columns(columns, self.threads))
 
     def recentred(self) -> tuple[Sums, Vector | None]:
         data, shift = self.data.recentred()

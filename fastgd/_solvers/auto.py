@@ -10,9 +10,9 @@ from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Problem
 from .._types import Vector
 from .absolute import least_absolute
-from .base import DEFAULT_TOL, Goal, Iterate, Iterates, Solver
+from .base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, resumed
 from .driver import solve
-from .gap import factor_cost
+from .gap import newton_cost, newton_price
 from .lbfgs import quasi_newton
 from .newton import exact_newton
 from .rounds import in_few_rounds
@@ -23,6 +23,8 @@ NEGLIGIBLE = 3e5  # a Newton iteration this cheap costs less than L-BFGS spends 
 SMALL = 3e6  # up to here, going on to rounding level is not noticed
 SAMPLE_SHARE = 8  # a warm start is fitted on one row in so many
 ROWS_PER_COEFFICIENT = 12  # fewer give a start that is not worth having
+FEW_PASSES = 5  # a Newton iteration that costs no more beats L-BFGS under L1 or bounds
+NEWTON_STEPS = 4  # in a typical run from a warm start
 EAGER = 0.3  # the line search's patience: a longer step is cheaper than another Hessian
 
 
@@ -43,11 +45,11 @@ class Auto(Solver):
         if wants_working_sets(problem):
             return on_working_sets(problem, x, goal, self)
         sums = problem.sums
-        newton_cost = sums.hessian_cost + factor_cost(problem)
-        polish = goal.tol <= DEFAULT_TOL and newton_cost < SMALL
-        if polish or newton_cost < NEGLIGIBLE:
+        cost = newton_cost(problem)
+        polish = goal.tol <= DEFAULT_TOL and cost < SMALL
+        if polish or cost < NEGLIGIBLE:
             return exact_newton(problem, x, goal, EAGER, polish)
-        if problem.quadratic and newton_cost < 5 * sums.pass_cost:  # one Hessian serves throughout
+        if problem.quadratic and cost < 5 * sums.pass_cost:  # one Hessian serves throughout
             return exact_newton(problem, x, goal, polish=goal.tol <= DEFAULT_TOL)
         sample_rows = sums.n_rows // SAMPLE_SHARE
         if sample_rows >= ROWS_PER_COEFFICIENT * sums.width and not problem.weights(x).any():
@@ -56,10 +58,23 @@ class Auto(Solver):
 
 
 def _on_all_rows(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
-    newton_cost = problem.sums.hessian_cost + factor_cost(problem)
-    if problem.has_kinks and newton_cost < 30 * problem.sums.pass_cost + 2e7:
+    if not problem.has_kinks:
+        return quasi_newton(problem, x, goal)
+    price = newton_price(problem)
+    if price < FEW_PASSES:
         return exact_newton(problem, x, goal, EAGER)
-    return quasi_newton(problem, x, goal)
+    return _until_newton_pays(problem, x, goal, NEWTON_STEPS * price)
+
+
+def _until_newton_pays(problem: LinearProblem, x: Vector, goal: Goal, budget: float) -> Iterates:
+    """L-BFGS, for as many iterations as a whole Newton run would have cost."""
+    for count, at in enumerate(quasi_newton(problem, x, goal)):
+        yield at
+        if count > budget:
+            break
+    if budget == np.inf:
+        return STALLED
+    return (yield from resumed(exact_newton(problem, at.x, goal, EAGER)))
 
 
 def _from_sample(problem: LinearProblem, x: Vector, goal: Goal, rows: int) -> Iterates:

@@ -65,6 +65,12 @@ class Solver(ABC):
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates: ...
 
 
+def resumed(steps: Iterates) -> Iterates:
+    """A method that takes over from another, so that its start is no iteration."""
+    yield next(steps)._replace(steps=NO_STEPS)
+    return (yield from steps)
+
+
 def require_differentiable(problem: Problem, name: str) -> None:
     if not problem.differentiable:
         raise ValueError(

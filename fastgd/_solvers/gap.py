@@ -11,6 +11,7 @@ from .._types import Vector
 from .metrics import Diagonal, Factored
 
 MOST_FACTORED = 4000  # coefficients; solvers that have a choice factor no larger matrix
+ITERATION_COST = 5e4  # of Python, in the units of `Sums.pass_cost`
 
 
 def factor_cost(problem: LinearProblem) -> float:
@@ -18,11 +19,20 @@ def factor_cost(problem: LinearProblem) -> float:
     return problem.size**2 * (problem.size / 60 + 12) if problem.size <= MOST_FACTORED else np.inf
 
 
+def newton_cost(problem: LinearProblem) -> float:
+    return problem.sums.hessian_cost + factor_cost(problem)
+
+
+def newton_price(problem: LinearProblem) -> float:
+    """A Newton iteration's cost, in iterations of L-BFGS."""
+    return newton_cost(problem) / (problem.sums.pass_cost + ITERATION_COST)
+
+
 def prefers_factor(problem: Problem, passes: float) -> bool:
     """Whether the exact Hessian's factor costs less than so many passes, or next to nothing."""
     if not isinstance(problem, LinearProblem):
         return problem.size <= 500
-    return problem.sums.hessian_cost + factor_cost(problem) < passes * problem.sums.pass_cost + 2e7
+    return newton_cost(problem) < passes * problem.sums.pass_cost + 2e7
 
 
 def conjugate_gradients(

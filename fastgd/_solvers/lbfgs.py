@@ -11,7 +11,7 @@ from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Point, Problem
 from .._types import Vector
 from .base import NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver, require_differentiable
-from .gap import measure_gap
+from .gap import measure_gap, newton_price
 from .metrics import Diagonal, Metric
 from .preconditioner import Preconditioner
 
@@ -83,6 +83,8 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal, exact: bool = False) -
     preconditioner, directions = Preconditioner(problem, point, exact), _Directions(problem)
     direction, estimate = directions.at(point, preconditioner.metric)
     failures, strictness = 0, 1.0
+    # The bound under L1 falls only as the square root of the gap, yet may come before a Hessian.
+    patience = min(newton_price(problem), 60) if isinstance(problem, LinearProblem) else 0
     while failures < 3:
         length = 1.0
         if not isinstance(problem, LinearProblem) and not exact and directions.last is None:
@@ -100,6 +102,8 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal, exact: bool = False) -
         overdue = gap > allowed > 0 and (estimate <= 1e-3 * strictness * allowed or not moved)
         if not isinstance(problem, LinearProblem) or problem.has_kinks:
             overdue = gap > allowed > 0 and (estimate <= 0.1 * strictness * allowed or not moved)
+        if overdue and moved and problem.has_kinks and gap < np.inf and patience > 0:
+            overdue, patience = False, patience - 1
         if overdue and not preconditioner.metric.has_scale and not (moved and gap < 1e4 * allowed):
             gap = measure_gap(problem, point, allowed)
             strictness *= min(max(allowed / gap, 1e-3), 0.3) if 0 < gap < np.inf else 0.1

@@ -10,7 +10,16 @@ from .._kernels import kernels
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Point, Problem
 from .._types import Vector
-from .base import NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver, require_differentiable
+from .base import (
+    NO_STEPS,
+    STALLED,
+    Goal,
+    Iterate,
+    Iterates,
+    Solver,
+    require_differentiable,
+    resumed,
+)
 from .gap import conjugate_gradients, measure_gap, prefers_factor
 from .lbfgs import keep_feasible, quasi_newton
 from .metrics import Diagonal
@@ -80,9 +89,7 @@ def _finish_deficient(problem: Problem, at: Iterate, goal: Goal) -> Iterates:
     """Goes on along the directions that are too weak for a Cholesky factor."""
     if problem.has_kinks:
         problem.check_values(flat=True)
-    steps = quasi_newton(problem, at.x, goal, exact=True)
-    yield next(steps)._replace(steps=NO_STEPS)
-    return (yield from steps)
+    return (yield from resumed(quasi_newton(problem, at.x, goal, exact=True)))
 
 
 def truncated_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:

@@ -8,12 +8,11 @@ import numpy as np
 
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Point, Problem
-from .gap import factor_cost
+from .gap import ITERATION_COST, factor_cost
 from .metrics import Diagonal, Factored, Metric
 from .sampling import influential_rows, spread_rows
 
 DIAGONAL_PASSES = 40  # what L-BFGS typically needs with a diagonal metric
-ITERATION_COST = 5e4  # of Python, in the units of `Sums.pass_cost`
 
 
 class Preconditioner:

@@ -13,7 +13,7 @@ from .._objectives.sums import Sums
 from .._types import Matrix, Vector
 from .base import Goal, Iterate, Iterates, Solver
 from .driver import solve
-from .gap import factor_cost
+from .gap import newton_cost
 from .lbfgs import quasi_newton
 from .newton import exact_newton
 from .working_set import on_working_sets, wants_working_sets
@@ -32,7 +32,7 @@ Terms = tuple[Vector, Vector | None, Vector | None, Vector | None]
 def in_few_rounds(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver) -> Iterates:
     sums = cast("PartitionedSums", problem.sums)
     sums.tol = goal.tol
-    if sums.hessian_cost + factor_cost(problem) > ROUNDS_PER_HESSIAN * sums.pass_cost:
+    if newton_cost(problem) > ROUNDS_PER_HESSIAN * sums.pass_cost:
         if wants_working_sets(problem):
             return on_working_sets(problem, x, goal, auto)
         return quasi_newton(problem, x, goal)

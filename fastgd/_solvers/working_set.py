@@ -24,12 +24,7 @@ def wants_working_sets(problem: LinearProblem) -> bool:
 
 def pressure(problem: LinearProblem, point: Point) -> Vector:
     """For each column, its slope over its L1 weight: above 1, its weights should not be zero."""
-    assert problem.l1 is not None
-    slope = point.gradient
-    if problem.lower is not None and problem.upper is not None:
-        slope = np.where(np.where(slope > 0, problem.lower, -problem.upper) >= 0, 0.0, slope)
-    ratio = np.where((point.x != 0) | (problem.l1 == 0), np.inf, np.abs(slope) / problem.l1)
-    return problem.weights(ratio).max(axis=0)
+    return np.where(problem.weights(point.x).any(axis=0), np.inf, problem.loads(point.gradient))
 
 
 def choose_columns(ratio: Vector, threshold: float = NEARLY) -> Mask:

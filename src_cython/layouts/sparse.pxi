@@ -2,8 +2,6 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-import numpy as np
-
 ctypedef fused index_t:
     int32_t
     int64_t
@@ -28,6 +26,7 @@ cdef struct SparseJob:
     Py_ssize_t index_ld
     Py_ssize_t base
     bint squared
+    Py_ssize_t ahead  # entries to the next tile: a gather fetches its indices, a scatter its values
 
 
 cdef inline double entry_value(double value, bint squared) noexcept nogil:
@@ -39,13 +38,14 @@ cdef inline unrolled gather_one(
 ) noexcept nogil:
     cdef const double* w = job.by_index - job.base
     cdef double sums[4]
-    cdef Py_ssize_t t, e, end
+    cdef Py_ssize_t t, e, end, ahead = job.ahead
     cdef int lane
     for t in range(job.count):
         e, end = job.spans[t].begin, job.spans[t].end
         for lane in range(4):
             sums[lane] = 0
         while e + 4 <= end:
+            prefetch(indices + e + ahead)
             for lane in range(4):
                 sums[lane] += entry_value(values[e + lane], squared) * w[indices[e + lane]]
             e += 4
@@ -60,11 +60,22 @@ cdef inline unrolled scatter_one(
 ) noexcept nogil:
     cdef double* out = job.by_index - job.base
     cdef double factor
-    cdef Py_ssize_t t, e
+    cdef double sums[4]
+    cdef Py_ssize_t t, e, end, ahead = job.ahead
+    cdef int lane
     for t in range(job.count):
-        factor = job.by_line[t]
-        for e in range(job.spans[t].begin, job.spans[t].end):
+        factor, e, end = job.by_line[t], job.spans[t].begin, job.spans[t].end
+        while e + 4 <= end:  # a line has no index twice, so four loads may go before their stores
+            prefetch(values + e + ahead)
+            for lane in range(4):
+                sums[lane] = out[indices[e + lane]]
+                sums[lane] += factor * entry_value(values[e + lane], squared)
+            for lane in range(4):
+                out[indices[e + lane]] = sums[lane]
+            e += 4
+        while e < end:
             out[indices[e]] += factor * entry_value(values[e], squared)
+            e += 1
 
 
 cdef inline unrolled move_vectors(
@@ -184,7 +195,7 @@ cdef class CompressedRows(Compressed):
         self.interleaved = True
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
-        return min(max(<Py_ssize_t>(4096 / self.row_cost) // 8 * 8, 8), 256)
+        return min(max(<Py_ssize_t>(2048 / self.row_cost) // 8 * 8, 8), 256)
 
     cdef Py_ssize_t space_needed(self, Py_ssize_t capacity, bint for_gram) noexcept nogil:
         return 2 * capacity
@@ -199,9 +210,11 @@ cdef class CompressedRows(Compressed):
         self, Tile* tile, Operation operation, Py_ssize_t outputs,
         const double* by_row, const double* by_column, Py_ssize_t ld,
     ) noexcept nogil:
+        cdef const Span* spans = <Span*>tile.space
+        cdef Py_ssize_t ahead = spans[tile.count - 1].end - spans[0].begin
         self.run(SparseJob(
-            operation, <Span*>tile.space, tile.count, outputs,
-            <double*>by_row, tile.ld, <double*>by_column, ld, 0, tile.squared,
+            operation, spans, tile.count, outputs, <double*>by_row, tile.ld, <double*>by_column, ld,
+            0, tile.squared, ahead if 0 < ahead < 4 * tile.count * self.row_cost else 0,
         ))
 
     cdef void scores(
@@ -262,7 +275,7 @@ cdef class CompressedColumns(Compressed):
         for k in range(outputs):
             self.run(SparseJob(
                 operation, <Span*>tile.space, self.n_columns, 1, <double*>by_column + k * ld, 0,
-                <double*>by_row + k * tile.ld, 1, tile.start, tile.squared,
+                <double*>by_row + k * tile.ld, 1, tile.start, tile.squared, 0,
             ))
 
     cdef void scores(
@@ -274,32 +287,3 @@ cdef class CompressedColumns(Compressed):
         self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
     ) noexcept nogil:
         self.run_on(tile, GATHER, outputs, r, g, ld)
-
-
-def survey_indices(const index_t[::1] indices, const Py_ssize_t[::1] pointers, Py_ssize_t limit):
-    """Whether an index lies outside 0..limit, and whether a line's do not strictly rise."""
-    cdef Py_ssize_t line, e, begin, falls = 0, n = indices.shape[0]
-    if n == 0:
-        return False, False
-    cdef index_t least = indices[0], most = indices[0]
-    with nogil:
-        for e in range(1, n):
-            least, most = min(least, indices[e]), max(most, indices[e])
-            falls += indices[e] <= indices[e - 1]
-        for line in range(pointers.shape[0] - 1):  # a fall between two lines is no fault
-            begin = pointers[line]
-            if 0 < begin < pointers[line + 1]:
-                falls -= indices[begin] <= indices[begin - 1]
-    return least < 0 or most >= limit, falls > 0
-
-
-def has_duplicates(const index_t[::1] indices, const Py_ssize_t[::1] pointers, Py_ssize_t limit):
-    cdef Py_ssize_t[::1] last_line = np.full(limit, -1, dtype=np.intp)
-    cdef Py_ssize_t line, e
-    cdef bint found = False
-    with nogil:
-        for line in range(pointers.shape[0] - 1):
-            for e in range(pointers[line], pointers[line + 1]):
-                found |= last_line[indices[e]] == line
-                last_line[indices[e]] = line
-    return found

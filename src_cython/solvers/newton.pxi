@@ -1,11 +1,9 @@
 # Newton's method on the whole Hessian, proximal under L1 or bounds.
 
-cimport cython
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.string cimport memcpy
 
 
-@cython.final
 cdef class NewtonStepper(Stepper):
     """After a step, `origin`, `newton_step` and `decrement` describe the point that it left."""
 
