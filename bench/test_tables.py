@@ -1,20 +1,18 @@
 """A table with categorical columns, against one-hot encoding in scikit-learn and against glum."""
 
-import time
-
 import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
+from timing import GAP, seconds_to_reach
 
 import fastgd as fg
 
 pd = pytest.importorskip("pandas")
 
 ROWS, NUMERIC, LEVELS = 1_000_000, 10, (10, 50, 200, 1000, 5000)
-GAP = 1e-6  # relative to the minimum: what every fit must reach
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -49,24 +47,13 @@ def one_hot(X):
     return make_column_transformer(*steps, sparse_threshold=1).fit_transform(X)
 
 
-def seconds_to_reach(gap, fit, tolerances):
-    """The time of the fit with the loosest tolerance that is accurate enough."""
-    for tol in tolerances:
-        start = time.perf_counter()
-        model = fit(tol)
-        seconds = time.perf_counter() - start
-        if gap(model) <= GAP:
-            return seconds
-    return np.inf
+def our_fit(X, y, gap):
+    model = fg.LogisticRegression(tol=GAP)
+    assert gap(model.fit(X, y)) <= GAP
+    return lambda: model.fit(X, y)
 
 
-def our_seconds(benchmark, X, y, gap):
-    model = benchmark.pedantic(fg.LogisticRegression(tol=GAP).fit, (X, y), rounds=5)
-    assert gap(model) <= GAP
-    return benchmark.stats["median"]
-
-
-def test_five_times_faster_than_one_hot_encoding_and_scikit_learn(benchmark, case):
+def test_five_times_faster_than_one_hot_encoding_and_scikit_learn(lead, case):
     X, y, gap = case
 
     def time_of(solver, tolerances):
@@ -78,11 +65,10 @@ def test_five_times_faster_than_one_hot_encoding_and_scikit_learn(benchmark, cas
     # At this size liblinear, sag, saga and newton-cholesky are slower than both.
     tolerances = (1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 3e-8, 1e-8)
     peer = min(time_of(solver, tolerances) for solver in ("newton-cg", "lbfgs"))
-    benchmark.extra_info["speed-up"] = ratio = peer / our_seconds(benchmark, X, y, gap)
-    assert 5 <= ratio < np.inf
+    assert lead(our_fit(X, y, gap), peer) >= 5
 
 
-def test_twice_as_fast_as_glum(benchmark, case):
+def test_twice_as_fast_as_glum(lead, case):
     glum = pytest.importorskip("glum")
     X, y, gap = case
 
@@ -98,5 +84,4 @@ def test_twice_as_fast_as_glum(benchmark, case):
 
     tolerances = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
     peer = min(time_of(solver, tolerances) for solver in ("irls-ls", "lbfgs"))
-    benchmark.extra_info["speed-up"] = ratio = peer / our_seconds(benchmark, X, y, gap)
-    assert 2 <= ratio < np.inf
+    assert lead(our_fit(X, y, gap), peer) >= 2

@@ -8,6 +8,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 cdef double CHUNK_NANOSECONDS = 15e3  # less work than this does not pay for a thread
+cdef double CACHED_NANOSECONDS = 2e6  # up to here, a core finds its last chunks in its own cache
 cdef double MOST_CHUNKS = 256
 cdef double MOST_SUMS = 2.0 ** 24  # doubles, over all chunks
 
@@ -203,6 +204,8 @@ cdef class Sweep:
         cdef double* sums = self.sums + chunk * self.n_sums
         cdef Watch watch = self.watch if thread == 0 else Watch(0, 0)
         cdef Tile tile
+        if read_flag(&self.stopped):
+            return
         tile.capacity, tile.ld, tile.threads = self.capacity, self.ld, self.tile_threads
         tile.space = self.scratch + thread * (self.space + self.work)
         tile.work = tile.space + self.space
@@ -229,12 +232,13 @@ cdef class Sweep:
         self.stopped = False
         if self.threads == 1:
             for chunk in range(self.chunks):
-                if not self.stopped:
-                    self.walk(chunk, 0)
-        else:
+                self.walk(chunk, 0)
+        elif self.rows.layout.n_rows * self.row_cost < CACHED_NANOSECONDS:
             for chunk in prange(self.chunks, num_threads=self.threads, schedule="static"):
-                if not read_flag(&self.stopped):
-                    self.walk(chunk, thread_number())
+                self.walk(chunk, thread_number())
+        else:  # a core that other work slows down takes fewer chunks
+            for chunk in prange(self.chunks, num_threads=self.threads, schedule="dynamic"):
+                self.walk(chunk, thread_number())
         if self.stopped:
             return -1
         for chunk in range(1, self.chunks):

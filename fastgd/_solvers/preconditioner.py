@@ -21,7 +21,7 @@ class Preconditioner:
     def __init__(self, problem: Problem, point: Point, exact: bool) -> None:
         self.problem, self.exact = problem, exact
         self.age = self.lifetime = 0  # iterations with this metric, and with all
-        self.first_estimate = math.inf
+        self.first_estimate, self.value = math.inf, point.value  # when the metric was new
         self.rows = 0  # that the next factor will be built from; 0 if there can be none
         self.metric: Metric
         if isinstance(problem, LinearProblem) and not problem.has_kinks:
@@ -84,15 +84,18 @@ class Preconditioner:
         can_factor = self.rows and (self.exact or factor_cost(problem) < math.inf)
         if can_factor and (troubled or self._factor_pays(problem, estimate, allowed)):
             self._factor(problem, point, by_influence=True)
-        elif isinstance(self.metric, Diagonal) and self._diagonal_is_stale(troubled):
+        elif isinstance(self.metric, Diagonal) and self._diagonal_is_stale(point, troubled):
             self.metric = Diagonal(problem, point.x)
         else:
             return False
-        self.age = 0
+        self.age, self.value = 0, point.value
         return True
 
-    def _diagonal_is_stale(self, troubled: bool) -> bool:
-        return not self.problem.quadratic and (troubled or self.age >= max(4, 0.66 * self.lifetime))
+    def _diagonal_is_stale(self, point: Point, troubled: bool) -> bool:
+        """Curvature changes little while F does."""
+        least_age = 4 if point.value < 0.98 * self.value else 30
+        is_old = self.age >= max(least_age, 0.66 * self.lifetime)
+        return not self.problem.quadratic and (troubled or is_old)
 
     def _factor_pays(self, problem: LinearProblem, estimate: float, allowed: float) -> bool:
         if self.age < 3 or estimate <= allowed:

@@ -1,6 +1,13 @@
 # CSR and CSC. Both are lists of compressed lines, so they share two loops, as the dense orders do.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+cdef extern from "Python.h":
+    const bint IS_LITTLE_ENDIAN "PY_LITTLE_ENDIAN"
+
+cdef enum:
+    AHEAD = 256  # entries that are being fetched
 
 ctypedef fused index_t:
     int32_t
@@ -15,7 +22,7 @@ cdef struct Span:
 
 cdef struct SparseJob:
     # Line t is entries spans[t]; it pairs with by_line[k * line_ld + t], and an entry of index j
-    # with by_index[(j − base) * index_ld + k].
+    # with by_index[j * index_ld + k].
     Operation operation
     const Span* spans
     Py_ssize_t count
@@ -24,31 +31,44 @@ cdef struct SparseJob:
     Py_ssize_t line_ld
     double* by_index
     Py_ssize_t index_ld
-    Py_ssize_t base
     bint squared
-    Py_ssize_t ahead  # entries to the next tile: a gather fetches its indices, a scatter its values
 
 
 cdef inline double entry_value(double value, bint squared) noexcept nogil:
     return value * value if squared else value
 
 
+cdef inline void read_eight(const index_t* indices, size_t* out) noexcept nogil:
+    """Loads bind these loops, so short indices come two at a time."""
+    cdef uint64_t pair
+    cdef int lane
+    for lane in range(0, 8, 2):
+        if index_t is int32_t and IS_LITTLE_ENDIAN:
+            memcpy(&pair, indices + lane, 8)
+            out[lane], out[lane + 1] = <uint32_t>pair, pair >> 32
+        else:
+            out[lane], out[lane + 1] = indices[lane], indices[lane + 1]
+
+
 cdef inline unrolled gather_one(
     const SparseJob* job, const real* values, const index_t* indices, bint squared
 ) noexcept nogil:
-    cdef const double* w = job.by_index - job.base
+    cdef const double* w = job.by_index
     cdef double sums[4]
-    cdef Py_ssize_t t, e, end, ahead = job.ahead
+    cdef size_t at[8]
+    cdef Py_ssize_t t, e, end
     cdef int lane
     for t in range(job.count):
         e, end = job.spans[t].begin, job.spans[t].end
         for lane in range(4):
             sums[lane] = 0
-        while e + 4 <= end:
-            prefetch(indices + e + ahead)
-            for lane in range(4):
-                sums[lane] += entry_value(values[e + lane], squared) * w[indices[e + lane]]
-            e += 4
+        while e + 8 <= end:
+            prefetch(values + e + AHEAD)
+            prefetch(indices + e + AHEAD)
+            read_eight(indices + e, at)
+            for lane in range(8):
+                sums[lane % 4] += entry_value(values[e + lane], squared) * w[at[lane]]
+            e += 8
         while e < end:
             sums[0] += entry_value(values[e], squared) * w[indices[e]]
             e += 1
@@ -58,21 +78,22 @@ cdef inline unrolled gather_one(
 cdef inline unrolled scatter_one(
     const SparseJob* job, const real* values, const index_t* indices, bint squared
 ) noexcept nogil:
-    cdef double* out = job.by_index - job.base
+    cdef double* out = job.by_index
     cdef double factor
-    cdef double sums[4]
-    cdef Py_ssize_t t, e, end, ahead = job.ahead
+    cdef double sums[8]
+    cdef size_t at[8]
+    cdef Py_ssize_t t, e, end
     cdef int lane
     for t in range(job.count):
         factor, e, end = job.by_line[t], job.spans[t].begin, job.spans[t].end
-        while e + 4 <= end:  # a line has no index twice, so four loads may go before their stores
-            prefetch(values + e + ahead)
-            for lane in range(4):
-                sums[lane] = out[indices[e + lane]]
-                sums[lane] += factor * entry_value(values[e + lane], squared)
-            for lane in range(4):
-                out[indices[e + lane]] = sums[lane]
-            e += 4
+        while e + 8 <= end:  # a line has no index twice, so all loads may go before the stores
+            prefetch(values + e + 4 * AHEAD)
+            read_eight(indices + e, at)
+            for lane in range(8):
+                sums[lane] = out[at[lane]] + factor * entry_value(values[e + lane], squared)
+            for lane in range(8):
+                out[at[lane]] = sums[lane]
+            e += 8
         while e < end:
             out[indices[e]] += factor * entry_value(values[e], squared)
             e += 1
@@ -195,7 +216,7 @@ cdef class CompressedRows(Compressed):
         self.interleaved = True
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
-        return min(max(<Py_ssize_t>(2048 / self.row_cost) // 8 * 8, 8), 256)
+        return min(max(<Py_ssize_t>(8192 / self.row_cost) // 8 * 8, 8), 256)
 
     cdef Py_ssize_t space_needed(self, Py_ssize_t capacity, bint for_gram) noexcept nogil:
         return 2 * capacity
@@ -210,11 +231,9 @@ cdef class CompressedRows(Compressed):
         self, Tile* tile, Operation operation, Py_ssize_t outputs,
         const double* by_row, const double* by_column, Py_ssize_t ld,
     ) noexcept nogil:
-        cdef const Span* spans = <Span*>tile.space
-        cdef Py_ssize_t ahead = spans[tile.count - 1].end - spans[0].begin
         self.run(SparseJob(
-            operation, spans, tile.count, outputs, <double*>by_row, tile.ld, <double*>by_column, ld,
-            0, tile.squared, ahead if 0 < ahead < 4 * tile.count * self.row_cost else 0,
+            operation, <Span*>tile.space, tile.count, outputs,
+            <double*>by_row, tile.ld, <double*>by_column, ld, tile.squared,
         ))
 
     cdef void scores(
@@ -275,7 +294,7 @@ cdef class CompressedColumns(Compressed):
         for k in range(outputs):
             self.run(SparseJob(
                 operation, <Span*>tile.space, self.n_columns, 1, <double*>by_column + k * ld, 0,
-                <double*>by_row + k * tile.ld, 1, tile.start, tile.squared, 0,
+                <double*>by_row + k * tile.ld - tile.start, 1, tile.squared,
             ))
 
     cdef void scores(

@@ -1,0 +1,108 @@
+"""Each installed library, set to minimise a workload's objective.
+
+A library gives its solvers by name, the likeliest winner first. A solver maps a tolerance to a
+(coef, intercept) for each alpha.
+"""
+
+from contextlib import nullcontext
+from functools import partial
+from importlib.util import find_spec
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+import fastgd as fg
+
+MANY = 100_000  # iterations
+HAS_ALPHA = "alpha" in LogisticRegression().get_params()  # scikit-learn 1.10 and later
+
+
+def fastgd(work, tol):
+    model = fg.LogisticRegression(work.alphas[0], l1_ratio=work.l1_ratio, tol=tol)
+    if len(work.alphas) == 1:
+        return [(model.fit(work.X, work.y).coef_, model.intercept_)]
+    path = fg.path(model, work.X, work.y, work.alphas)
+    return list(zip(path.coefs, path.intercepts, strict=True))
+
+
+def minimum(work):
+    """No peer could come within the margin of a wrong value, so each one checks it."""
+    return work.values(fastgd(work, 1e-11))
+
+
+def warm_path(model, work, settings):
+    fits = []
+    for alpha in work.alphas:
+        model.set_params(**settings(alpha)).fit(work.X, work.y)
+        fits.append((np.copy(model.coef_), np.copy(model.intercept_)))
+    return fits
+
+
+def scikit_learn(work):
+    def fit(solver, threads, tol):
+        model = LogisticRegression(
+            l1_ratio=work.l1_ratio, solver=solver, tol=tol, max_iter=MANY, warm_start=True,
+            intercept_scaling=100, random_state=0,
+        )  # fmt: skip
+        with threadpool_limits(threads) if threads else nullcontext():
+            return warm_path(model, work, lambda a: {"alpha": a} if HAS_ALPHA else {"C": 1 / a})
+
+    narrow, binary = work.X.shape[1] <= 1000, work.y.max() == 1
+    if work.l1_ratio:
+        solvers = ["newton-cd-gram"] * (HAS_ALPHA and narrow) + ["newton-cd"] * HAS_ALPHA
+    else:
+        solvers = ["newton-cholesky"] * narrow + ["newton-cg", "lbfgs"]
+    solvers += ["liblinear"] * binary
+    named = {f"scikit-learn {solver}": partial(fit, solver, None) for solver in solvers}
+    if len(work.y) > 10_000:  # on few cores its BLAS and OpenMP pools get in each other's way
+        named |= {f"scikit-learn {s} (1 thread)": partial(fit, s, 1) for s in solvers[:3]}
+    return named
+
+
+def glum(work):
+    from glum import GeneralizedLinearRegressor
+
+    def fit(tol):
+        model = GeneralizedLinearRegressor(
+            family="binomial", l1_ratio=work.l1_ratio, gradient_tol=tol, warm_start=True
+        )
+        return warm_path(model, work, lambda alpha: {"alpha": alpha / len(work.y)})
+
+    return {"glum": fit} if work.X.shape[1] <= 3000 else {}  # it forms a full Hessian
+
+
+def skglm(work):
+    from skglm import SparseLogisticRegression
+
+    def fit(tol):
+        model = SparseLogisticRegression(tol=tol, max_iter=1000, warm_start=True)
+        return warm_path(model, work, lambda alpha: {"alpha": alpha / len(work.y)})
+
+    return {"skglm": fit} if work.l1_ratio == 1 else {}
+
+
+def adelie(work):
+    import adelie
+
+    X = work.X.tocsc() if sparse.issparse(work.X) else np.asfortranarray(work.X)
+
+    def fit(tol):
+        state = adelie.grpnet(
+            adelie.matrix.sparse(X) if sparse.issparse(X) else X,
+            adelie.glm.binomial(work.y.astype(X.dtype)),
+            lmda_path=np.array(work.alphas) / len(work.y), alpha=work.l1_ratio, tol=tol,
+            irls_tol=tol, early_exit=False, progress_bar=False,
+        )  # fmt: skip
+        return list(zip(state.betas.toarray(), state.intercepts, strict=True))
+
+    return {"adelie": fit} if work.l1_ratio else {}
+
+
+def installed(work):
+    others = [adelie, skglm, glum] if work.y.max() == 1 else []
+    solvers = {}
+    for library in [scikit_learn, *(other for other in others if find_spec(other.__name__))]:
+        solvers |= library(work)
+    return solvers

@@ -1,0 +1,159 @@
+"""Whole fits and predictions, beside scikit-learn and statsmodels, at equal accuracy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from peers import fastgd, minimum, scikit_learn
+from sklearn import linear_model, multiclass
+from timing import GAP, seconds, seconds_to_reach
+from workloads import WORKLOADS, dense, documents
+
+import fastgd as fg
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def fastest(gap, fits):
+    """The best time of several solvers, the likeliest first."""
+    best = np.inf
+    for fit in fits:
+        best = min(best, seconds_to_reach(gap, fit, patience=min(best, 20)))
+    return best
+
+
+@pytest.mark.parametrize(
+    "name", ["breast cancer", "digits", "tall, unscaled", "sparse", "tall, L1"]
+)
+def test_logistic_regression(lead, name):
+    work = WORKLOADS[name]()
+    least = minimum(work)
+
+    def gap(fits):
+        return np.abs(work.values(fits) / least - 1).max()
+
+    assert gap(fastgd(work, GAP)) <= GAP
+    peer = fastest(gap, scikit_learn(work).values())
+    assert lead(lambda: fastgd(work, GAP), peer) > 1
+
+
+@pytest.mark.parametrize("scheme", ["ovr", "ovo"])
+def test_many_classes_from_binary_models(lead, scheme):
+    work = dense(30_000, 100, classes=6)
+    wrap = multiclass.OneVsRestClassifier if scheme == "ovr" else multiclass.OneVsOneClassifier
+    model = fg.LogisticRegression(multi_class=scheme, tol=GAP).fit(work.X, work.y)
+
+    def gap(peer):
+        """The same rule for both: coefficients within 0.01 of each other."""
+        return (
+            GAP * np.abs(np.vstack([e.coef_ for e in peer.estimators_]) - model.coef_).max() / 0.01
+        )
+
+    def fit(solver):
+        kind = linear_model.LogisticRegression
+        return lambda tol: wrap(kind(solver=solver, tol=tol, max_iter=10_000)).fit(work.X, work.y)
+
+    peer = fastest(gap, map(fit, ("newton-cholesky", "lbfgs")))
+    assert lead(lambda: model.fit(work.X, work.y), peer) > 1
+
+
+def regression(n, d):
+    rng = np.random.default_rng(3)
+    X = dense(n, d).X
+    return X, X[:, :20] @ rng.normal(size=20) + rng.standard_t(3, n)
+
+
+@pytest.mark.parametrize(("n", "d", "alpha", "l1_ratio"), [(300_000, 50, 0, 0), (300_000, 50, 9, 0),
+                                                           (1000, 5000, 80, 1), (1000, 5000, 80, 0.5)])  # fmt: skip
+def test_least_squares(lead, n, d, alpha, l1_ratio):
+    (X, y), model = regression(n, d), fg.LinearRegression(alpha, l1_ratio=l1_ratio, tol=GAP)
+    X = np.asfortranarray(X) if l1_ratio else X  # as scikit-learn's coordinate descent wants it
+    f = fg.Objective(X, y, "squared", alpha=alpha, l1_ratio=l1_ratio)
+    least = fg.minimize(f, tol=1e-11).value
+
+    def gap(fit):
+        return abs(f.value(np.r_[fit.intercept_, fit.coef_]) / least - 1)
+
+    def peer(tol):
+        if l1_ratio:
+            return linear_model.ElasticNet(alpha / n, l1_ratio=l1_ratio, tol=tol).fit(X, y)
+        return linear_model.Ridge(alpha, solver="cholesky").fit(X, y)
+
+    assert gap(model.fit(X, y)) <= GAP
+    assert lead(lambda: model.fit(X, y), seconds_to_reach(gap, peer)) > 1
+
+
+def test_least_absolute_error(lead):
+    (X, y), model = regression(100_000, 20), fg.LinearRegression(loss="absolute")
+    least = np.abs(model.fit(X, y).predict(X) - y).sum()
+
+    def fit(solver):
+        return linear_model.QuantileRegressor(alpha=0, solver=solver).fit(X, y)
+
+    def gap(peer):
+        return abs(np.abs(peer.predict(X) - y).sum() / least - 1)
+
+    assert lead(lambda: model.fit(X, y), seconds_to_reach(gap, fit, ["highs-ipm"])) >= 10
+
+
+@pytest.mark.parametrize(("n", "d", "l1_ratio"), [(20_000, 50, 0), (2000, 200, 0), (5000, 100, 1)])
+def test_cross_validation(lead, n, d, l1_ratio):
+    work, alphas = dense(n, d, used=20), np.geomspace(300, 0.1, 20)
+    model = fg.LogisticRegressionCV(alphas, l1_ratios=[l1_ratio], tol=GAP)
+    exact = fg.LogisticRegressionCV(alphas, l1_ratios=[l1_ratio], tol=1e-11).fit(work.X, work.y)
+    error = np.abs(model.fit(work.X, work.y).scores_ / exact.scores_ - 1).max()
+    assert error < 1e-3
+
+    def gap(peer):
+        """Equal accuracy: every fold's score within 0.1% of the exact one."""
+        return GAP * np.abs(peer.scores_ / exact.scores_ - 1).max() / 1e-3
+
+    def fit(solver):
+        kind = linear_model.LogisticRegressionCV
+        options = {"l1_ratios": [l1_ratio], "scoring": "neg_log_loss", "max_iter": 10_000}
+        options |= {"alphas": alphas} if "alphas" in kind().get_params() else {"Cs": 1 / alphas}
+        options |= {"use_legacy_attributes": False, "intercept_scaling": 100, "n_jobs": -1}
+        return lambda tol: kind(solver=solver, tol=tol, **options).fit(work.X, work.y)
+
+    solvers = [name.split()[1] for name in scikit_learn(work.lasso(1) if l1_ratio else work)]
+    peer = fastest(gap, map(fit, solvers))
+    assert lead(lambda: model.fit(work.X, work.y), peer) >= 5
+
+
+def test_fit_and_summary_against_statsmodels(lead):
+    sm = pytest.importorskip("statsmodels.api")
+    work = dense(1_000_000, 50)
+    X, y, design = work.X, work.y, sm.add_constant(work.X)
+
+    def ours():
+        return fg.LogisticRegression(0).fit(X, y).summary(X, y).std_err
+
+    def theirs():
+        return sm.Logit(y, design, check_rank=False).fit(disp=0, tol=1e-4).bse
+
+    assert_allclose(ours(), theirs(), rtol=1e-4)
+    assert lead(ours, seconds(theirs, 2)) >= 10
+
+
+@pytest.mark.parametrize(("kind", "target"), [("dense", 3), ("sparse", 1.5)])
+def test_five_epochs_of_stochastic_descent(lead, note, kind, target):
+    work = dense(200_000, 100) if kind == "dense" else documents(100_000, 50_000)
+    model = fg.LogisticRegression(solver="sgd", tol=0, max_iter=5)
+    peer = linear_model.SGDClassifier(
+        "log_loss", alpha=1 / len(work.y), tol=None, max_iter=5, random_state=0
+    )
+    ours, theirs = (
+        work.values([(m.fit(work.X, work.y).coef_, m.intercept_)]) for m in (model, peer)
+    )
+    assert note("F over the peer's", ours[0] / theirs[0]) <= 1
+    peer_seconds = seconds(lambda: peer.fit(work.X, work.y))
+    assert lead(lambda: model.fit(work.X, work.y), peer_seconds) >= target
+
+
+@pytest.mark.parametrize(("rows", "target"), [(1_000_000, 2), (1, 5)])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_predict_proba(lead, rows, classes, target):
+    work = dense(1_000_000, 30, classes=classes)
+    model, X = fg.LogisticRegression().fit(work.X, work.y), work.X[:rows]
+    peer = model.to_sklearn()
+    assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-13)
+    assert lead(lambda: model.predict_proba(X), seconds(lambda: peer.predict_proba(X))) >= target

@@ -1,0 +1,35 @@
+"""How the benchmarks time a call, and how a peer gets its best tolerance."""
+
+import time
+import timeit
+import warnings
+
+import numpy as np
+
+GAP = 1e-6  # relative to the minimum: what every fit must reach
+TOLERANCES = tuple(10.0 ** (-k / 2) for k in range(4, 25))
+
+
+def seconds(call, repeats=3):
+    """The best of several runs. Short calls are run many times."""
+    time.sleep(0.2)  # BLAS's and OpenMP's threads spin for a while after the last call
+    first = timeit.timeit(call, number=1)
+    return min([first, *timeit.repeat(call, number=1, repeat=int(max(repeats - 1, 0.3 / first)))])
+
+
+def seconds_to_reach(gap, fit, settings=TOLERANCES, patience=np.inf):
+    """The time with the first setting that is accurate enough.
+
+    Infinite if there is none, or if an inaccurate fit takes longer than `patience`.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for setting in settings:
+            start = time.perf_counter()
+            result = fit(setting)
+            taken = time.perf_counter() - start
+            if gap(result) <= GAP:
+                return taken if taken > 5 else min(taken, seconds(lambda s=setting: fit(s), 2))
+            if taken > patience:
+                break
+    return np.inf

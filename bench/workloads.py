@@ -1,0 +1,100 @@
+"""Seeded data of several kinds, and the sets that scikit-learn ships."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import signal, sparse
+from scipy.special import expit, logsumexp
+from sklearn import datasets
+from sklearn.feature_extraction.text import TfidfTransformer
+
+
+@dataclass
+class Workload:
+    """Logistic regression at one or more falling alphas."""
+
+    X: object
+    y: np.ndarray
+    alphas: tuple = (1.0,)
+    l1_ratio: float = 0.0
+
+    def values(self, fits):
+        """F for each (coef, intercept), in plain NumPy."""
+        values = []
+        for alpha, (coef, intercept) in zip(self.alphas, fits, strict=True):
+            w = np.atleast_2d(coef).astype(float)
+            z = self.X @ w.T + np.ravel(intercept)
+            z = np.column_stack([0 * z, z]) if len(w) == 1 else z
+            loss = (logsumexp(z, axis=1) - z[np.arange(len(z)), self.y]).sum()
+            penalty = self.l1_ratio * np.abs(w).sum() + (1 - self.l1_ratio) * (w * w).sum() / 2
+            values.append(loss + alpha * penalty)
+        return np.array(values)
+
+    def lasso(self, *shares):
+        """The L1 problem at these shares of the least alpha that zeroes every weight."""
+        top = np.abs(self.X.T @ (self.y - self.y.mean())).max()
+        return Workload(self.X, self.y, tuple(top * np.array(shares)), 1.0)
+
+
+def labelled(X, used=None, classes=2):
+    """Labels drawn from a logistic model on `used` of the columns."""
+    rng, d = np.random.default_rng(1), X.shape[1]
+    w = rng.normal(size=(d, classes)) * (rng.permutation(d) < (used or d))[:, None]
+    z = X @ w
+    z = 2.5 * (z - z.mean(axis=0)) / z.std(axis=0)
+    if classes == 2:
+        return Workload(X, (rng.random(len(z)) < expit(z[:, 0] - 0.5)).astype(int))
+    return Workload(X, (z + rng.gumbel(size=z.shape)).argmax(axis=1))
+
+
+def dense(n, d, used=None, classes=2, dtype=np.float64):
+    """Gaussian columns, each correlated at 0.7 with the next."""
+    noise = np.random.default_rng(0).normal(size=(n, d))
+    return labelled(signal.lfilter([0.714], [1, -0.7], noise).astype(dtype), used, classes)
+
+
+def unscaled(n, d, classes=2):
+    """Columns in units from 0.1 to 1,000, off centre."""
+    work = dense(n, d, classes=classes)
+    return Workload((work.X + 2) * np.geomspace(0.1, 1000, d), work.y)
+
+
+def awkward(n, d):
+    """Column-major, sorted by label, and with rare indicator columns."""
+    work, rng = dense(n, d), np.random.default_rng(2)
+    work.X[:, ::4] = rng.random((n, len(range(0, d, 4)))) < 1e-4
+    order = np.argsort(work.y, kind="stable")
+    return Workload(np.asfortranarray(work.X[order]), work.y[order])
+
+
+def documents(n, d, words=100):
+    """tf-idf rows of words whose frequencies follow Zipf's law."""
+    rng, shares = np.random.default_rng(0), 1 / np.arange(5.0, d + 5)
+    columns = rng.permutation(d)[rng.choice(d, n * words, p=shares / shares.sum())]
+    rows = np.repeat(np.arange(n, dtype=np.int32), words)
+    counts = sparse.csr_matrix((np.ones(len(rows)), (rows, columns.astype(np.int32))), (n, d))
+    return labelled(TfidfTransformer().fit_transform(counts).sorted_indices(), d // 10)
+
+
+def bundled(load):
+    X, y = load(return_X_y=True)
+    return Workload(np.ascontiguousarray(X), y)
+
+
+WORKLOADS = {
+    "iris": lambda: bundled(datasets.load_iris),
+    "breast cancer": lambda: bundled(datasets.load_breast_cancer),
+    "digits": lambda: bundled(datasets.load_digits),
+    "few columns": lambda: dense(1_000_000, 3),
+    "tall, unscaled": lambda: unscaled(300_000, 30),
+    "tall": lambda: dense(300_000, 120),
+    "sorted, rare columns": lambda: awkward(300_000, 40),
+    "float32": lambda: dense(60_000, 512, dtype=np.float32),
+    "5 classes, unscaled": lambda: unscaled(50_000, 30, classes=5),
+    "wide": lambda: dense(500, 10_000),
+    "sparse": lambda: documents(50_000, 50_000),
+    "sparse, L1": lambda: documents(50_000, 50_000).lasso(0.01),
+    "tall, L1": lambda: dense(100_000, 100, used=20).lasso(0.01),
+    "wide, L1": lambda: dense(600, 12_000, used=30).lasso(0.1),
+    "L1 path": lambda: dense(200, 3000, used=15).lasso(*np.geomspace(1, 0.03, 50)),
+}
