@@ -2,13 +2,12 @@
 # are added in order, so the bits do not depend on the number of threads.
 
 cimport cython
-from cython.parallel cimport prange
+from cython.parallel cimport parallel
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 cdef double CHUNK_NANOSECONDS = 15e3  # less work than this does not pay for a thread
-cdef double CACHED_NANOSECONDS = 2e6  # up to here, a core finds its last chunks in its own cache
 cdef double MOST_CHUNKS = 256
 cdef double MOST_SUMS = 2.0 ** 24  # doubles, over all chunks
 
@@ -102,8 +101,10 @@ cdef class Rows:
         cdef Targets rows = Targets(self.y, self.weights, tile.count, tile.ld)
         if self.y != NULL:
             rows.y += tile.start
+            fetch_values(rows.y + tile.count, tile.count)
         if self.weights != NULL:
             rows.weights += tile.start
+            fetch_values(rows.weights + tile.count, tile.count)
         return rows
 
     cdef void changes(self, Tile* tile, const double* packed, double* z) noexcept nogil:
@@ -131,6 +132,12 @@ cdef class Rows:
         self.layout.accumulate(tile, self.outputs, r, packed + self.head, self.ld)
 
 
+cdef inline void fetch_values(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(0, count, 8):
+        prefetch(values + i)
+
+
 cdef inline double padded_sum(const double* values, Py_ssize_t count) noexcept nogil:
     cdef vd sum = splat(0)
     cdef Py_ssize_t v
@@ -149,6 +156,8 @@ cdef class Sweep:
     cdef Py_ssize_t n_sums, chunks, capacity, ld, space, work
     cdef double row_cost
     cdef int threads, tile_threads, stopped
+    cdef int* claimed  # a flag for each chunk, each on a cache line of its own
+    cdef bint backwards
     cdef Watch watch
 
     cdef int plan(
@@ -177,6 +186,7 @@ cdef class Sweep:
         self.tile_threads = 1
         if gram_cost and self.chunks == 1 and layout.n_columns >= 128:
             self.tile_threads = rows.threads  # a wide Gram product shares out its columns instead
+        self.claimed = <int*>self.arena.doubles(8 * self.chunks)
         self.sums = self.arena.doubles(self.chunks * self.n_sums)
         self.scratch = self.arena.doubles(self.threads * (self.space + self.work))
         return 0
@@ -227,18 +237,30 @@ cdef class Sweep:
         if thread == 0:
             self.watch = watch
 
+    cdef void take_chunks(self, int thread) noexcept nogil:
+        """A thread walks its own share, then helps the others from the far ends of theirs."""
+        cdef Py_ssize_t first, end, i, chunk
+        cdef int turn, owner
+        for turn in range(self.threads):
+            owner = (thread + turn) % self.threads
+            first = self.chunks * owner // self.threads
+            end = self.chunks * (owner + 1) // self.threads
+            for i in range(end - first):
+                chunk = end - 1 - i if self.backwards == (turn == 0) else first + i
+                if claim_flag(self.claimed + 16 * chunk):
+                    self.walk(chunk, thread)
+
     cdef int run(self) except -1 nogil:
         cdef Py_ssize_t chunk
         self.stopped = False
+        for chunk in range(self.chunks):
+            self.claimed[16 * chunk] = False
         if self.threads == 1:
-            for chunk in range(self.chunks):
-                self.walk(chunk, 0)
-        elif self.rows.layout.n_rows * self.row_cost < CACHED_NANOSECONDS:
-            for chunk in prange(self.chunks, num_threads=self.threads, schedule="static"):
-                self.walk(chunk, thread_number())
-        else:  # a core that other work slows down takes fewer chunks
-            for chunk in prange(self.chunks, num_threads=self.threads, schedule="dynamic"):
-                self.walk(chunk, thread_number())
+            self.take_chunks(0)
+        else:
+            with parallel(num_threads=self.threads):
+                self.take_chunks(thread_number())
+        self.backwards = not self.backwards  # what was read last is still in cache
         if self.stopped:
             return -1
         for chunk in range(1, self.chunks):
