@@ -3,11 +3,13 @@
 
 cimport cython
 from cython.parallel cimport parallel
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 cdef double CHUNK_NANOSECONDS = 15e3  # less work than this does not pay for a thread
+cdef Py_ssize_t APART = 520  # doubles between two threads' arrays: prefetchers read up to a page on
 cdef double MOST_CHUNKS = 256
 cdef double MOST_SUMS = 2.0 ** 24  # doubles, over all chunks
 
@@ -173,10 +175,12 @@ cdef class Sweep:
             self.capacity = min(self.capacity, max(<Py_ssize_t>(1e8 / gram_cost), 1))
         self.ld = round_up(self.capacity, 8)
         self.space = round_up(layout.space_needed(self.capacity, gram_cost > 0), 8)
-        self.work = buffers * self.buffer_size()
+        self.work = buffers * self.buffer_size() + APART
 
         # A chunk must do far more work than clearing and adding its sums costs.
-        cdef double affordable = layout.n_rows * self.row_cost / (CHUNK_NANOSECONDS + 64 * n_sums)
+        cdef double cost = layout.n_rows * self.row_cost
+        cdef double affordable = cost / (CHUNK_NANOSECONDS + 64 * n_sums)
+        affordable = min(affordable, sqrt(2 * cost / CHUNK_NANOSECONDS))  # sums cross between cores
         cdef double tiles = (layout.n_rows + self.capacity // 2) // self.capacity
         affordable = min(affordable, MOST_CHUNKS, MOST_SUMS / n_sums, tiles)
         self.chunks = 1
@@ -187,9 +191,12 @@ cdef class Sweep:
         if gram_cost and self.chunks == 1 and layout.n_columns >= 128:
             self.tile_threads = rows.threads  # a wide Gram product shares out its columns instead
         self.claimed = <int*>self.arena.doubles(8 * self.chunks)
-        self.sums = self.arena.doubles(self.chunks * self.n_sums)
+        self.sums = self.arena.doubles(self.chunks * (self.n_sums + APART))
         self.scratch = self.arena.doubles(self.threads * (self.space + self.work))
         return 0
+
+    cdef inline double* sums_of(self, Py_ssize_t chunk) noexcept nogil:
+        return self.sums + chunk * (self.n_sums + APART)
 
     cdef inline Py_ssize_t buffer_size(self) noexcept nogil:
         return (self.rows.outputs + 1) * self.ld
@@ -211,7 +218,7 @@ cdef class Sweep:
     cdef void walk(self, Py_ssize_t chunk, int thread) noexcept nogil:
         cdef Py_ssize_t n = self.rows.layout.n_rows
         cdef Py_ssize_t tiles = (n + self.capacity - 1) // self.capacity, t
-        cdef double* sums = self.sums + chunk * self.n_sums
+        cdef double* sums = self.sums_of(chunk)
         cdef Watch watch = self.watch if thread == 0 else Watch(0, 0)
         cdef Tile tile
         if read_flag(&self.stopped):
@@ -264,7 +271,7 @@ cdef class Sweep:
         if self.stopped:
             return -1
         for chunk in range(1, self.chunks):
-            add_scaled(self.sums, 1, self.sums + chunk * self.n_sums, self.n_sums)
+            add_scaled(self.sums, 1, self.sums_of(chunk), self.n_sums)
         self.rows.tally.rows += self.rows.layout.n_rows
         return 0
 
