@@ -190,7 +190,7 @@ cdef class RowMajor(Dense):
         cdef Py_ssize_t columns = max(self.n_columns, 1)
         if columns > 4096:
             return 4 if outputs == 1 else 8
-        return min(max(2048 // columns // 16 * 16, 16 if outputs == 1 else 32), 256)
+        return min(max(4096 // columns // 16 * 16, 16 if outputs == 1 else 32), 256)
 
     cdef void open(self, Tile* tile) noexcept nogil:
         cdef bint direct = self.direct and not tile.squared
