@@ -49,7 +49,7 @@ def scikit_learn(work):
         with threadpool_limits(threads) if threads else nullcontext():
             return warm_path(model, work, lambda a: {"alpha": a} if HAS_ALPHA else {"C": 1 / a})
 
-    narrow, binary = work.X.shape[1] <= 1000, work.y.max() == 1
+    narrow, binary = work.X.shape[1] <= 1000, bool(work.y.max() == 1)
     if work.l1_ratio:
         solvers = ["newton-cd-gram"] * (HAS_ALPHA and narrow) + ["newton-cd"] * HAS_ALPHA
     else:

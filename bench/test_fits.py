@@ -62,8 +62,10 @@ def regression(n, d):
     return X, X[:, :20] @ rng.normal(size=20) + rng.standard_t(3, n)
 
 
-@pytest.mark.parametrize(("n", "d", "alpha", "l1_ratio"), [(300_000, 50, 0, 0), (300_000, 50, 9, 0),
-                                                           (1000, 5000, 80, 1), (1000, 5000, 80, 0.5)])  # fmt: skip
+@pytest.mark.parametrize(
+    ("n", "d", "alpha", "l1_ratio"),
+    [(300_000, 50, 0, 0), (300_000, 50, 9, 0), (1000, 5000, 80, 1), (1000, 5000, 80, 0.5)],
+)
 def test_least_squares(lead, n, d, alpha, l1_ratio):
     (X, y), model = regression(n, d), fg.LinearRegression(alpha, l1_ratio=l1_ratio, tol=GAP)
     X = np.asfortranarray(X) if l1_ratio else X  # as scikit-learn's coordinate descent wants it

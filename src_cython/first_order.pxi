@@ -12,8 +12,7 @@ cdef class Gradient(Sweep):
     cdef double* x
 
     def __init__(self, Rows rows not None):
-        if rows.y == NULL and rows.layout.n_rows:
-            raise ValueError("a loss needs targets")
+        rows.require_targets()
         self.plan(rows, rows.packed_size + rows.outputs, 1)
         self.x = self.new_packed()
 
@@ -35,12 +34,11 @@ cdef class Gradient(Sweep):
 
 
 def value_gradient(Rows rows, const double[::1] x):
-    """The loss of each output (all in the first, if they are coupled), and the gradient."""
     cdef Gradient sweep = Gradient(rows)
     sweep.x = sweep.packed_copy(x)
     sweep.run_from_python()
-    values = [sweep.sums[rows.packed_size + k] for k in range(rows.outputs)]
-    return values, sweep.unpacked(sweep.sums)
+    value = sum([sweep.sums[rows.packed_size + k] for k in range(rows.outputs)])
+    return value, sweep.unpacked(sweep.sums)
 
 
 @cython.final
@@ -51,6 +49,7 @@ cdef class Residuals(Sweep):
     cdef Py_ssize_t stride
 
     def __init__(self, Rows rows not None):
+        rows.require_targets()
         self.plan(rows, rows.outputs, 1)
         self.x = self.new_packed()
 
@@ -59,6 +58,8 @@ cdef class Residuals(Sweep):
         cdef Py_ssize_t k, i
         self.rows.scores(tile, self.x, tile.work)
         self.rows.loss.residuals(&targets, tile.work, sums)
+        if self.out == NULL:
+            return
         for k in range(self.rows.outputs):
             for i in range(tile.count):
                 self.out[(tile.start + i) * self.stride + k] = tile.work[k * tile.ld + i]
@@ -68,6 +69,14 @@ cdef class Residuals(Sweep):
         self.rows.pack(x, self.x)
         self.out, self.stride = out, stride
         return self.run()
+
+
+def values(Rows rows, const double[::1] x):
+    """The loss of each output (all in the first, if they are coupled)."""
+    cdef Residuals sweep = Residuals(rows)
+    sweep.x = sweep.packed_copy(x)
+    sweep.run_from_python()
+    return [sweep.sums[k] for k in range(rows.outputs)]
 
 
 @cython.final

@@ -38,8 +38,12 @@ VECTOR vf splat_single(float x) { return x - (vf){0}; }
 VECTOR vd load_double(const double *p) { return *(const unaligned_vd *)p; }
 VECTOR void store(double *p, vd v) { *(unaligned_vd *)p = v; }
 VECTOR void store_single(float *p, vd v) { *(unaligned_vh *)p = __builtin_convertvector(v, vh); }
-/* Into the second-level cache: the first has too few miss buffers to keep memory busy. */
-VECTOR void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
+/* Into the second-level cache: the first has too few miss buffers to keep memory busy.
+   Without the empty statement, GCC deletes a function or a loop that only prefetches. */
+VECTOR void prefetch(const void *p) {
+    __builtin_prefetch(p, 0, 2);
+    __asm__ volatile("");
+}
 
 /* The "first" forms touch min(n, LANES) elements, for n >= 1; the other lanes load as zero. */
 #if LANES == 8

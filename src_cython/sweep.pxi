@@ -66,6 +66,11 @@ cdef class Rows:
             self.output_step, self.column_step = self.ld, 1
             self.packed_size = self.head + outputs * self.ld
 
+    cdef int require_targets(self) except -1:
+        if self.y == NULL and self.layout.n_rows:
+            raise ValueError("a loss needs targets")
+        return 0
+
     cdef inline Py_ssize_t slot(self, Py_ssize_t j) noexcept nogil:
         return j if self.layout.slots == NULL else self.layout.slots[j]
 

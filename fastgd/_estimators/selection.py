@@ -110,7 +110,7 @@ class CrossValidated(LinearModel):
         held_out = judged.take_rows(test)
         if (factor := self._own_score(held_out)) is not None:
             total = len(test) if held_out.weights is None else held_out.weights.sum()
-            return lambda x: factor * held_out.value_gradient(x)[0] / total
+            return lambda x: factor * held_out.values(x).sum() / total
         model, scorer = copy.copy(self), check_scoring(self, self.scoring)
         model._usual_offset = held_out.offset
         rows = _rows_of(X, test) if callable(self.scoring) else held_out.data

@@ -41,7 +41,6 @@ class FunctionProblem(Problem):
         return self.no_minimum
 
     def value(self, x: Vector) -> float:
-        """F alone."""
         self.tally.rows += 1
         return self.f._value(x)
 

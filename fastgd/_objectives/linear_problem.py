@@ -130,6 +130,14 @@ class LinearProblem(Problem):
         pull = self.l2 * x
         return value + kernels.dot(pull, x) / 2, gradient + pull
 
+    def value(self, x: Vector) -> float:
+        if self.sums.partitioned:
+            return self.at(x).value
+        return float(self.sums.values(x).sum()) + self.penalty(x)
+
+    def penalty(self, x: Vector) -> float:
+        return kernels.dot(self.l2 * x, x) / 2 + self.l1_value(x)
+
     def hessian(self, x: Vector, sample: Sums | None = None, single: bool = False) -> Matrix:
         require_hessian_fits(self.size)
         matrix = (sample or self.sums).hessian(x, single)

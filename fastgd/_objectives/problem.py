@@ -116,6 +116,10 @@ class Problem(ABC):
         value, gradient = self.smooth(x)
         return Point(x, value + self.l1_value(x), gradient)
 
+    def value(self, x: Vector) -> float:
+        """F alone, which may cost less."""
+        return self.at(x).value
+
     def l1_value(self, x: Vector) -> float:
         return 0.0 if self.l1 is None else kernels.dot(self.l1, np.abs(x))
 

@@ -68,12 +68,11 @@ class Sums:
         return function(self)
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
-        values, gradient = kernels.value_gradient(self.rows, x)
-        return sum(values), gradient
+        return kernels.value_gradient(self.rows, x)
 
     def values(self, x: Vector) -> Vector:
-        """The value for each output, if they do not interact."""
-        return np.array(kernels.value_gradient(self.rows, x)[0])
+        """The value for each output; all in the first, if they interact."""
+        return np.array(kernels.values(self.rows, x))
 
     def hessian(self, x: Vector, single: bool = False) -> Matrix:
         return kernels.hessian(self.by_rows().rows, x, single)

@@ -10,7 +10,6 @@ import numpy as np
 
 from .. import _checks
 from .._objectives.checks import finite_box
-from .._objectives.function_problem import FunctionProblem
 from .._objectives.problem import Problem
 from .._types import Vector
 from .base import NO_STEPS, Goal, Iterate, Iterates, Solver
@@ -69,7 +68,7 @@ class GridSearch(Solver):
         for leading in first:
             for rest in itertools.product(*others):
                 x = np.array((leading, *rest))
-                if (value := _value(problem, x)) < best.value and value > -np.inf:
+                if (value := problem.value(x)) < best.value and value > -np.inf:
                     if best.value == np.inf:
                         yield Iterate(x, value)  # the start
                     best = Iterate(x, value)
@@ -81,7 +80,3 @@ class GridSearch(Solver):
             gap = measure_gap(problem, problem.at(best.x), goal.allowed(best.value))
             yield Iterate(best.x, best.value, gap, NO_STEPS)
         return SEARCHED
-
-
-def _value(problem: Problem, x: Vector) -> float:
-    return problem.value(x) if isinstance(problem, FunctionProblem) else problem.at(x).value

@@ -47,7 +47,7 @@ def _from_local_fits(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver
     mix = sums.best_intercepts()
     task = partial(_local_model, x, (problem.l2, *problem.terms), sums.n_rows, mix, auto)
     value, slope, matrix, fitted_rows = sums.total("local-fit", task)
-    start = Iterate(x, value + _penalty(problem, x))
+    start = Iterate(x, value + problem.penalty(x))
     yield start
     guesses = [x]
     if np.isfinite(matrix).all():
@@ -55,15 +55,11 @@ def _from_local_fits(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver
         step = model.step(problem.gauged(matrix + np.diag(problem.l2)), slope + problem.l2 * x, x)
         lengths = LENGTHS if fitted_rows < sums.n_rows / 2 else (1.0,)
         guesses = [problem.without_gauge(problem.clip(x + length * step)) for length in lengths]
-    values = [known.value + _penalty(problem, known.x) for known in sums.expand(guesses)]
+    values = [known.value + problem.penalty(known.x) for known in sums.expand(guesses)]
     best = int(np.nan_to_num(values, nan=np.inf).argmin())
     return (
         yield from exact_newton(problem, guesses[best] if values[best] < start.value else x, goal)
     )
-
-
-def _penalty(problem: LinearProblem, x: Vector) -> float:
-    return kernels.dot(problem.l2 * x, x) / 2 + problem.l1_value(x)
 
 
 def _local_model(

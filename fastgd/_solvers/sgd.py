@@ -11,7 +11,7 @@ from .. import _checks
 from .._kernels import kernels
 from .._objectives.checks import generator
 from .._objectives.linear_problem import LinearProblem
-from .._objectives.problem import Point, Problem, Scaling
+from .._objectives.problem import Problem, Scaling
 from .._objectives.sums import Sums
 from .._types import Matrix, Vector
 from .base import STALLED, Goal, Iterate, Iterates
@@ -22,7 +22,7 @@ from .stepping import SteppingSolver, largest_eigenvalue, too_large
 SLAB = 2**18  # rows whose targets are gathered at a time
 SAMPLE = 1024  # rows that the step size is measured on
 OFF_CENTRE = 0.05  # a column is centred if its mean's square is this share of its variance
-PATIENCE = 4.0  # the step begins to shrink once it has done the work of so many Newton steps
+PATIENCE = 8.0  # the step begins to shrink once it has done the work of so many Newton steps
 BATCH = 32
 
 
@@ -68,14 +68,15 @@ class SGD(SteppingSolver):
                 "solver='sgd' draws rows of data, so it needs a plain fg.Objective. For other "
                 "functions use solver='gd' or 'accelerated'."
             )
-        rng, best = generator(goal.random_state), problem.at(x)
+        rng, best = generator(goal.random_state), Iterate(x, problem.value(x))
         start_value = value = best.value
         yield Iterate(x, value)
         plan = self._plan(problem, None if self.step else problem.scaling())
         walk, checker, failures = Walk(problem, plan, x, x), _Checker(problem, goal), 0
         while failures < (3 if self.step else 30):
             walk.epoch(rng, best.value)
-            point = problem.at(walk.points()[0 if self.step else 1])
+            x = walk.points()[0 if self.step or plan.is_calm(walk.loop.seen) else 1]
+            point = Iterate(x, problem.value(x))
             if not point.value <= start_value * (1 + 1e-10) and self.step is None:
                 plan = replace(plan, step=plan.step / 4)  # a few rows are far from the others
                 walk, point = Walk(problem, plan, best.x, best.x), best
@@ -102,7 +103,10 @@ class SGD(SteppingSolver):
 
 @dataclass(frozen=True)
 class Plan:
-    """After k rows, xⱼ moves by rateⱼ·step / √(1 + k / patience) for each unit of gradient."""
+    """After k rows, a unit of gradient moves xⱼ by rateⱼ / (√(1 + k/patience)/step + k·firmness).
+
+    The second term is the 1/k schedule that suits a strongly convex function.
+    """
 
     batch: int
     rate: Vector
@@ -110,6 +114,11 @@ class Plan:
     step: float
     patience: float
     penalised_rows: float  # that the penalty is shared among
+    firmness: float = 0.0
+
+    def is_calm(self, seen: float) -> bool:
+        """Once the 1/k term rules, the rows' noise cancels at an epoch's end: no mean is better."""
+        return seen * self.firmness * self.step > 2 * math.sqrt(1 + seen / self.patience)
 
 
 def batch_rows(asked: int | None, n_rows: int) -> int:
@@ -125,7 +134,9 @@ def standard_plan(problem: LinearProblem, scaling: Scaling, batch: int, n_rows: 
     centre = (centre[0] * centred)[int(problem.sums.intercept) :]
     plan = Plan(batch, rate, centre, 0.0, np.inf, n_rows)
     step = _safe_step(problem, plan)
-    return replace(plan, step=step, patience=PATIENCE * n_rows / step)
+    held = np.quantile(rate * problem.l2, 0.05, method="lower")  # the penalty's share of curvature
+    firmness = float(held) / n_rows if problem.differentiable else 0.0
+    return replace(plan, step=step, patience=PATIENCE * n_rows / step, firmness=firmness)
 
 
 def _safe_step(problem: LinearProblem, plan: Plan) -> float:
@@ -183,9 +194,8 @@ class Walk:
         order = kernels.shuffled(sums.n_rows, int(rng.integers(2**63)))
         slab = max(SLAB // self.plan.batch, 1) * self.plan.batch
         for start in range(0, len(order), slab):
-            self.loop.run(
-                sums.take_rows(order[start : start + slab]).rows, step, self.plan.patience
-            )
+            rows = sums.take_rows(order[start : start + slab]).rows
+            self.loop.run(rows, step, self.plan.patience, self.plan.firmness)
 
     def points(self) -> Matrix:
         """The last point, and the mean of the recent ones."""
@@ -207,13 +217,13 @@ class _Checker:
     def __init__(self, problem: LinearProblem, goal: Goal) -> None:
         self.problem, self.goal, self.epochs, self.due = problem, goal, 0, 0.0
 
-    def iterate(self, point: Point, gain: float) -> Iterate:
+    def iterate(self, point: Iterate, gain: float) -> Iterate:
         goal, allowed = self.goal, self.goal.allowed(point.value)
         self.epochs += 1
         if not allowed or not (
             (gain <= allowed and self.epochs >= self.due) or goal.remaining == 1
         ):
-            return Iterate(point.x, point.value)
+            return point
         self.due = 1.1 * self.epochs
-        gap = measure_gap(self.problem, point, allowed)
+        gap = measure_gap(self.problem, self.problem.at(point.x), allowed)
         return Iterate(point.x, point.value, gap, doubt=gap == np.inf)

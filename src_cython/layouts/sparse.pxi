@@ -32,6 +32,7 @@ cdef struct SparseJob:
     double* by_index
     Py_ssize_t index_ld
     bint squared
+    Py_ssize_t ahead  # 0 where the entries after a line are not those of the next
 
 
 cdef inline double entry_value(double value, bint squared) noexcept nogil:
@@ -56,15 +57,15 @@ cdef inline unrolled gather_one(
     cdef const double* w = job.by_index
     cdef double sums[4]
     cdef size_t at[8]
-    cdef Py_ssize_t t, e, end
+    cdef Py_ssize_t t, e, end, ahead = job.ahead
     cdef int lane
     for t in range(job.count):
         e, end = job.spans[t].begin, job.spans[t].end
         for lane in range(4):
             sums[lane] = 0
         while e + 8 <= end:
-            prefetch(values + e + AHEAD)
-            prefetch(indices + e + AHEAD)
+            prefetch(values + e + ahead)
+            prefetch(indices + e + ahead)
             read_eight(indices + e, at)
             for lane in range(8):
                 sums[lane % 4] += entry_value(values[e + lane], squared) * w[at[lane]]
@@ -82,12 +83,12 @@ cdef inline unrolled scatter_one(
     cdef double factor
     cdef double sums[8]
     cdef size_t at[8]
-    cdef Py_ssize_t t, e, end
+    cdef Py_ssize_t t, e, end, ahead = job.ahead
     cdef int lane
     for t in range(job.count):
         factor, e, end = job.by_line[t], job.spans[t].begin, job.spans[t].end
         while e + 8 <= end:  # a line has no index twice, so all loads may go before the stores
-            prefetch(values + e + 4 * AHEAD)
+            prefetch(values + e + 4 * ahead)
             read_eight(indices + e, at)
             for lane in range(8):
                 sums[lane] = out[at[lane]] + factor * entry_value(values[e + lane], squared)
@@ -197,6 +198,10 @@ cdef class Compressed(Layout):
             return (<const int64_t*>self.indices)[entry]
         return (<const int32_t*>self.indices)[entry]
 
+    cdef inline Span entries_of(self, Py_ssize_t i) noexcept nogil:
+        cdef Py_ssize_t row = self.stored_row(i)
+        return Span(self.pointer(row), self.pointer(row + 1))
+
     cdef void run(self, SparseJob job) noexcept nogil:
         if self.single and self.long_indices:
             run_job(&job, <const float*>self.values, <const int64_t*>self.indices)
@@ -222,18 +227,19 @@ cdef class CompressedRows(Compressed):
         return 2 * capacity
 
     cdef void open(self, Tile* tile) noexcept nogil:
-        cdef Py_ssize_t i, row
+        cdef Py_ssize_t i
         for i in range(tile.count):
-            row = self.stored_row(tile.start + i)
-            (<Span*>tile.space)[i] = Span(self.pointer(row), self.pointer(row + 1))
+            (<Span*>tile.space)[i] = self.entries_of(tile.start + i)
 
     cdef inline void run_on(
         self, Tile* tile, Operation operation, Py_ssize_t outputs,
         const double* by_row, const double* by_column, Py_ssize_t ld,
     ) noexcept nogil:
+        cdef Py_ssize_t reach = self.stored_row(tile.start + tile.count - 1)
+        reach -= self.stored_row(tile.start)
         self.run(SparseJob(
-            operation, <Span*>tile.space, tile.count, outputs,
-            <double*>by_row, tile.ld, <double*>by_column, ld, tile.squared,
+            operation, <Span*>tile.space, tile.count, outputs, <double*>by_row, tile.ld,
+            <double*>by_column, ld, tile.squared, AHEAD if 0 < reach < 2 * tile.count else 0,
         ))
 
     cdef void scores(
@@ -294,7 +300,7 @@ cdef class CompressedColumns(Compressed):
         for k in range(outputs):
             self.run(SparseJob(
                 operation, <Span*>tile.space, self.n_columns, 1, <double*>by_column + k * ld, 0,
-                <double*>by_row + k * tile.ld - tile.start, 1, tile.squared,
+                <double*>by_row + k * tile.ld - tile.start, 1, tile.squared, AHEAD,
             ))
 
     cdef void scores(

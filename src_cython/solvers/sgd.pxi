@@ -36,47 +36,53 @@ cdef inline int look_for_signals(Watch* watch, double work) except -1 nogil:
 
 
 cdef void scatter_scaled(
-    const real* values, const index_t* indices, Span span, double factor,
+    const real* values, const index_t* indices, Span span, Span coming, double factor,
     const double* rate, double* w, Py_ssize_t stride,
 ) noexcept nogil:
-    cdef Py_ssize_t e, j
-    for e in range(span.begin, span.end):
+    """Also fetches the entries that are `coming`: shuffled rows defeat the processor's guesses."""
+    cdef Py_ssize_t e = span.begin, fetched = coming.begin, j
+    cdef size_t at[8]
+    cdef double moved[8]
+    cdef int lane
+    while e + 8 <= span.end or fetched < coming.end + 8:
+        if fetched < coming.end + 8:
+            prefetch(values + fetched)
+            prefetch(indices + fetched)
+            fetched += 8
+        if e + 8 <= span.end:
+            read_eight(indices + e, at)
+            for lane in range(8):
+                j = at[lane] * stride
+                moved[lane] = w[j] - factor * values[e + lane] * rate[j]
+            for lane in range(8):
+                w[at[lane] * stride] = moved[lane]
+            e += 8
+    while e < span.end:
         j = indices[e] * stride
         w[j] -= factor * values[e] * rate[j]
+        e += 1
 
 
 cdef void descend_along_row(
-    Compressed X, Py_ssize_t row, double factor, const double* rate, double* w, Py_ssize_t stride
+    Compressed X, Py_ssize_t i, Py_ssize_t ahead, double factor, const double* rate, double* w,
+    Py_ssize_t stride,
 ) noexcept nogil:
-    """wⱼ −= factor·rateⱼ·xⱼ for the entries that the row stores."""
-    cdef Span span = Span(X.pointer(row), X.pointer(row + 1))
+    """wⱼ −= factor·rateⱼ·xⱼ for the entries that row i stores."""
+    cdef Span span = X.entries_of(i), coming = X.entries_of(min(i + ahead, X.n_rows - 1))
     cdef const float* singles = <const float*>X.values
     cdef const double* doubles = <const double*>X.values
+    cdef const int32_t* shorts = <const int32_t*>X.indices
+    cdef const int64_t* longs = <const int64_t*>X.indices
+    cdef Py_ssize_t later = X.stored_row(min(i + 2 * ahead, X.n_rows - 1))
+    prefetch(X.pointers + later * (8 if X.long_pointers else 4))
     if X.single and X.long_indices:
-        scatter_scaled(singles, <const int64_t*>X.indices, span, factor, rate, w, stride)
+        scatter_scaled(singles, longs, span, coming, factor, rate, w, stride)
     elif X.single:
-        scatter_scaled(singles, <const int32_t*>X.indices, span, factor, rate, w, stride)
+        scatter_scaled(singles, shorts, span, coming, factor, rate, w, stride)
     elif X.long_indices:
-        scatter_scaled(doubles, <const int64_t*>X.indices, span, factor, rate, w, stride)
+        scatter_scaled(doubles, longs, span, coming, factor, rate, w, stride)
     else:
-        scatter_scaled(doubles, <const int32_t*>X.indices, span, factor, rate, w, stride)
-
-
-cdef inline void fetch_span(const char* array, Span span, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(min((span.end - span.begin) * size // 64 + 2, 32)):
-        prefetch(array + span.begin * size + 64 * line)
-
-
-cdef void fetch_row(Compressed X, Py_ssize_t i, Py_ssize_t distance) noexcept nogil:
-    """Shuffled rows defeat the processor's own prefetching."""
-    if i + 2 * distance >= X.n_rows:
-        return
-    prefetch(X.pointers + X.stored_row(i + 2 * distance) * (8 if X.long_pointers else 4))
-    cdef Py_ssize_t row = X.stored_row(i + distance)
-    cdef Span span = Span(X.pointer(row), X.pointer(row + 1))
-    fetch_span(X.values, span, 4 if X.single else 8)
-    fetch_span(X.indices, span, 8 if X.long_indices else 4)
+        scatter_scaled(doubles, shorts, span, coming, factor, rate, w, stride)
 
 
 @cython.final
@@ -168,11 +174,10 @@ cdef class StochasticDescent:
         cdef Py_ssize_t i, k, first
         self.residuals(rows, start, count)
         for i in range(count):
-            fetch_row(<Compressed>rows.layout, start + i, max(count, 8))
             for k in range(rows.outputs):
                 first = rows.head + k * rows.output_step
                 descend_along_row(
-                    <Compressed>rows.layout, rows.layout.stored_row(start + i),
+                    <Compressed>rows.layout, start + i, max(count, 8),
                     step * self.tile.work[k * self.tile.ld + i],
                     self.rate + first, self.point + first, rows.column_step,
                 )
@@ -221,21 +226,24 @@ cdef class StochasticDescent:
         cdef double owed = self.owed_steps, moved
         cdef double* x = self.point
         cdef Py_ssize_t j, size = self.rows.packed_size
+        cdef double* mean = self.mean
+        cdef const double* rate = self.rate
+        cdef const double* l2 = self.l2
         weight /= self.seen + RECENCY * self.owed_rows
         if self.kinked:
             for j in range(size):
-                moved = shrunk(x[j], owed * self.rate[j] * self.l1[j])
-                moved /= 1 + owed * self.rate[j] * self.l2[j]
+                moved = shrunk(x[j], owed * rate[j] * self.l1[j]) / (1 + owed * rate[j] * l2[j])
                 x[j] = min(max(moved, self.lower[j]), self.upper[j])
+                mean[j] += weight * (x[j] - mean[j])
         else:
             for j in range(size):
-                x[j] /= 1 + owed * self.rate[j] * self.l2[j]
-        for j in range(size):
-            self.mean[j] += weight * (x[j] - self.mean[j])
+                moved = x[j] / (1 + owed * rate[j] * l2[j])
+                mean[j] += weight * (moved - mean[j])
+                x[j] = moved
         self.owed_steps = self.owed_rows = 0
 
-    def run(self, Rows rows not None, double first_step, double patience):
-        """Visits the rows in order. The step is first_step / √(1 + rows seen / patience)."""
+    def run(self, Rows rows not None, double first_step, double patience, double firmness):
+        """Visits the rows in order. After k, 1/step = √(1 + k/patience)/first_step + k·firmness."""
         cdef Py_ssize_t start = 0, count, n = rows.layout.n_rows
         cdef double step, row_cost = (rows.layout.row_cost + 4) * rows.outputs
         cdef Arena arena = Arena()
@@ -246,7 +254,7 @@ cdef class StochasticDescent:
         with nogil:
             while start < n:
                 count = min(self.batch, n - start)
-                step = first_step / sqrt(1 + self.seen / patience)
+                step = 1 / (sqrt(1 + self.seen / patience) / first_step + self.seen * firmness)
                 self.uncentre()
                 if self.scatters:
                     self.descend_by_entries(rows, start, count, step)
