@@ -5,40 +5,13 @@ peer gets each of its solvers, and the loosest tolerance that is enough.
 """
 
 import argparse
-import multiprocessing
-import warnings
 
 import numpy as np
 import peers
-from timing import GAP, TOLERANCES, seconds, seconds_to_reach
+from timing import GAP, fastest, seconds
 from workloads import WORKLOADS
 
 import fastgd as fg
-
-LONGEST = 40  # seconds for all of one solver's attempts
-
-
-def time_solver(work, least, name, patience):
-    warnings.simplefilter("ignore")
-    fit = peers.installed(work)[name]
-    fit(TOLERANCES[0])  # imports and compilation are not timed
-
-    def gap(fits):
-        return np.abs(work.values(fits) / least - 1).max()
-
-    return seconds_to_reach(gap, fit, patience=patience)
-
-
-def fastest_peer(work, least):
-    """Each solver runs in a process of its own, which can be stopped."""
-    best = np.inf, "none finished"
-    for name in peers.installed(work):
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            job = pool.apply_async(time_solver, (work, least, name, best[0]))
-            job.wait(min(LONGEST, 25 * best[0] + (LONGEST if name == "skglm" else 6)))
-            if job.ready():
-                best = min(best, (job.get(), name))
-    return best
 
 
 def draw(leads, file):
@@ -67,10 +40,10 @@ def main():
     )
     for name in arguments.names or WORKLOADS:
         work = WORKLOADS[name]()
-        least = peers.minimum(work)
-        assert (work.values(peers.fastgd(work, GAP)) <= least * (1 + GAP)).all()
+        gap = peers.judge(work)
+        assert gap(peers.fastgd(work, GAP)) <= GAP
         ours = seconds(lambda work=work: peers.fastgd(work, GAP), 5)
-        theirs, peer = fastest_peer(work, least)
+        theirs, peer = fastest(gap, peers.installed(work))
         if theirs < np.inf:
             leads[name] = theirs / ours
         shape = "{:,}×{:,}".format(*work.X.shape)

@@ -27,9 +27,10 @@ def fastgd(work, tol):
     return list(zip(path.coefs, path.intercepts, strict=True))
 
 
-def minimum(work):
-    """No peer could come within the margin of a wrong value, so each one checks it."""
-    return work.values(fastgd(work, 1e-11))
+def judge(work):
+    """Gives the relative gap of some fits. A peer that reaches the minimum also confirms it."""
+    least = work.values(fastgd(work, 1e-11))
+    return lambda fits: np.abs(work.values(fits) / least - 1).max()
 
 
 def warm_path(model, work, settings):

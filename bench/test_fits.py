@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from peers import fastgd, minimum, scikit_learn
+from peers import fastgd, judge, scikit_learn
 from sklearn import linear_model, multiclass
-from timing import GAP, seconds, seconds_to_reach
+from timing import GAP, fastest, seconds, seconds_to_reach
 from workloads import WORKLOADS, dense, documents
 
 import fastgd as fg
@@ -13,26 +13,14 @@ import fastgd as fg
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def fastest(gap, fits):
-    """The best time of several solvers, the likeliest first."""
-    best = np.inf
-    for fit in fits:
-        best = min(best, seconds_to_reach(gap, fit, patience=min(best, 20)))
-    return best
-
-
 @pytest.mark.parametrize(
     "name", ["breast cancer", "digits", "tall, unscaled", "sparse", "tall, L1"]
 )
 def test_logistic_regression(lead, name):
     work = WORKLOADS[name]()
-    least = minimum(work)
-
-    def gap(fits):
-        return np.abs(work.values(fits) / least - 1).max()
-
+    gap = judge(work)
     assert gap(fastgd(work, GAP)) <= GAP
-    peer = fastest(gap, scikit_learn(work).values())
+    peer = fastest(gap, scikit_learn(work))[0]
     assert lead(lambda: fastgd(work, GAP), peer) > 1
 
 
@@ -52,7 +40,7 @@ def test_many_classes_from_binary_models(lead, scheme):
         kind = linear_model.LogisticRegression
         return lambda tol: wrap(kind(solver=solver, tol=tol, max_iter=10_000)).fit(work.X, work.y)
 
-    peer = fastest(gap, map(fit, ("newton-cholesky", "lbfgs")))
+    peer = fastest(gap, {solver: fit(solver) for solver in ("newton-cholesky", "lbfgs")})[0]
     assert lead(lambda: model.fit(work.X, work.y), peer) > 1
 
 
@@ -117,7 +105,7 @@ def test_cross_validation(lead, n, d, l1_ratio):
         return lambda tol: kind(solver=solver, tol=tol, **options).fit(work.X, work.y)
 
     solvers = [name.split()[1] for name in scikit_learn(work.lasso(1) if l1_ratio else work)]
-    peer = fastest(gap, map(fit, solvers))
+    peer = fastest(gap, {solver: fit(solver) for solver in solvers})[0]
     assert lead(lambda: model.fit(work.X, work.y), peer) >= 5
 
 

@@ -1,9 +1,13 @@
 """How the benchmarks time a call, and how a peer gets its best tolerance."""
 
+import multiprocessing
+import os
+import signal
 import time
 import timeit
 import warnings
 
+import cloudpickle
 import numpy as np
 
 GAP = 1e-6  # relative to the minimum: what every fit must reach
@@ -33,3 +37,33 @@ def seconds_to_reach(gap, fit, settings=TOLERANCES, patience=np.inf):
             if taken > patience:
                 break
     return np.inf
+
+
+def fastest(gap, solvers, longest=60):
+    """The best time and its solver's name. Each runs in a process of its own, which is stopped
+    after `longest` seconds, or once it has taken far longer than the best so far.
+    """
+    best, context = (np.inf, "none finished"), multiprocessing.get_context("spawn")
+    for name, fit in solvers.items():
+        here, there = context.Pipe()
+        process = context.Process(target=_race, args=[there])
+        process.start()
+        there.close()
+        here.send_bytes(cloudpickle.dumps((gap, fit, best[0])))
+        here.recv()
+        compiles = name == "skglm"
+        if here.poll(min(longest, 15 * best[0] + 3) + 60 * compiles):
+            best = min(best, (here.recv(), name))
+        os.killpg(process.pid, signal.SIGKILL)
+        process.join()
+    return best
+
+
+def _race(pipe):
+    os.setsid()  # so that its workers are stopped with it
+    warnings.simplefilter("ignore")
+    gap, fit, best = cloudpickle.loads(pipe.recv_bytes())
+    pipe.send("ready")
+    fit(TOLERANCES[0])  # imports and compilation are not timed
+    pipe.send(seconds_to_reach(gap, fit, patience=best))
+    time.sleep(60)
