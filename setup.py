@@ -28,6 +28,11 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
 }
+LINK_FLAGS = []
+if os.environ.get("FASTGD_CHECKED"):  # see scripts/sanitize
+    LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    FLAGS += [*LINK_FLAGS, "-O1", "-g1"]
+    DIRECTIVES |= {"boundscheck": True, "initializedcheck": True}
 
 
 class BuildKernels(build_ext):
@@ -67,6 +72,7 @@ def extension(name, flags, depends=()):
         include_dirs=["src_cython"],
         depends=list(depends),
         extra_compile_args=FLAGS + flags,
+        extra_link_args=list(LINK_FLAGS),
     )
 
 

@@ -1,7 +1,8 @@
 # Memory, threads and Ctrl-C.
 
 cimport cython
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport free
+from posix.stdlib cimport posix_memalign
 
 cdef extern from "runtime.h" nogil:
     const bint HAS_OPENMP
@@ -33,12 +34,12 @@ cdef class Arena:
     cdef void** newest  # each block begins with the address of the one before
 
     cdef double* doubles(self, Py_ssize_t count) except NULL:
-        cdef void** block = <void**>malloc(8 * count + 72) if 0 <= count < 2.0 ** 56 else NULL
-        if block == NULL:
+        cdef void** block = NULL
+        if not 0 <= count < 2.0 ** 56 or posix_memalign(<void**>&block, 64, 8 * count + 64):
             raise MemoryError(f"fastgd could not allocate {8e-9 * count:.1f} GB of working memory")
         block[0] = self.newest
         self.newest = block
-        return <double*>((<size_t>block + 71) // 64 * 64)
+        return <double*>(<char*>block + 64)
 
     def __dealloc__(self):
         cdef void** block

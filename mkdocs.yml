@@ -1,0 +1,35 @@
+site_name: fastgd
+theme: readthedocs
+exclude_docs: "*.py"
+validation:
+  anchors: warn
+  omitted_files: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            inherited_members: true
+            filters: ["!^_"]
+nav:
+  - Getting started: index.md
+  - Choosing a model: models.md
+  - Examples: examples.md
+  - From scikit-learn and statsmodels: migrating.md
+  - Inference: inference.md
+  - Gradient descent: gradient-descent.md
+  - Any function: functions.md
+  - Tables: tables.md
+  - Large data: large-data.md
+  - How it works: how-it-works.md
+  - Benchmarks: benchmarks.md
+  - Limits: limits.md
+  - API reference: api.md

@@ -1,0 +1,76 @@
+"""Pickles. `python tests/estimators/test_storage.py` writes the fixture of a new format."""
+
+import pickle
+import pickletools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+
+import fastgd as fg
+from fastgd._estimators.storage import FORMAT
+
+FOLDER = Path(__file__).parent / "pickles"
+X, Y = load_iris(return_X_y=True)
+TABLE = pd.DataFrame({"length": X[:, 0], "kind": np.array(["a", "b", "c"])[np.arange(150) % 3]})
+
+
+def fitted_models():
+    solvers = [fg.GradientDescent(1e-5), fg.Accelerated(), fg.SGD(), fg.LBFGS(), fg.Newton()]
+    return {
+        "multinomial": fg.LogisticRegression().fit(X, load_iris().target_names[Y]),
+        "ovr": fg.LogisticRegression(multi_class="ovr", l1_ratio=1).fit(X, Y),
+        "ovo": fg.LogisticRegression(multi_class="ovo").fit(X, Y),
+        "firth": fg.LogisticRegression(firth=True, costs=[[0, 1], [3, 0]]).fit(X, Y == 2),
+        "table": fg.LogisticRegression(0).fit(TABLE, Y == 2),
+        "stream": fg.LogisticRegression().partial_fit(X, Y, [0, 1, 2]),
+        "squared": fg.LinearRegression().fit(X, Y),
+        "absolute": fg.LinearRegression(loss="absolute").fit(X, Y),
+        "logistic cv": fg.LogisticRegressionCV(3).fit(X, Y),
+        "linear cv": fg.LinearRegressionCV(3).fit(X, Y),
+    } | {
+        type(solver).__name__: fg.LinearRegression(solver=solver, tol=0, max_iter=3).fit(X, Y)
+        for solver in solvers
+    }
+
+
+def outputs(name, model):
+    data = TABLE if name == "table" else X
+    return model.predict(data), getattr(model, "predict_proba", model.predict)(data)
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_models_of_every_format_open_and_predict_as_they_did(number):
+    stored = pickle.loads((FOLDER / f"format-{number}.pickle").read_bytes())
+    for name, (model, (labels, values)) in stored.items():
+        now = outputs(name, model)
+        assert_allclose(now[1], values, rtol=1e-12, atol=1e-14)
+        if hasattr(model, "classes_"):
+            assert_array_equal(now[0], labels)
+        assert repr(clone(model)) == repr(model)
+    assert stored["squared"][0].summary(X, Y).n_obs == 150
+    assert stored["ovo"][0].result_[2].history.value[-1] == stored["ovo"][0].result_[2].value
+    assert stored["stream"][0].partial_fit(X, Y).score(X, Y) > 0.8
+
+
+def test_a_pickle_holds_plain_values_and_no_training_data():
+    model = fg.LogisticRegression().fit(np.tile(X, (100, 1)), np.tile(Y, 100))
+    stored = pickle.dumps(model)
+    ours = {text for _, text, _ in pickletools.genops(stored) if str(text).startswith("fastgd")}
+    assert ours == {"fastgd._estimators.logistic"} and len(stored) < 4000
+
+
+def test_a_newer_format_is_refused():
+    state = fg.LinearRegression().__getstate__() | {"_fastgd_format": FORMAT + 1}
+    with pytest.raises(ValueError, match="Upgrade fastgd"):
+        fg.LinearRegression().__setstate__(state)
+
+
+if __name__ == "__main__":
+    models = {name: (model, outputs(name, model)) for name, model in fitted_models().items()}
+    with open(FOLDER / f"format-{FORMAT}.pickle", "xb") as file:
+        pickle.dump(models, file)
