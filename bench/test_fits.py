@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from peers import fastgd, judge, scikit_learn
 from sklearn import linear_model, multiclass
+from sklearn.model_selection import StratifiedKFold
 from timing import GAP, fastest, seconds, seconds_to_reach
-from workloads import WORKLOADS, dense, documents
+from workloads import WORKLOADS, Workload, dense, documents
 
 import fastgd as fg
 
@@ -89,13 +90,18 @@ def test_least_absolute_error(lead):
 def test_cross_validation(lead, n, d, l1_ratio):
     work, alphas = dense(n, d, used=20), np.geomspace(300, 0.1, 20)
     model = fg.LogisticRegressionCV(alphas, l1_ratios=[l1_ratio], tol=GAP)
-    exact = fg.LogisticRegressionCV(alphas, l1_ratios=[l1_ratio], tol=1e-11).fit(work.X, work.y)
-    error = np.abs(model.fit(work.X, work.y).scores_ / exact.scores_ - 1).max()
-    assert error < 1e-3
+    folds = [
+        Workload(work.X[rows], work.y[rows], tuple(alphas), l1_ratio)
+        for rows, _ in StratifiedKFold().split(work.X, work.y)
+    ]
+    judges = [judge(fold) for fold in folds]
+    assert all(gap(fastgd(fold, GAP)) <= GAP for gap, fold in zip(judges, folds, strict=True))
 
     def gap(peer):
-        """Equal accuracy: every fold's score within 0.1% of the exact one."""
-        return GAP * np.abs(peer.scores_ / exact.scores_ - 1).max() / 1e-3
+        """Equal accuracy: the fit at every alpha on every fold."""
+        paths = peer.coefs_paths_.reshape(len(folds), len(alphas), -1)
+        fits = [[(x[:-1], x[-1]) for x in path] for path in paths]
+        return max(gap(fit) for gap, fit in zip(judges, fits, strict=True))
 
     def fit(solver):
         kind = linear_model.LogisticRegressionCV
@@ -104,7 +110,7 @@ def test_cross_validation(lead, n, d, l1_ratio):
         options |= {"use_legacy_attributes": False, "intercept_scaling": 100, "n_jobs": -1}
         return lambda tol: kind(solver=solver, tol=tol, **options).fit(work.X, work.y)
 
-    solvers = [name.split()[1] for name in scikit_learn(work.lasso(1) if l1_ratio else work)]
+    solvers = [name.split()[1] for name in scikit_learn(folds[0])]
     peer = fastest(gap, {solver: fit(solver) for solver in solvers})[0]
     assert lead(lambda: model.fit(work.X, work.y), peer) >= 5
 

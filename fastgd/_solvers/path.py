@@ -17,11 +17,12 @@ from .._types import Indices, Matrix, Vector
 from .auto import SMALL, Auto
 from .base import DEFAULT_TOL, Goal, Solver
 from .driver import CONVERGED, RAN_ALL, solve
-from .gap import newton_cost
-from .working_set import pressure
+from .gap import newton_cost, newton_price
 
 STRETCH = 15  # penalties on one working set
 SPARE = 16  # columns of a working set that are not yet in use, at least
+MOST_COLUMNS = 600  # a wider set's Newton step is never cheap, so it is not even packed
+MOST_PASSES = 15  # that a Newton step may cost, since its Hessian serves for several
 MOST_RESIDUALS = 2**22
 
 
@@ -55,14 +56,14 @@ class _Path:
         self.unit, self.alphas, self.goal, self.done = unit, alphas, goal, 0
         self.points = np.zeros((len(alphas) + 2, unit.size))  # the start twice, then the fits
         self.points[:2] = unit.from_user(unit.clip(start))
-        self.ratio: Vector | None = None  # each column's pressure, lately
+        self.ratio: Vector | None = None  # the alpha at which each column would enter, lately
         # How far each guess goes beyond the last fit, in units of the move before.
         self.leans = np.zeros(len(alphas))
         with np.errstate(all="ignore"):
             moves = np.diff(np.log(alphas))
             self.leans[2:] = np.nan_to_num(moves[1:] / moves[:-1], posinf=0, neginf=0)
         self.leans[(self.leans > 2) | (not unit.differentiable)] = 0
-        self.screens = unit.l1 is not None and unit.sums.data.n_columns > 2 * SPARE
+        self.screens = unit.l1 is not None and newton_price(unit) > MOST_PASSES
 
     def guess(self, lean: bool) -> Vector:
         before, last = self.points[self.done : self.done + 2]
@@ -82,7 +83,7 @@ class _Path:
         if not self.screens:
             return self._fit(unit, slice(None), alphas, None) if _is_cheap(unit) else 0
         columns = self._working_set(alphas[0])
-        if sums.n_rows * (sums.outputs * len(columns)) ** 2 > 200 * SMALL:
+        if sums.outputs * len(columns) > MOST_COLUMNS:
             return 0
         part, entries = unit.take_columns(columns)
         if not _is_cheap(part):
@@ -94,12 +95,12 @@ class _Path:
     def _working_set(self, alpha: float) -> Indices:
         unit, last = self.unit, self.points[self.done + 1]
         if self.ratio is None:
-            problem = unit.with_penalty(alpha)
             with np.errstate(all="ignore"):
-                self.ratio = pressure(problem, problem.at(last))
+                self.ratio = unit.loads(unit.sums.value_gradient(last)[1])
         ratio = np.where(unit.weights(last).any(axis=0), np.inf, self.ratio)
         needed = int(np.count_nonzero(ratio == np.inf))
-        count = min(needed + max(needed // 2, SPARE), len(ratio))
+        likely = min(int(np.count_nonzero(ratio > 0.8 * alpha)), 3 * needed + SPARE)
+        count = min(max(needed + max(needed // 2, SPARE), likely), len(ratio))
         return np.sort(np.argpartition(ratio, -count)[-count:])
 
     def _fit(
@@ -138,4 +139,4 @@ class _Path:
 
 
 def _is_cheap(problem: LinearProblem) -> bool:
-    return newton_cost(problem) < SMALL or newton_cost(problem) < 5 * problem.sums.pass_cost
+    return newton_cost(problem) < SMALL or newton_price(problem) <= MOST_PASSES

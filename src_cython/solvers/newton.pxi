@@ -29,23 +29,29 @@ cdef class NewtonStepper(Stepper):
     def newton_step(self):
         return array_from(self.direction, self.n)
 
-    cdef int step(self) except -1 nogil:
-        cdef double previous = self.decrement
+    cdef int propose(self) except -1 nogil:
+        """Sets the direction and the decrement. Returns whether the Hessian was finite."""
         cdef Py_ssize_t j
-        if not (self.quadratic and self.has_matrix):
+        if not self.has_matrix:
             self.oracle.hessian(self.here, self.matrix)
             self.has_matrix = True
         for j in range(self.n):
             if not isfinite(self.matrix[j * (self.n + 1)]):
-                return DIVERGED
+                return False
         memcpy(self.start, self.here, 8 * self.n)
         self.model.solve(self.matrix, self.slope, self.here, self.threshold(), self.direction)
         self.place_trial(1, False)
         self.decrement = fabs(self.linear_change(self.slope))
+        return True
+
+    cdef inline bint polishes(self, double previous) noexcept nogil:
+        return self.polish and 1e-15 * fabs(self.value) < self.decrement < previous / 16
+
+    cdef int step(self) except -1 nogil:
+        cdef double previous = self.decrement
+        self.has_matrix &= self.quadratic
+        if not self.propose():
+            return DIVERGED
         if not self.line_search(1, self.patience, False):
             return STUCK
-        if self.decrement >= self.threshold():
-            return RUNNING
-        if self.polish and 1e-15 * fabs(self.value) < self.decrement < previous / 16:
-            return RUNNING
-        return SETTLED
+        return RUNNING if self.decrement >= self.threshold() or self.polishes(previous) else SETTLED

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 cdef int MOST_PATH_STEPS = 30
+cdef double STALE = 30  # a Hessian whose step cuts the decrement by less is renewed
 
 
 @cython.final
@@ -16,6 +17,9 @@ cdef class PathStepper(NewtonStepper):
     cdef DualCheck check
     cdef Residuals residuals
     cdef double[::1] l2_weights, l1_weights
+    cdef double* anchor  # where the Hessian was taken
+    cdef double* drift
+    cdef double fallen  # the penalty's factor since then
 
     def __init__(self, oracle, x, l1, lower, upper, int threads, bint quadratic, Rows rows, l2):
         NewtonStepper.__init__(self, oracle, x, l1, lower, upper, threads, 0.3, quadratic)
@@ -23,13 +27,17 @@ cdef class PathStepper(NewtonStepper):
         self.l2_weights, self.l1_weights = l2, l1
         self.check, self.residuals = DualCheck(), Residuals(rows)
         self.check.begin(rows, x, x, 3)
+        self.anchor, self.drift = self.new_vector(), self.check.new_packed()
 
     cdef void scale_penalty(self, double factor) noexcept nogil:
         cdef Py_ssize_t j
         cdef double* remaining = self.model.l1
+        self.fallen *= factor
+        self.has_matrix &= self.fallen > 1e-4  # taking more off the diagonal would lose its digits
         for j in range(self.n):
+            if self.has_matrix:
+                self.matrix[j * (self.n + 1)] += (factor - 1) * self.l2_weights[j]
             self.l2_weights[j] *= factor
-            self.has_matrix &= self.l2_weights[j] == 0
             if self.l1 != NULL:
                 self.l1_weights[j] *= factor
         for j in range(self.model.m):
@@ -49,21 +57,54 @@ cdef class PathStepper(NewtonStepper):
         self.decrement = INFINITY
         return 0
 
-    cdef int settle(self) except -1 nogil:
-        """Returns whether the gap was shown to be within the threshold."""
-        cdef int status = RUNNING, _
-        for _ in range(MOST_PATH_STEPS):
-            status = self.step()
-            if status != RUNNING:
-                break
-        if status in (RUNNING, DIVERGED) or self.model.deficient or not self.model.exact:
+    cdef int is_proven(self, bint fresh) except -1 nogil:
+        """Whether the duality gap here is within the threshold. See `dual_cost`."""
+        cdef Py_ssize_t j
+        if self.model.deficient or not self.model.exact:
             return False
-        if not self.decrement <= self.threshold() or self.quadratic:
-            return self.decrement <= self.threshold()
-        self.check.rows.pack(self.start, self.check.x)
+        if self.quadratic:
+            return True
+        for j in range(self.n):
+            self.trial[j] = self.here[j] - self.anchor[j]
+        self.check.rows.pack(self.anchor, self.check.x)
         self.check.rows.pack(self.direction, self.check.v)
+        self.check.rows.pack(self.trial, self.drift)
+        self.check.drift = NULL if fresh else self.drift
         self.check.run()
-        return self.check.sums[1] == 0
+        if self.check.sums[1] != 0:
+            return False
+        return fresh or self.decrement + self.check.sums[0] <= self.threshold()
+
+    cdef int settle(self) except -1 nogil:
+        """Steps until the gap is proven, and returns whether it was.
+
+        A Hessian is kept, across penalties too, for as long as each step with it gains much.
+        """
+        cdef double previous
+        cdef bint fresh, near
+        cdef int _
+        for _ in range(MOST_PATH_STEPS):
+            previous, fresh = self.decrement, not self.has_matrix
+            if fresh:
+                memcpy(self.anchor, self.here, 8 * self.n)
+                self.fallen = 1
+            if not self.propose():
+                return False
+            near = self.decrement <= self.threshold() / (1 if fresh or self.quadratic else 2.5)
+            if near and not self.polishes(previous):
+                if self.is_proven(fresh):
+                    if self.polish:
+                        self.has_matrix &= self.quadratic
+                        self.line_search(1, INFINITY, False)
+                    return True
+                self.has_matrix = False
+            if self.decrement > previous / STALE or (self.polish and not self.quadratic):
+                self.has_matrix = False
+            if not self.line_search(1, self.patience, False):
+                if fresh:
+                    return near and self.is_proven(True)
+                self.has_matrix = False
+        return False
 
     def follow(
         self, const double[::1] factors, const double[::1] leans, double[:, ::1] points,
