@@ -32,14 +32,14 @@ class SGD(SteppingSolver):
 
     Each batch takes a gradient step on its rows' summed loss, and a proximal step on their share
     of the penalty. It gets near the minimum in a few epochs, and refines that slowly: ask it for
-    a `tol` of about 1e-4.
+    a loose `tol`, such as 1e-3.
 
     Parameters
     ----------
     step : float, optional
         With a number, ``x ← x − step·(the batch's gradient)``. With None, the columns are centred
         and scaled, the step is measured from the data and then shrinks, and the result is an
-        average of the recent points.
+        average of the recent points, or the last once the steps are small.
     batch_size : int, optional
         Rows for each step. By default 32, or fewer on small data.
 

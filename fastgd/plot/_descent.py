@@ -62,9 +62,8 @@ def _around(path: Matrix) -> tuple[Vector, Vector]:
     """The path, and room on every side of its end."""
     low, high = path.min(axis=0), path.max(axis=0)
     span = np.where(high > low, high - low, (high - low).max() or 1.0)
-    return np.minimum(low - span / 8, path[-1] - span / 2), np.maximum(
-        high + span / 8, path[-1] + span / 2
-    )
+    lower = np.minimum(low - span / 8, path[-1] - span / 2)
+    return lower, np.maximum(high + span / 8, path[-1] + span / 2)
 
 
 def _values(f: Function, points: Matrix) -> Any:
