@@ -1,5 +1,8 @@
 """What must hold for any data."""
 
+import warnings
+from types import SimpleNamespace
+
 import hard
 import numpy as np
 import pytest
@@ -37,6 +40,21 @@ def assert_same(a, b):
 @given(st.integers(0, 2**31))
 def test_converged_means_within_tol(seed):
     assert not hard.verdict(hard.draw(seed, most_rows=2000)).startswith("WRONG")
+
+
+@seeded
+@given(st.integers(0, 2**31))
+def test_a_path_is_within_tol_or_warns(seed):
+    case = hard.draw(seed, most_rows=1000)
+    kind = fg.LinearRegression if case.loss == "squared" else fg.LogisticRegression
+    model, X = kind(**case.options | {"solver": "auto"}), LAYOUTS[case.layout](case.X)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        path = fg.path(model, X, case.y, 12, case.weights)
+    for k in () if caught else (1, 6, 11):
+        case.options["alpha"] = path.alphas[k]
+        fit = SimpleNamespace(coef_=path.coefs[k], intercept_=path.intercepts[k])
+        assert hard.Judge(case).excess(fit) <= 1
 
 
 @seeded
