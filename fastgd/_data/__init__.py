@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._distributed import is_dask, refuse_dask
+from .._dask import is_dask, refuse_dask
 from .base import Data
 from .dense import DenseData
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from .._dask import unsupported
 from .._data import Data, as_data, as_frame
 from .._data.schema import Schema
 from .._types import Indices, Vector
-from . import unsupported
 from .graph import Part, Partitions
 from .survey import Survey
 

@@ -15,7 +15,7 @@ import numpy as np
 from dask.delayed import Delayed
 from scipy import sparse
 
-from . import is_dask
+from .._dask import is_dask
 
 FAN_IN = 8
 Graph = dict[Hashable, Any]

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 
 from .. import _checks
+from .._dask import unsupported
 from .._data.dense import DenseData
 from .._kernels import kernels
 from .._objectives.losses import LOSSES, Loss
 from .._objectives.sums import Sums
 from .._types import Mask, Matrix, Vector
-from . import unsupported
 from .data import PartitionedData, Reader
 from .graph import Part
 from .survey import Survey, targets_of

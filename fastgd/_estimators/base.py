@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from .._config import thread_count
+from .._dask import is_dask
 from .._data import Data
-from .._distributed import is_dask
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.losses import Loss
 from .._objectives.objective import penalty, penalty_factors, per_coefficient

@@ -10,9 +10,9 @@ from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 
 from .. import _checks
+from .._dask import is_dask
 from .._data import Data
 from .._data.labels import read_labels
-from .._distributed import is_dask
 from .._objectives.losses import LOSSES
 from .._objectives.sums import Sums
 from .._solvers.auto import Auto

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._dask import refuse_dask
 from .._data import Data
-from .._distributed import refuse_dask
 from .._objectives.checks import generator
 from .._objectives.sums import Sums
 from .._solvers.sgd import SGD

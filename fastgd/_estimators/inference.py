@@ -10,7 +10,7 @@ from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
-from .._distributed import refuse_dask
+from .._dask import refuse_dask
 from .._kernels import kernels
 from .._objectives.firth import FirthProblem
 from .._objectives.linear_problem import LinearProblem

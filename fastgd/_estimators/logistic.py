@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _checks
+from .._dask import refuse_dask
 from .._data import Data
 from .._data.labels import read_batch_labels
-from .._distributed import refuse_dask
 from .._objectives.firth import FirthProblem
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.sums import Sums

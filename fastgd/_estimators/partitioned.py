@@ -13,10 +13,10 @@ import numpy as np
 
 from .. import _checks
 from .._config import thread_count
+from .._dask import unsupported
 from .._data.dense import DenseData
 from .._data.frames import column_names
 from .._data.labels import Labels, class_factors, class_numbers, encode, read_labels, weighted
-from .._distributed import unsupported
 from .._distributed.data import PartitionedData
 from .._distributed.graph import Part, Partitions, count_rows, require_two_dimensions
 from .._distributed.numeric import numeric_sums

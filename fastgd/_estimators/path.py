@@ -12,9 +12,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
+from .._dask import refuse_dask
 from .._data.labels import Labels
 from .._data.schema import Schema
-from .._distributed import refuse_dask
 from .._objectives.sums import Sums
 from .._solvers.alphas import useful_range
 from .._solvers.path import solve_path

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .. import _checks
+from .._dask import is_dask
 from .._data import Data
 from .._data.labels import target_column
-from .._distributed import is_dask
 from .._objectives.losses import LOSSES
 from .._objectives.sums import Sums
 from .._types import Matrix, Vector

@@ -13,7 +13,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .. import _checks
-from .._distributed import refuse_dask
+from .._dask import refuse_dask
 from .._objectives.sums import Sums
 from .._types import Indices, Vector
 from .base import LinearModel

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._config import thread_count
+from .._dask import is_dask
 from .._data import Data, as_data
 from .._kernels import kernels
 from .._types import Matrix, Vector
@@ -56,7 +57,7 @@ class Objective(Formula):
 
     Parameters
     ----------
-    X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+    X : array_like, sparse matrix, table or Dask collection of shape (n_rows, n_columns)
     y : array_like of shape (n_rows,)
         In [0, 1] for the logistic loss; class numbers from 0 for the multinomial loss.
     loss : {"logistic", "multinomial", "squared", "absolute"}
@@ -96,26 +97,28 @@ class Objective(Formula):
         offset: ArrayLike | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        data = as_data(X, _checks.number("alpha", alpha) > 0, penalty_factor)
         kind = LOSSES[_checks.choice("loss", loss, LOSSES)]
-        targets = _checks.one_per_row("y", _checks.finite("y", y), data.n_rows)
-        outputs = kind.count_outputs(targets)
-        self._sums = Sums(
-            data,
-            kind,
-            targets,
-            _checks.sample_weights(sample_weight, data.n_rows),
-            _checks.offsets(offset, data.n_rows, outputs),
-            _checks.flag("fit_intercept", fit_intercept),
-            outputs,
-            thread_count(n_jobs),
-        )
+        penalised, threads = _checks.number("alpha", alpha) > 0, thread_count(n_jobs)
+        intercept = _checks.flag("fit_intercept", fit_intercept)
+        self._sums: Sums
+        if is_dask(X):
+            from .._distributed.numeric import Part, numeric_sums
+
+            whole = Part(X, y, sample_weight, offset)
+            self._sums = numeric_sums(whole, kind, intercept, penalised, penalty_factor, threads)
+        else:
+            data = as_data(X, penalised, penalty_factor)
+            targets = _checks.one_per_row("y", _checks.finite("y", y), data.n_rows)
+            outputs = kind.count_outputs(targets)
+            weights = _checks.sample_weights(sample_weight, data.n_rows)
+            offsets = _checks.offsets(offset, data.n_rows, outputs)
+            self._sums = Sums(data, kind, targets, weights, offsets, intercept, outputs, threads)
         self._n_jobs = n_jobs
-        factors = penalty_factors(data, penalty_factor)
+        factors = penalty_factors(self._sums.data, penalty_factor)
         self._l2, self._l1 = penalty(self._sums, alpha, l1_ratio, factors)
         self._size, self._differentiable = len(self._l2), kind.smooth
         if not np.isfinite(self._sums.value_gradient(np.zeros(self._size))[1]).all():
-            data.check_values()
+            self._sums.data.check_values()
 
     def __repr__(self) -> str:
         return f"<Objective of {self._size} variables, {self._sums.loss.name} loss>"

@@ -35,9 +35,8 @@ def gradient_products(x: Vector, trials: bool, sums: Sums) -> Matrix:
     for k, other in combinations_with_replacement(range(sums.outputs), 2):
         signed = weights * residuals[:, k] * residuals[:, other]
         for sign in (1,) if k == other else (1, -1):  # a Gram product takes no negative weight
-            products[k, :, other] += sign * sums.squares(np.maximum(sign * signed, 0)).hessian(
-                origin
-            )
+            one_sided = sums.squares(np.maximum(sign * signed, 0))
+            products[k, :, other] += sign * one_sided.hessian(origin)
         products[other, :, k] = products[k, :, other]
     return products.reshape(len(x), len(x))
 

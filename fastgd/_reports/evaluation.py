@@ -11,8 +11,8 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from .. import _checks
+from .._dask import refuse_dask
 from .._data.labels import class_numbers
-from .._distributed import refuse_dask
 from .._types import Indices, Matrix, Vector
 from .tables import as_html, as_text
 

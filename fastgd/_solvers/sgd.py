@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import _checks
+from .._dask import unsupported
 from .._kernels import kernels
 from .._objectives.checks import generator
 from .._objectives.linear_problem import LinearProblem
@@ -68,6 +69,8 @@ class SGD(SteppingSolver):
                 "solver='sgd' draws rows of data, so it needs a plain fg.Objective. For other "
                 "functions use solver='gd' or 'accelerated'."
             )
+        if problem.sums.partitioned:
+            raise unsupported("solver='sgd'", "Use solver='auto'")
         rng, best = generator(goal.random_state), Iterate(x, problem.value(x))
         start_value = value = best.value
         yield Iterate(x, value)

@@ -262,3 +262,44 @@ def test_what_dask_cannot_do_is_refused_by_name(name, call):
     X, y = problem("multinomial")
     with pytest.raises(ValueError, match=f"{name} is not supported on Dask"):
         call(cut(X, 100), cut(y, 100))
+
+
+def weighted_problem(loss):
+    (X, y), rng = problem(loss, n=600, spread=1), np.random.default_rng(1)
+    X[:, 0] += 1e4
+    offset = rng.normal(size=(600, 3) if loss == "multinomial" else 600)
+    return X, y, {"sample_weight": rng.integers(3, size=600), "offset": offset}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_an_objective_has_the_in_memory_derivatives_and_minimum(loss):
+    X, y, extras = weighted_problem(loss)
+    f = fg.Objective(X, y, loss, alpha=2, l1_ratio=0.5, **extras)
+    extras = {name: cut(values, 170) for name, values in extras.items()}
+    g = fg.Objective(cut(X, 250), cut(y, 250), loss, alpha=2, l1_ratio=0.5, **extras)
+    best = fg.minimize(f)
+    assert g.value(best.x) == pytest.approx(best.value)
+    assert_allclose(g.gradient(best.x / 2), f.gradient(best.x / 2))
+    assert_allclose(g.hessian(best.x), f.hessian(best.x), rtol=1e-6)
+    assert g.is_strict == f.is_strict
+    for solver in ("auto", "accelerated"):
+        assert fg.minimize(g, solver=solver).value == pytest.approx(best.value, rel=1e-8)
+    with pytest.raises(ValueError, match="solver='sgd' is not supported on Dask"):
+        fg.minimize(g, solver="sgd")
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("cov", ["model", "robust"])
+def test_a_summary_is_the_in_memory_one(loss, cov):
+    X, y, extras = weighted_problem(loss)
+    expected = model_for(loss, 0).fit(X, y, **extras).summary(X, y, **extras, cov=cov)
+    data = cut(X, 250), cut(y, 250), *(cut(values, 250) for values in extras.values())
+    summary = model_for(loss, 0, tol=1e-12).fit(*data).summary(*data, cov=cov)
+    for name in ("coef", "std_err", "loglik", "null_loglik", "bic"):
+        assert_allclose(getattr(summary, name), getattr(expected, name), rtol=1e-6)
+
+
+def test_dependent_columns_are_named():
+    X, y = problem(n=600)
+    with pytest.warns(fg.CollinearityWarning, match="columns 1 and 6"):
+        fg.LogisticRegression(0).fit(cut(np.c_[X, X[:, 1]], 250), cut(y, 250))
