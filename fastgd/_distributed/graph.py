@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import uuid
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
@@ -136,6 +137,7 @@ def count_rows(block: Any) -> int:
 
 
 def _visit(function: Callable[[Part], Any], number: int, X: Any, *rest: Any) -> Any:
+    function = deepcopy(function)  # arrays may come off the wire unaligned; copies are aligned
     try:
         with np.errstate(all="ignore"):
             return function(Part(_as_scipy(X), *rest))
@@ -152,7 +154,7 @@ def _reduce(graph: Graph, tasks: Graph, combine: Callable[[Any, Any], Any], thre
     # Only the local schedulers read num_workers. Each task uses one thread.
     workers = min(dask.config.get("num_workers", None) or threads, threads)
     needed = dask.optimization.cull(graph, level)[0]
-    return Delayed(level[0], needed).compute(optimize_graph=False, num_workers=workers)
+    return deepcopy(Delayed(level[0], needed).compute(optimize_graph=False, num_workers=workers))
 
 
 def _counted(graph: Graph, chunks: dict[str, Chunks], threads: int) -> dict[str, Chunks]:
