@@ -45,6 +45,9 @@ class DenseData(Data):
         require_matrix(X.shape)
         return cls(X if X.dtype.kind in "biuf" and X.itemsize <= 8 else X.astype(np.float64))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.X, self.rows, self.shift, self.columns, self.schema)
+
     def take_rows(self, rows: Indices) -> Data:
         rows = rows if self.rows is None else self.rows[rows]
         return DenseData(self.X, rows, self.shift, self.columns, self.schema)

@@ -38,6 +38,9 @@ class SparseData(Data):
         self._transposed = self._transposed or SparseData(self.X.tocsr())
         return self._transposed
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.X, self.rows)
+
     def take_rows(self, rows: Indices) -> Data:
         return SparseData(self.by_rows().X, rows if self.rows is None else self.rows[rows])
 

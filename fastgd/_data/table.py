@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,9 @@ class TableData(Data):
     @property
     def level_groups(self) -> list[slice]:
         return [slice(start, end) for column, start, end in self._placed() if column.levels]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.columns, self.schema, self.rows, self.shift)
 
     def take_rows(self, rows: Indices) -> Data:
         rows = rows if self.rows is None else self.rows[rows]

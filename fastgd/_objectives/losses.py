@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +22,17 @@ class Loss:
     quadratic: bool = False
     saturates: bool = False  # its infimum need not be reached, so classes can separate
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)
+
     @property
     def even_curvature(self) -> float:
         """A row's curvature at an even guess."""
         return 1 / 4 if self.saturates else 1.0
+
+
+def _named(name: str) -> Loss:
+    return LOSSES[name]
 
 
 def _refuse_targets(y: Vector, wrong: np.ndarray, rule: str) -> None:

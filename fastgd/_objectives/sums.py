@@ -35,6 +35,13 @@ class Sums:
 
     partitioned = False  # true where the rows lie with Dask, and only sums over them can be had
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the compiled objects, which are made again."""
+        return {name: value for name, value in vars(self).items() if name not in ("rows", "tally")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, tally=kernels.Tally())
+
     @property
     def n_rows(self) -> int:
         return self.data.n_rows

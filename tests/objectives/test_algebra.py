@@ -1,8 +1,12 @@
 """Atoms and their combinations: values, derivatives and curvature."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import approx_fprime
 
 import fastgd as fg
@@ -62,3 +66,11 @@ def test_a_counterexample_has_its_chord_below_the_function():
 def test_check_gradient_tells_a_wrong_derivative_from_a_right_one():
     assert fg.check_gradient(fg.Function(bowl, lambda x: A @ x + B), [1, 2]) < 1e-8
     assert fg.check_gradient(fg.Function(bowl, lambda x: A @ x), [1, 2]) > 0.1
+
+
+@pytest.mark.parametrize(
+    "X", [M, sparse.csc_array(M), pd.DataFrame({"a": [1, 0, 3], "b": ["u", "v", "v"]})]
+)
+def test_an_objective_can_be_sent_to_another_process(X):
+    f, x = 2 * fg.Objective(X, [1, 2, 4], "squared") + BOWL.compose(M.T), [1.0, 2, 3]
+    assert_allclose(pickle.loads(pickle.dumps(f)).gradient(x), f.gradient(x), rtol=0)
