@@ -23,7 +23,8 @@ NEGLIGIBLE = 3e5  # a Newton iteration this cheap costs less than L-BFGS spends 
 SMALL = 3e6  # up to here, going on to rounding level is not noticed
 SAMPLE_SHARE = 8  # a warm start is fitted on one row in so many
 ROWS_PER_COEFFICIENT = 12  # fewer give a start that is not worth having
-FEW_PASSES = 5  # a Newton iteration that costs no more beats L-BFGS under L1 or bounds
+TALL = 40  # rows for each column, from which a fit needs fewer passes than working sets would
+FEW_PASSES = 8  # a Newton iteration that costs no more beats L-BFGS under L1 or bounds
 NEWTON_STEPS = 4  # in a typical run from a warm start
 EAGER = 0.3  # the line search's patience: a longer step is cheaper than another Hessian
 
@@ -42,9 +43,9 @@ class Auto(Solver):
             return least_absolute(problem, x, goal)
         if problem.sums.partitioned:
             return in_few_rounds(problem, x, goal, self)
-        if wants_working_sets(problem):
-            return on_working_sets(problem, x, goal, self)
         sums = problem.sums
+        if wants_working_sets(problem) and sums.n_rows < TALL * sums.width:
+            return on_working_sets(problem, x, goal, self)
         cost = newton_cost(problem)
         polish = goal.tol <= DEFAULT_TOL and cost < SMALL
         if polish or cost < NEGLIGIBLE:
