@@ -141,7 +141,7 @@ def parquet_files(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_parquet_streams_in_bounded_memory_and_linear_time(benchmark, note, parquet_files):
     def fit(files):
-        command = [sys.executable, "-c", FIT_FROM_FILES, *files]
+        command = [sys.executable, "-P", "-c", FIT_FROM_FILES, *files]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
     tenth = parquet_files[: len(parquet_files) // 10]

@@ -114,7 +114,7 @@ def test_ctrl_c_ends_a_fit_at_once(benchmark, note, name):
 
 def test_import_takes_little_longer_than_numpys(benchmark, note):
     def load(module):
-        subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+        subprocess.run([sys.executable, "-P", "-c", f"import {module}"], check=True)
 
     base = seconds(lambda: load("numpy"), 10)
     benchmark.pedantic(load, ["fastgd"], rounds=10)

@@ -26,7 +26,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def run(code, prelude=PRELUDE, **environment):
     paths = os.pathsep.join([str(Path(__file__).parent), str(Path(fg.__file__).parents[1])])
     done = subprocess.run(
-        [sys.executable, "-c", prelude + code], capture_output=True, text=True, timeout=200,
+        [sys.executable, "-P", "-c", prelude + code], capture_output=True, text=True, timeout=200,
         env={**os.environ, "PYTHONPATH": paths, **environment},
     )  # fmt: skip
     assert done.returncode == 0, done.stderr

@@ -46,6 +46,7 @@ def test_the_clusters_model_is_the_in_memory_one(client, loss, block):
     assert_allclose(model.predict(blocks).compute(), model.predict(X))
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_a_persisted_table_gives_the_same_bits_as_on_the_local_scheduler(client):
     X, y = problem(n=3000, d=2)
     table = pd.DataFrame({"x": X[:, 0], "sign": np.where(X[:, 1] > 0, "up", "down"), "y": y})
