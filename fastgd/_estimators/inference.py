@@ -159,7 +159,7 @@ def _table(
     covariance, errors = _covariance(estimates, cov, groups)
     if (unknown := estimates.undetermined()).any():
         covariance[unknown] = covariance[:, unknown] = np.nan
-        columns = np.flatnonzero(unknown.reshape(-1, sums.width).any(axis=0)[int(sums.intercept) :])
+        columns = np.flatnonzero(unknown.reshape(-1, sums.width)[:, int(sums.intercept) :].any(0))
         warn(
             f"The data does not determine the coefficients of {sums.data.listed(columns)}, so "
             "their errors are NaN. Drop constant and linearly dependent columns.",

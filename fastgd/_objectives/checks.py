@@ -130,7 +130,7 @@ def check_gradient(f: Function, x: ArrayLike) -> float:
     best = np.argmin(np.nan_to_num(errors, nan=np.inf), axis=0), np.arange(len(x))
     error, size = np.linalg.norm(np.array(errors)[best]), np.linalg.norm(np.array(sizes)[best])
     noise = 1e-16 * abs(value) / STEP
-    return float(error / max(size, np.linalg.norm(given), noise, 1e-300))
+    return float(error / np.max([size, np.linalg.norm(given), noise, 1e-300]))
 
 
 def finite_box(bounds: Any, size: int, who: str) -> tuple[Vector, Vector]:

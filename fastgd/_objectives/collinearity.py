@@ -24,7 +24,8 @@ class Dependence(NamedTuple):
 def unpenalised(problem: LinearProblem, x: Vector) -> Mask:
     """For each entry of a block of x, whether nothing but the data decides it."""
     loose = (problem.l2 == 0) & ~problem.at_kink(x)
-    return problem.blocks(loose if problem.l1 is None else loose & (problem.l1 == 0)).all(axis=0)
+    loose = loose if problem.l1 is None else loose & (problem.l1 == 0)
+    return np.asarray(problem.blocks(loose).all(axis=0))
 
 
 def find_dependence(problem: LinearProblem, free: Mask) -> Dependence | None:
@@ -42,7 +43,7 @@ def find_dependence(problem: LinearProblem, free: Mask) -> Dependence | None:
     if inverse.nullity == 0:
         return None
     flat = np.concatenate([inverse.null_space(), np.eye(part.width)[inverse.empty]])
-    involved, directions = flat.any(axis=0), np.zeros((len(flat), sums.width))
+    involved, directions = np.asarray(flat.any(axis=0)), np.zeros((len(flat), sums.width))
     directions[:, places] = flat
     return Dependence(
         columns[involved[first:]],

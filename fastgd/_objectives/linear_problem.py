@@ -174,7 +174,7 @@ class LinearProblem(Problem):
     @cached_property
     def _gauge(self) -> Mask:
         """The columns whose weights sum to zero over the classes, at the minimum that we return."""
-        return ~self.blocks(self.kinked).any(axis=0)
+        return np.logical_not(self.blocks(self.kinked).any(axis=0))
 
     def without_gauge(self, v: Vector) -> Vector:
         if not self.sums.coupled:

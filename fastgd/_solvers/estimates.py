@@ -49,7 +49,8 @@ class Estimates:
         """What changes along a direction that changes no score."""
         empty = np.flatnonzero(self.inverse.empty)[:, None] == np.arange(len(self.x))
         flat = np.concatenate([self.inverse.null_space(), empty])
-        return (np.abs(self.reported(flat)) > NEGLIGIBLE * self.reported(flat, True)).any(axis=0)
+        moves = np.abs(self.reported(flat)) > NEGLIGIBLE * self.reported(flat, True)
+        return np.asarray(moves.any(axis=0))
 
     @property
     def dispersion(self) -> float:
