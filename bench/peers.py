@@ -1,7 +1,8 @@
 """Each installed library, set to minimise a workload's objective.
 
 A library gives its solvers by name, the likeliest winner first. A solver maps a tolerance to a
-(coef, intercept) for each alpha.
+(coef, intercept) for each alpha. It imports its library only when called, in a process of its own:
+importing adelie pins a process and its children to one core.
 """
 
 from contextlib import nullcontext
@@ -63,9 +64,9 @@ def scikit_learn(work):
 
 
 def glum(work):
-    from glum import GeneralizedLinearRegressor
-
     def fit(tol):
+        from glum import GeneralizedLinearRegressor
+
         model = GeneralizedLinearRegressor(
             family="binomial", l1_ratio=work.l1_ratio, gradient_tol=tol, warm_start=True
         )
@@ -75,9 +76,9 @@ def glum(work):
 
 
 def skglm(work):
-    from skglm import SparseLogisticRegression
-
     def fit(tol):
+        from skglm import SparseLogisticRegression
+
         model = SparseLogisticRegression(tol=tol, max_iter=1000, warm_start=True)
         return warm_path(model, work, lambda alpha: {"alpha": alpha / len(work.y)})
 
@@ -85,11 +86,10 @@ def skglm(work):
 
 
 def adelie(work):
-    import adelie
-
-    X = work.X.tocsc() if sparse.issparse(work.X) else np.asfortranarray(work.X)
-
     def fit(tol):
+        import adelie
+
+        X = work.X.tocsc() if sparse.issparse(work.X) else np.asfortranarray(work.X)
         state = adelie.grpnet(
             adelie.matrix.sparse(X) if sparse.issparse(X) else X,
             adelie.glm.binomial(work.y.astype(X.dtype)),

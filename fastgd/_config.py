@@ -10,11 +10,18 @@ from ._kernels import instruction_set, kernels
 from ._version import __version__
 
 
-@cache
 def _usable_cores() -> int:
-    from joblib import cpu_count  # knows of CPU affinity and of container quotas
+    """Asked at each fit: importing another library can pin the process to one core."""
+    cores = kernels.visible_cores()
+    # Under OMP_PROC_BIND this thread has one core, which says nothing of the others.
+    return cores if kernels.binds_threads() else _within_quota(cores)
 
-    return int(cpu_count())
+
+@cache
+def _within_quota(cores: int) -> int:
+    from joblib import cpu_count  # knows of containers' quotas
+
+    return min(cores, int(cpu_count()))
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -7,10 +7,14 @@
 #define HAS_OPENMP 1
 #define thread_number() omp_get_thread_num()
 #define openmp_threads() omp_get_max_threads()
+#define openmp_cores() omp_get_num_procs()
+#define openmp_binds() (omp_get_proc_bind() != omp_proc_bind_false)
 #else
 #define HAS_OPENMP 0
 #define thread_number() 0
 #define openmp_threads() 1
+#define openmp_cores() 1
+#define openmp_binds() 0
 #endif
 
 /* GCC's runtime hangs in a forked child unless its threads were ended first. LLVM's does not. */

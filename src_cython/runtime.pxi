@@ -8,6 +8,8 @@ cdef extern from "runtime.h" nogil:
     const bint HAS_OPENMP
     int thread_number()
     int openmp_threads()
+    int openmp_cores()
+    bint openmp_binds()
     void end_threads()
     double seconds_now()
     bint signal_raised()
@@ -20,6 +22,14 @@ has_openmp = HAS_OPENMP
 
 def max_threads():
     return openmp_threads()
+
+
+def visible_cores():
+    return openmp_cores()
+
+
+def binds_threads():
+    return openmp_binds()
 
 
 def release_threads():

@@ -88,6 +88,25 @@ print(limited - start, count() - start == fg._kernels.kernels.has_openmp)
     assert run(code) == "0 True"
 
 
+@linux
+def test_the_thread_count_follows_the_affinity():
+    code = """
+from fastgd._config import thread_count
+cores, before = os.sched_getaffinity(0), thread_count(None)
+os.sched_setaffinity(0, [min(cores)])
+pinned = thread_count(None)
+os.sched_setaffinity(0, cores)
+print(pinned, thread_count(None) == before)
+"""
+    assert run(code) == "1 True"
+
+
+@linux
+def test_binding_threads_to_cores_loses_none():
+    code = "from fastgd._config import thread_count; print(thread_count(None))"
+    assert int(run(code, "", OMP_PROC_BIND="true")) >= int(run(code, ""))
+
+
 def test_joblib_workers_share_the_cores_and_give_the_same_bits():
     X, y = problem(n=50_000)
 
