@@ -190,7 +190,10 @@ class NewtonStepper(Stepper):
     model: QuadraticModel
     decrement: float
     polish: bool
+    thrifty: bool
+    stale: bool
     origin: Vector
+    hessian_point: Vector
     newton_step: Vector
 
 class PathStepper(NewtonStepper):

@@ -63,7 +63,7 @@ def _on_all_rows(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
         return quasi_newton(problem, x, goal)
     price = newton_price(problem)
     if price < FEW_PASSES:
-        return exact_newton(problem, x, goal, EAGER)
+        return exact_newton(problem, x, goal, EAGER, thrifty=True)
     return _until_newton_pays(problem, x, goal, NEWTON_STEPS * price)
 
 
@@ -75,7 +75,7 @@ def _until_newton_pays(problem: LinearProblem, x: Vector, goal: Goal, budget: fl
             break
     if budget == np.inf:
         return STALLED
-    return (yield from resumed(exact_newton(problem, at.x, goal, EAGER)))
+    return (yield from resumed(exact_newton(problem, at.x, goal, EAGER, thrifty=True)))
 
 
 def _from_sample(problem: LinearProblem, x: Vector, goal: Goal, rows: int) -> Iterates:

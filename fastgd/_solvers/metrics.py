@@ -55,6 +55,30 @@ class Diagonal(Metric):
         return self.problem.cheap_gap(point, self.scaling)
 
 
+class WideDiagonal(Diagonal):
+    """For more columns than rows, under L2 alone. The minimum lies in the span of the rows, and
+    scaling each column by itself would lead out of it, to where only the penalty curves F. So the
+    bulk of the columns, which the rows cannot tell apart, share one scale.
+    """
+
+    def __init__(self, problem: LinearProblem, x: Vector) -> None:
+        super().__init__(problem, x)
+        l2, inverse = problem.weights(problem.l2), problem.weights(self.inverse)
+        stiffness = np.divide(1, l2 * inverse, out=np.ones_like(l2), where=l2 > 0) - 1
+        # Half of the rows go to the stiffest columns, and the others' curvature to the rest.
+        half = problem.sums.n_rows // 2 + 1
+        bulk = np.partition(stiffness, -half)[:, :-half].sum(axis=1, keepdims=True) / half
+        np.divide(1, l2 * (1 + bulk), out=inverse, where=(l2 > 0) & (stiffness < bulk))
+
+
+def diagonal_for(problem: Problem, x: Vector) -> Diagonal:
+    if isinstance(problem, LinearProblem) and not problem.has_kinks:
+        data = problem.sums.data
+        if data.n_columns > problem.sums.n_rows and not data.level_groups:
+            return WideDiagonal(problem, x)
+    return Diagonal(problem, x)
+
+
 class Factored(Metric):
     """The Cholesky factor of the Hessian at x, over all rows or over a weighted sample.
 

@@ -47,14 +47,21 @@ class Newton(Solver):
 
 
 def exact_newton(
-    problem: Problem, x: Vector, goal: Goal, patience: float = np.inf, polish: bool = False
+    problem: Problem,
+    x: Vector,
+    goal: Goal,
+    patience: float = np.inf,
+    polish: bool = False,
+    thrifty: bool = False,
 ) -> Iterates:
-    """`patience` is the line search's. `polish` goes on to rounding level."""
+    """`patience` is the line search's. `polish` goes on to rounding level. `thrifty`, for a
+    `LinearProblem`, keeps a Hessian while it serves.
+    """
     stepper = kernels.NewtonStepper(
         problem.oracle(second_order=True), problem.without_gauge(x), *problem.terms,
         problem.threads, patience, problem.quadratic,
     )  # fmt: skip
-    stepper.polish = polish
+    stepper.polish, stepper.thrifty = polish, thrifty
     yield Iterate(stepper.x, stepper.value)
     stepper.relative, stepper.absolute = goal.tol / (1 + goal.tol), goal.allowed(0)
     while True:
@@ -70,7 +77,8 @@ def exact_newton(
             return (yield from _finish_deficient(problem, at, goal))
         if (paused or len(steps) == goal.remaining) and goal.allowed(at.value) > 0:
             gap = newton_gap(problem, stepper) if goal.proof else stepper.decrement
-            at = at._replace(gap=gap, doubt=gap == np.inf)
+            at = at._replace(gap=gap, doubt=gap == np.inf and not stepper.stale)
+            stepper.thrifty = False  # if the run goes on, the proof needs a new Hessian
         yield at
         if status == kernels.Status.STUCK:
             return STALLED
@@ -78,7 +86,13 @@ def exact_newton(
 
 def newton_gap(problem: Problem, stepper: kernels.NewtonStepper) -> float:
     """The duality gap where the last step began, which bounds the one where it ended."""
-    if not stepper.model.exact or not problem.step_is_safe(stepper.origin, stepper.newton_step):
+    if not stepper.model.exact:
+        return np.inf
+    if stepper.stale and isinstance(problem, LinearProblem):
+        anchor, step = stepper.hessian_point, stepper.newton_step
+        cost = problem.dual_cost(problem.sums, anchor, step, stepper.origin - anchor)
+        return stepper.decrement + cost
+    if not problem.step_is_safe(stepper.origin, stepper.newton_step):
         return np.inf
     if not problem.convex and problem.is_saddle(problem.at(stepper.x)):
         return np.inf

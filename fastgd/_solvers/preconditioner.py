@@ -9,7 +9,7 @@ import numpy as np
 from .._objectives.linear_problem import LinearProblem
 from .._objectives.problem import Point, Problem
 from .gap import ITERATION_COST, factor_cost
-from .metrics import Diagonal, Factored, Metric
+from .metrics import Diagonal, Factored, Metric, diagonal_for
 from .sampling import influential_rows, spread_rows
 
 DIAGONAL_PASSES = 40  # what L-BFGS typically needs with a diagonal metric
@@ -34,7 +34,7 @@ class Preconditioner:
         if exact and not problem.has_kinks:
             self.metric = Factored(problem, point)
         else:
-            self.metric = Diagonal(problem, point.x)
+            self.metric = diagonal_for(problem, point.x)
 
     def _build_cost(self, problem: LinearProblem, rows: int) -> float:
         gram = problem.sums.hessian_cost * rows / problem.sums.n_rows
@@ -85,7 +85,7 @@ class Preconditioner:
         if can_factor and (troubled or self._factor_pays(problem, estimate, allowed)):
             self._factor(problem, point, by_influence=True)
         elif isinstance(self.metric, Diagonal) and self._diagonal_is_stale(point, troubled):
-            self.metric = Diagonal(problem, point.x)
+            self.metric = diagonal_for(problem, point.x)
         else:
             return False
         self.age, self.value = 0, point.value

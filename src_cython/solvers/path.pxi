@@ -7,7 +7,6 @@ from libc.string cimport memcpy
 import numpy as np
 
 cdef int MOST_PATH_STEPS = 30
-cdef double STALE = 30  # a Hessian whose step cuts the decrement by less is renewed
 
 
 @cython.final
@@ -17,9 +16,8 @@ cdef class PathStepper(NewtonStepper):
     cdef DualCheck check
     cdef Residuals residuals
     cdef double[::1] l2_weights, l1_weights
-    cdef double* anchor  # where the Hessian was taken
     cdef double* drift
-    cdef double fallen  # the penalty's factor since then
+    cdef double fallen  # the penalty's factor since the Hessian was taken
 
     def __init__(self, oracle, x, l1, lower, upper, int threads, bint quadratic, Rows rows, l2):
         NewtonStepper.__init__(self, oracle, x, l1, lower, upper, threads, 0.3, quadratic)
@@ -27,7 +25,7 @@ cdef class PathStepper(NewtonStepper):
         self.l2_weights, self.l1_weights = l2, l1
         self.check, self.residuals = DualCheck(), Residuals(rows)
         self.check.begin(rows, x, x, 3)
-        self.anchor, self.drift = self.new_vector(), self.check.new_packed()
+        self.drift = self.check.new_packed()
 
     cdef void scale_penalty(self, double factor) noexcept nogil:
         cdef Py_ssize_t j
@@ -86,11 +84,10 @@ cdef class PathStepper(NewtonStepper):
         for _ in range(MOST_PATH_STEPS):
             previous, fresh = self.decrement, not self.has_matrix
             if fresh:
-                memcpy(self.anchor, self.here, 8 * self.n)
                 self.fallen = 1
             if not self.propose():
                 return False
-            near = self.decrement <= self.threshold() / (1 if fresh or self.quadratic else 2.5)
+            near = self.decrement <= self.proof_threshold()
             if near and not self.polishes(previous):
                 if self.is_proven(fresh):
                     if self.polish:
