@@ -4,6 +4,7 @@
 cdef enum:
     MOST_OUTPUTS = 5  # per block, with 32 vector registers; 3 with 16
     LINE_GROUP = 32
+    SPAN = 256  # elements of a group's lines that stay in cache while the outputs take turns
 
 cdef struct Lines:
     const char** at
@@ -135,10 +136,10 @@ cdef void dots(
 
 
 cdef inline unrolled axpys_block(
-    const Lines* lines, const real* _, Py_ssize_t j, int vectors, int outputs,
+    const Lines* lines, const real* _, Py_ssize_t j, int vectors, bint full, int outputs,
     const double* c, Py_ssize_t ldc, double* out, Py_ssize_t ldo,
 ) noexcept nogil:
-    """`vectors` vectors of every line from element j on; the last may be a partial one."""
+    """`vectors` vectors of every line from element j on. Unless `full`, the last may be partial."""
     cdef vd sums[MOST_OUTPUTS][4]
     cdef vd factors[MOST_OUTPUTS]
     cdef vd x
@@ -158,48 +159,67 @@ cdef inline unrolled axpys_block(
         for k in range(outputs):
             factors[k] = splat(c[k * ldc + t])
         for v in range(vectors):
-            x = load(line + v * LANES) if v < vectors - 1 else load_first(line + v * LANES, rest)
+            if full or v < vectors - 1:
+                x = load(line + v * LANES)
+            else:
+                x = load_first(line + v * LANES, rest)
             for k in range(outputs):
                 sums[k][v] += factors[k] * x
     for k in range(outputs):
         for v in range(vectors):
             target = out + k * ldo + j + v * LANES
-            if v < vectors - 1:
+            if full or v < vectors - 1:
                 store(target, load(target) + sums[k][v])
             else:
                 store_first(target, load_first(target, rest) + sums[k][v], rest)
 
 
-cdef inline unrolled axpys_whole_length(
-    const Lines* lines, const real* kind, int outputs,
+cdef inline unrolled axpys_to_the_end(
+    const Lines* lines, const real* kind, Py_ssize_t j, int outputs,
     const double* c, Py_ssize_t ldc, double* out, Py_ssize_t ldo,
 ) noexcept nogil:
-    cdef Py_ssize_t j = 0
-    while lines.length - j > 3 * LANES:
-        axpys_block(lines, kind, j, 4, outputs, c, ldc, out, ldo)
+    while lines.length - j >= 4 * LANES:
+        axpys_block(lines, kind, j, 4, True, outputs, c, ldc, out, ldo)
         j += 4 * LANES
-    if lines.length - j > 2 * LANES:
-        axpys_block(lines, kind, j, 3, outputs, c, ldc, out, ldo)
+    if lines.length - j > 3 * LANES:
+        axpys_block(lines, kind, j, 4, False, outputs, c, ldc, out, ldo)
+    elif lines.length - j > 2 * LANES:
+        axpys_block(lines, kind, j, 3, False, outputs, c, ldc, out, ldo)
     elif lines.length - j > LANES:
-        axpys_block(lines, kind, j, 2, outputs, c, ldc, out, ldo)
+        axpys_block(lines, kind, j, 2, False, outputs, c, ldc, out, ldo)
     elif lines.length > j:
-        axpys_block(lines, kind, j, 1, outputs, c, ldc, out, ldo)
+        axpys_block(lines, kind, j, 1, False, outputs, c, ldc, out, ldo)
 
 
 cdef void axpys_of(
-    const Lines* lines, const real* kind, int outputs,
+    const Lines* lines, const real* kind, Py_ssize_t j, int outputs,
     const double* c, Py_ssize_t ldc, double* out, Py_ssize_t ldo,
 ) noexcept nogil:
     if outputs == 1:
-        axpys_whole_length(lines, kind, 1, c, ldc, out, ldo)
+        axpys_to_the_end(lines, kind, j, 1, c, ldc, out, ldo)
     elif outputs == 2:
-        axpys_whole_length(lines, kind, 2, c, ldc, out, ldo)
+        axpys_to_the_end(lines, kind, j, 2, c, ldc, out, ldo)
     elif outputs == 3 or REGISTERS < 32:
-        axpys_whole_length(lines, kind, 3, c, ldc, out, ldo)
+        axpys_to_the_end(lines, kind, j, 3, c, ldc, out, ldo)
     elif outputs == 4:
-        axpys_whole_length(lines, kind, 4, c, ldc, out, ldo)
+        axpys_to_the_end(lines, kind, j, 4, c, ldc, out, ldo)
     else:
-        axpys_whole_length(lines, kind, 5, c, ldc, out, ldo)
+        axpys_to_the_end(lines, kind, j, 5, c, ldc, out, ldo)
+
+
+cdef inline void axpys_every_output(
+    const Lines* lines, Py_ssize_t j, Py_ssize_t outputs,
+    const double* c, Py_ssize_t ldc, double* out, Py_ssize_t ldo,
+) noexcept nogil:
+    cdef Py_ssize_t k = 0
+    cdef int block
+    while k < outputs:
+        block = outputs_in_block(outputs - k)
+        if lines.single:
+            axpys_of(lines, <const float*>NULL, j, block, c + k * ldc, ldc, out + k * ldo, ldo)
+        else:
+            axpys_of(lines, <const double*>NULL, j, block, c + k * ldc, ldc, out + k * ldo, ldo)
+        k += block
 
 
 cdef void axpys(
@@ -208,20 +228,13 @@ cdef void axpys(
 ) noexcept nogil:
     """out[k] += Σₜ c[k, t] · line t. Long lines go in groups, which keeps their pages in reach."""
     cdef Lines group = lines[0]
-    cdef Py_ssize_t first = 0, k
+    cdef Py_ssize_t first = 0, span, j
     cdef Py_ssize_t most = LINE_GROUP if lines.length > 4 * LANES else lines.count
-    cdef const double* factors
-    cdef int block
     while first < lines.count:
         group.at, group.ahead = lines.at + first, lines.ahead + first
         group.count = min(most, lines.count - first)
-        k = 0
-        while k < outputs:
-            block = outputs_in_block(outputs - k)
-            factors = c + k * ldc + first
-            if lines.single:
-                axpys_of(&group, <const float*>NULL, block, factors, ldc, out + k * ldo, ldo)
-            else:
-                axpys_of(&group, <const double*>NULL, block, factors, ldc, out + k * ldo, ldo)
-            k += block
+        for span in range((lines.length + SPAN - 1) // SPAN):
+            j = span * SPAN
+            group.length = min(j + SPAN, lines.length)
+            axpys_every_output(&group, j, outputs, c + first, ldc, out, ldo)
         first += most
