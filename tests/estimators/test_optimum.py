@@ -73,6 +73,26 @@ def test_factors_bounds_offsets_and_weights_combine(loss, layout, penalty, d, in
     assert_optimal(model, least, loss, X, y, *penalty, **terms)
 
 
+@pytest.mark.parametrize("layout", ["rows", "csr"])
+def test_wide_ridge_reaches_the_dual_formula_in_few_passes(layout):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 4500)) * rng.uniform(0.5, 2, 4500), rng.normal(size=60)
+    centred = X - X.mean(axis=0)
+    expected = centred.T @ np.linalg.solve(centred @ centred.T + 0.1 * np.eye(60), y - y.mean())
+    model = fg.LinearRegression(0.1).fit(LAYOUTS[layout](X), y)
+    assert_allclose(model.coef_, expected, atol=1e-6)
+    assert model.result_.n_passes < 30
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+@pytest.mark.parametrize("terms", [{"l1_ratio": 1}, {"bounds": (-0.1, np.inf)}], ids=str)
+@pytest.mark.parametrize("tol", [1e-4, 1e-6, 1e-9])
+def test_tall_fits_with_kinks_are_within_tol_on_an_old_hessian(loss, terms, tol):
+    X, y = problem(loss, 20_000, 15, spread=1)
+    model = fg.LogisticRegression(20, tol=tol, **terms).fit(X, y)
+    assert_optimal(model, optimum(loss, X, y, 20, **terms), loss, X, y, 20, model.l1_ratio)
+
+
 def test_lasso_on_orthonormal_columns_is_soft_thresholding_with_exact_zeros():
     rng = np.random.default_rng(0)
     X, y = np.linalg.qr(rng.normal(size=(300, 100)))[0], rng.normal(size=300)
