@@ -244,11 +244,12 @@ class LinearProblem(Problem):
         sums = self.sums
         if not sums.loss.saturates or (sums.outputs > 1 and not sums.coupled):
             return None
-        if self.shift is None and (centred := self.recentred()) is not self:
-            return centred.why_no_minimum(centred.from_user(x), thorough)
         can_fall = can_rise = self.l2 == 0 if self.l1 is None else self.l2 + self.l1 == 0
         if self.lower is not None and self.upper is not None:
             can_fall, can_rise = can_fall & np.isinf(self.lower), can_rise & np.isinf(self.upper)
+        shift_matters = self.shift is None and self.weights(can_fall | can_rise).any()
+        if shift_matters and (centred := self.recentred()) is not self:
+            return centred.why_no_minimum(centred.from_user(x), thorough)
         if sums.partitioned:
             return self._partitions.why_separated(x, can_fall, can_rise)
         return why_separated(sums, x, can_fall, can_rise, thorough)
