@@ -194,7 +194,7 @@ cdef class RowMajor(Dense):
 
     cdef void open(self, Tile* tile) noexcept nogil:
         cdef bint direct = self.direct and not tile.squared
-        cdef Py_ssize_t i, j, d = self.n_columns, last = self.n_rows - 1
+        cdef Py_ssize_t i, j, d = self.n_columns
         cdef double* copy = self.start_lines(
             tile, tile.count, d, direct and self.first_row.kind == FLOAT32
         )
@@ -202,14 +202,16 @@ cdef class RowMajor(Dense):
         cdef const char** ahead = tile.lines.ahead
         cdef Py_ssize_t start = tile.start, count = tile.count, stride = self.row_stride
         cdef Source row = self.first_row
+        # Not beyond X: each prefetch from an unmapped page walks the page tables.
+        cdef Py_ssize_t following = min(start + count, self.n_rows - count)
         if self.selection == NULL:
             for i in range(count):
                 at[i] = row.at + (start + i) * stride
-                ahead[i] = row.at + (start + count + i) * stride
+                ahead[i] = row.at + (following + i) * stride
         else:
             for i in range(count):
                 at[i] = row.at + self.selection[start + i] * stride
-                ahead[i] = row.at + self.selection[min(start + count + i, last)] * stride
+                ahead[i] = row.at + self.selection[following + i] * stride
         if direct:
             return
         for i in range(count):
