@@ -1,7 +1,10 @@
 """A table with categorical columns, against one-hot encoding in scikit-learn and against glum."""
 
+from inspect import signature
+
 import numpy as np
 import pytest
+from scipy.optimize import fmin_l_bfgs_b
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -83,5 +86,7 @@ def test_twice_as_fast_as_glum(lead, case):
         return seconds_to_reach(gap, fit, tolerances)
 
     tolerances = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
-    peer = min(time_of(solver, tolerances) for solver in ("irls-ls", "lbfgs"))
+    # glum's L-BFGS passes an argument that SciPy 1.18 removed.
+    solvers = ["irls-ls"] + ["lbfgs"] * ("iprint" in signature(fmin_l_bfgs_b).parameters)
+    peer = min(time_of(solver, tolerances) for solver in solvers)
     assert lead(our_fit(X, y, gap), peer) >= 2
