@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _kernels as _kernels  # now, so that threadpoolctl finds its OpenMP runtime
+from . import _moved as _moved
 from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -17,64 +18,64 @@ if TYPE_CHECKING:
     from ._estimators.linear import LinearRegression as LinearRegression
     from ._estimators.logistic import LogisticRegression as LogisticRegression
     from ._estimators.path import path as path
-    from ._objectives.atoms import affine as affine
-    from ._objectives.atoms import exp as exp
-    from ._objectives.atoms import log as log
-    from ._objectives.atoms import norm as norm
-    from ._objectives.atoms import quadratic as quadratic
-    from ._objectives.atoms import sqrt as sqrt
-    from ._objectives.checks import check_convexity as check_convexity
-    from ._objectives.checks import check_gradient as check_gradient
-    from ._objectives.function import Function as Function
-    from ._objectives.objective import Objective as Objective
-    from ._reports.evaluation import evaluate as evaluate
+    from ._functions.atoms import affine as affine
+    from ._functions.atoms import exp as exp
+    from ._functions.atoms import log as log
+    from ._functions.atoms import norm as norm
+    from ._functions.atoms import quadratic as quadratic
+    from ._functions.atoms import sqrt as sqrt
+    from ._functions.checks import check_convexity as check_convexity
+    from ._functions.checks import check_gradient as check_gradient
+    from ._functions.function import Function as Function
+    from ._functions.objective import Objective as Objective
+    from ._inference.evaluation import evaluate as evaluate
     from ._sigmoid import sigmoid as sigmoid
-    from ._solvers.accelerated import Accelerated as Accelerated
-    from ._solvers.descent import GradientDescent as GradientDescent
-    from ._solvers.grid import GridSearch as GridSearch
-    from ._solvers.lbfgs import LBFGS as LBFGS
+    from ._solvers.methods.accelerated import Accelerated as Accelerated
+    from ._solvers.methods.descent import GradientDescent as GradientDescent
+    from ._solvers.methods.grid import GridSearch as GridSearch
+    from ._solvers.methods.lbfgs import LBFGS as LBFGS
+    from ._solvers.methods.newton import Newton as Newton
+    from ._solvers.methods.sgd import SGD as SGD
     from ._solvers.minimize import maximize as maximize
     from ._solvers.minimize import minimize as minimize
-    from ._solvers.newton import Newton as Newton
     from ._solvers.result import Result as Result
-    from ._solvers.sgd import SGD as SGD
     from ._solvers.tune import tune_step as tune_step
     from ._warnings import CollinearityWarning as CollinearityWarning
     from ._warnings import SeparationWarning as SeparationWarning
 
 # Each name loads on first use, which keeps SciPy and scikit-learn out of `import fastgd`.
 _HOMES = {
-    "Accelerated": "_solvers.accelerated",
+    "Accelerated": "_solvers.methods.accelerated",
     "CollinearityWarning": "_warnings",
-    "Function": "_objectives.function",
-    "GradientDescent": "_solvers.descent",
-    "GridSearch": "_solvers.grid",
-    "LBFGS": "_solvers.lbfgs",
+    "Function": "_functions.function",
+    "GradientDescent": "_solvers.methods.descent",
+    "GridSearch": "_solvers.methods.grid",
+    "LBFGS": "_solvers.methods.lbfgs",
     "LinearRegression": "_estimators.linear",
     "LinearRegressionCV": "_estimators.cv",
     "LogisticRegression": "_estimators.logistic",
     "LogisticRegressionCV": "_estimators.cv",
-    "Newton": "_solvers.newton",
-    "Objective": "_objectives.objective",
+    "Newton": "_solvers.methods.newton",
+    "Objective": "_functions.objective",
     "Result": "_solvers.result",
-    "SGD": "_solvers.sgd",
+    "SGD": "_solvers.methods.sgd",
     "SeparationWarning": "_warnings",
-    "affine": "_objectives.atoms",
-    "check_convexity": "_objectives.checks",
-    "check_gradient": "_objectives.checks",
-    "evaluate": "_reports.evaluation",
-    "exp": "_objectives.atoms",
-    "log": "_objectives.atoms",
+    "affine": "_functions.atoms",
+    "check_convexity": "_functions.checks",
+    "check_gradient": "_functions.checks",
+    "evaluate": "_inference.evaluation",
+    "exp": "_functions.atoms",
+    "log": "_functions.atoms",
     "maximize": "_solvers.minimize",
     "minimize": "_solvers.minimize",
-    "norm": "_objectives.atoms",
+    "norm": "_functions.atoms",
     "path": "_estimators.path",
     "plot": "plot",
-    "quadratic": "_objectives.atoms",
+    "quadratic": "_functions.atoms",
     "reference": "reference",
     "show_config": "_config",
     "sigmoid": "_sigmoid",
-    "sqrt": "_objectives.atoms",
+    "sqrt": "_functions.atoms",
     "tune_step": "_solvers.tune",
 }
 __all__ = list(_HOMES)

@@ -13,13 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
+from .._backends.cpu import Sums
 from .._config import thread_count
 from .._dask import is_dask
 from .._data import Data
-from .._objectives.linear_problem import LinearProblem
-from .._objectives.losses import Loss
-from .._objectives.objective import penalty, penalty_factors, per_coefficient
-from .._objectives.sums import Sums
+from .._functions.objective import penalty, penalty_factors, per_coefficient
+from .._losses.base import Loss
+from .._problem.linear import LinearProblem
 from .._solvers.base import Goal, Solver
 from .._solvers.driver import solve
 from .._solvers.minimize import as_solver, checked_goal

@@ -10,15 +10,15 @@ from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 
 from .. import _checks
+from .._backends.cpu import Sums
 from .._dask import is_dask
 from .._data import Data
 from .._data.labels import read_labels
-from .._objectives.losses import LOSSES
-from .._objectives.sums import Sums
-from .._solvers.auto import Auto
+from .._losses.base import LOSSES
 from .._solvers.base import Solver
 from .._solvers.minimize import as_solver
 from .._solvers.result import Result
+from .._solvers.strategies.auto import Auto
 from .._types import Matrix, Vector
 from . import multiclass, spellings
 from .base import LinearModel, lazy_on_dask

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu import Sums
 from .._data.labels import read_labels
-from .._objectives.sums import Sums
 from .classifier import Classifier
 from .regressor import Regressor
 from .selection import CrossValidated

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.cpu import Sums
 from .._dask import refuse_dask
 from .._data import Data
-from .._objectives.checks import generator
-from .._objectives.sums import Sums
-from .._solvers.sgd import SGD
-from .._solvers.stream import Stream
+from .._functions.checks import generator
+from .._solvers.methods.sgd import SGD
+from .._solvers.methods.stream import Stream
 from .base import LinearModel
 
 

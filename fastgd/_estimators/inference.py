@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from .._dask import refuse_dask
+from .._inference.estimates import Estimates
+from .._inference.summary import Summary
 from .._kernels import kernels
-from .._objectives.firth import FirthProblem
-from .._objectives.linear_problem import LinearProblem
-from .._objectives.problem import Problem
-from .._reports.summary import Summary
-from .._solvers.estimates import Estimates
+from .._problem.base import Problem
+from .._problem.firth import FirthProblem
+from .._problem.linear import LinearProblem
 from .._types import Indices, Matrix, Vector
 from .._warnings import CollinearityWarning, warn
 

@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _checks
+from .._backends.cpu import Sums
 from .._dask import refuse_dask
 from .._data import Data
 from .._data.labels import read_batch_labels
-from .._objectives.firth import FirthProblem
-from .._objectives.linear_problem import LinearProblem
-from .._objectives.sums import Sums
-from .._solvers.auto import Auto
+from .._problem.firth import FirthProblem
+from .._problem.linear import LinearProblem
 from .._solvers.base import Solver
 from .._solvers.driver import solve
-from .._solvers.firth import Firth
+from .._solvers.methods.firth import Firth
 from .._solvers.result import Result
+from .._solvers.strategies.auto import Auto
 from . import spellings
 from .classifier import Classifier
 from .incremental import fit_batch

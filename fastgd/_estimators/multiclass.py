@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from .._objectives.linear_problem import LinearProblem
-from .._objectives.losses import LOSSES
-from .._objectives.sums import Sums
-from .._solvers.auto import Auto
+from .._backends.cpu import Sums
+from .._losses.base import LOSSES
+from .._problem.linear import LinearProblem
 from .._solvers.base import Goal
 from .._solvers.driver import solve
 from .._solvers.result import Result
+from .._solvers.strategies.auto import Auto
 from .._types import Matrix, Vector
 
 MOST_PAIRS = 100_000

@@ -12,17 +12,17 @@ import dask.array
 import numpy as np
 
 from .. import _checks
+from .._backends.dask.backend import PartitionedSums, Targets
+from .._backends.dask.data import PartitionedData
+from .._backends.dask.graph import Part, Partitions, count_rows, require_two_dimensions
+from .._backends.dask.numeric import numeric_sums
+from .._backends.dask.survey import Survey, take_survey, targets_of
 from .._config import thread_count
 from .._dask import unsupported
 from .._data.dense import DenseData
 from .._data.frames import column_names
 from .._data.labels import Labels, class_factors, class_numbers, encode, read_labels, weighted
-from .._distributed.data import PartitionedData
-from .._distributed.graph import Part, Partitions, count_rows, require_two_dimensions
-from .._distributed.numeric import numeric_sums
-from .._distributed.sums import PartitionedSums, Targets
-from .._distributed.survey import Survey, take_survey, targets_of
-from .._objectives.losses import LOSSES
+from .._losses.base import LOSSES
 from .._types import Vector
 from .classifier import Classifier
 

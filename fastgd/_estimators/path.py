@@ -12,12 +12,12 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
+from .._backends.cpu import Sums
 from .._dask import refuse_dask
 from .._data.labels import Labels
 from .._data.schema import Schema
-from .._objectives.sums import Sums
-from .._solvers.alphas import useful_range
-from .._solvers.path import solve_path
+from .._selection.alphas import useful_range
+from .._selection.path import solve_path
 from .._types import Matrix, Vector
 from .._warnings import warn
 from .base import LinearModel

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .. import _checks
+from .._backends.cpu import Sums
 from .._dask import is_dask
 from .._data import Data
 from .._data.labels import target_column
-from .._objectives.losses import LOSSES
-from .._objectives.sums import Sums
+from .._losses.base import LOSSES
 from .._types import Matrix, Vector
 from .base import LinearModel, lazy_on_dask
 

@@ -13,8 +13,8 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .. import _checks
+from .._backends.cpu import Sums
 from .._dask import refuse_dask
-from .._objectives.sums import Sums
 from .._types import Indices, Vector
 from .base import LinearModel
 from .path import Progress, alpha_grid, trace, warn_of

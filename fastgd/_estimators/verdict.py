@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._objectives.collinearity import Dependence, find_dependence, shortest, unpenalised
-from .._objectives.linear_problem import LinearProblem
-from .._objectives.separation import SEPARATED
+from .._diagnostics.collinearity import Dependence, find_dependence, shortest, unpenalised
+from .._diagnostics.separation import SEPARATED
+from .._problem.linear import LinearProblem
 from .._solvers.driver import CALLED_OFF, CONVERGED, RAN_ALL, warn_if_short
 from .._solvers.result import Result
 from .._warnings import CollinearityWarning, warn

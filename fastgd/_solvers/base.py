@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._objectives.problem import Problem
+from .._problem.base import Problem
 from .._types import Matrix, Vector
 
 FLOOR = 1e-12  # of |F| at the start: stands in for |F*| where that is about zero

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._diagnostics.separation import SEPARATED
 from .._kernels import kernels
-from .._objectives.linear_problem import LinearProblem
-from .._objectives.problem import Problem
-from .._objectives.separation import SEPARATED
+from .._problem.base import Problem
+from .._problem.linear import LinearProblem
 from .._types import Matrix, Vector
 from .._warnings import SeparationWarning, warn
 from .base import FLOOR, STALLED, Goal, Iterate, Solver

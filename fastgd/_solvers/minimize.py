@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._objectives.function import Function, require_function
-from .._objectives.function_problem import FunctionProblem
-from .._objectives.lagrangian import Lagrangian, as_list, checked_constraint
-from .._objectives.problem import Problem
+from .._functions.function import Function, require_function
+from .._functions.lagrangian import Lagrangian, as_list, checked_constraint
+from .._functions.problem import FunctionProblem
+from .._problem.base import Problem
 from .._types import Vector
-from .accelerated import Accelerated
-from .auto import Auto
 from .base import DEFAULT_TOL, Goal, Solver
-from .constrained import Multipliers
-from .descent import GradientDescent
 from .driver import CALLED_OFF, Callback, Uphill, solve, warn_if_short
-from .grid import GridSearch
-from .lbfgs import LBFGS
-from .newton import Newton
+from .methods.accelerated import Accelerated
+from .methods.descent import GradientDescent
+from .methods.grid import GridSearch
+from .methods.lbfgs import LBFGS
+from .methods.newton import Newton
+from .methods.sgd import SGD
 from .result import Result
-from .sgd import SGD
 from .starts import best_run, starting_points
-from .vetting import Vetted
+from .strategies.auto import Auto
+from .strategies.constrained import Multipliers
+from .strategies.vetting import Vetted
 
 SOLVERS: dict[str, type[Solver]] = {
     "auto": Auto,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._objectives.checks import finite_box, generator
-from .._objectives.function import Function, size_of
+from .._functions.checks import finite_box, generator
+from .._functions.function import Function, size_of
 from .._types import Vector
 from .result import Result
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._objectives.function import Function
+from .._functions.function import Function
 from .._warnings import warn
 from .base import DEFAULT_TOL
-from .descent import GradientDescent
+from .methods.descent import GradientDescent
+from .methods.stepping import DIVERGED
 from .minimize import checked_goal, run
 from .result import Result
-from .stepping import DIVERGED
 
 
 @dataclass(frozen=True, eq=False, repr=False)

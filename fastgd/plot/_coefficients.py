@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._axes import axes_or_new
+from .._axes import axes_or_new
 
 if TYPE_CHECKING:
-    from .._reports.summary import Summary
+    from .._inference.summary import Summary
 
 
 def coefficients(summary: Summary, ax: Any = None) -> Any:

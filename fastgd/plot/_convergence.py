@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
+from .._axes import axes_or_new
 from .._solvers.result import Result
-from ._axes import axes_or_new
 
 AXES = {"iteration": "iteration", "passes": "passes over the data", "seconds": "seconds"}
 

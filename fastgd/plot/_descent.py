@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._objectives.checks import finite_box
-from .._objectives.function import Function, require_function
+from .._axes import axes_or_new
+from .._functions.checks import finite_box
+from .._functions.function import Function, require_function
 from .._solvers.result import Result
 from .._types import Matrix, Vector
-from ._axes import axes_or_new
 
 
 def descent(f: Function, result: Result, *, bounds: Any = None, ax: Any = None) -> Any:

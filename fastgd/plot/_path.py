@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._axes import axes_or_new
+from .._axes import axes_or_new
 
 if TYPE_CHECKING:
     from .._estimators.path import Path

@@ -1,0 +1,90 @@
+"""Finds columns that depend on each other, and the shortest weights that fit as well."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._backends.cpu import Sums
+from .._kernels import kernels
+from .._problem.inverse import MOST_MEASURED, Inverse
+from .._problem.linear import LinearProblem
+from .._types import Indices, Mask, Matrix, Vector
+
+MOST_EXAMINED = 4000  # columns
+
+
+class Dependence(NamedTuple):
+    columns: Indices  # whose coefficients are not determined
+    with_intercept: bool
+    directions: Matrix | None  # that change no score, a row each; None if they are too many
+
+
+def unpenalised(problem: LinearProblem, x: Vector) -> Mask:
+    """For each entry of a block of x, whether nothing but the data decides it."""
+    loose = (problem.l2 == 0) & ~problem.at_kink(x)
+    loose = loose if problem.l1 is None else loose & (problem.l1 == 0)
+    return np.asarray(problem.blocks(loose).all(axis=0))
+
+
+def find_dependence(problem: LinearProblem, free: Mask) -> Dependence | None:
+    """Among the `free` entries of a block of x, on the rows of positive weight."""
+    sums, first = problem.sums, int(problem.sums.intercept)
+    columns = np.flatnonzero(free[first:])
+    if len(columns) > min(MOST_EXAMINED, sums.n_rows + MOST_MEASURED):
+        return Dependence(columns, False, None) if free.sum() > sums.n_rows else None
+    if len(columns) == 0:
+        return None
+    part = sums if len(columns) == sums.data.n_columns else sums.take_columns(columns)
+    places, origin = np.concatenate([np.arange(first), columns + first]), np.zeros(part.width)
+    shift = None if problem.shift is None else problem.shift[columns]
+    inverse = Inverse.of(part.squares(part.weights), origin, origin, free[places], shift)
+    if inverse.nullity == 0:
+        return None
+    flat = np.concatenate([inverse.null_space(), np.eye(part.width)[inverse.empty]])
+    involved, directions = np.asarray(flat.any(axis=0)), np.zeros((len(flat), sums.width))
+    directions[:, places] = flat
+    return Dependence(
+        columns[involved[first:]],
+        bool(involved[:first].any()),
+        directions if len(flat) <= MOST_MEASURED else None,
+    )
+
+
+def shortest(sums: Sums, x: Vector, dependence: Dependence) -> Vector:
+    """The point with the same scores as x whose weights have the least Euclidean length."""
+    first = int(sums.intercept)
+    if dependence.directions is None:
+        return _by_conjugate_gradients(sums, x, dependence.columns)
+    directions = dependence.directions / np.abs(dependence.directions[:, first:]).max(1)[:, None]
+    places = dependence.columns + first
+    amounts = np.linalg.lstsq(directions[:, places].T, x[places], rcond=1e-15)[0]
+    return x - np.einsum("a,aj->j", amounts, directions)
+
+
+def _by_conjugate_gradients(sums: Sums, x: Vector, columns: Indices) -> Vector:
+    """Refits the scores from zero, which never leaves the span of the centred rows."""
+    rows, first = sums.squares(sums.weights), int(sums.intercept)
+    origin, movable = np.zeros(len(x)), np.zeros(len(x))
+    movable[columns + first] = 1
+    totals = rows.moments(origin)[0]
+    means = first * movable * totals / totals[0] if first else origin
+
+    def centred(v: Vector) -> Vector:
+        return np.concatenate([[-kernels.dot(means, v)], v[1:]]) if first else v
+
+    weights, residual = origin, movable * rows.hessian_product(origin, centred(movable * x))
+    direction, size = residual, kernels.dot(residual, residual)
+    enough = 1e-28 * size
+    for _ in range(min(20 * min(sums.n_rows, len(columns)), 10_000)):
+        product = movable * rows.hessian_product(origin, centred(direction))
+        if size <= enough or not (curvature := kernels.dot(direction, product)) > 0:
+            break
+        weights, residual = (
+            weights + size / curvature * direction,
+            residual - size / curvature * product,
+        )
+        size, previous = kernels.dot(residual, residual), size
+        direction = residual + size / previous * direction
+    return x + centred(weights - movable * x)

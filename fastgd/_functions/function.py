@@ -1,0 +1,229 @@
+"""Functions of a vector, and the operators that combine them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._kernels import kernels
+from .._problem.base import Problem
+from .._types import Matrix, Vector
+from .differences import differences
+from .problem import FunctionProblem
+
+
+class Function:
+    """Any Python function of a vector, with its derivatives.
+
+    Functions combine: ``f + g``, ``f - g``, ``3 * f``, ``f / 2``, ``-f``, ``f + 1``,
+    ``f.compose(A, b)``, `exp`, `log` and `sqrt`. ``f(x)`` is ``f.value(x)``.
+
+    Parameters
+    ----------
+    value : callable
+        Takes a 1-D float array and returns a number. Outside its domain it may return NaN or
+        infinity.
+    gradient, hessian : callable, optional
+        Finite differences stand in for those that are left out.
+
+    Attributes
+    ----------
+    curvature : {"affine", "convex", "concave", "unknown"}
+        What the rules of composition prove. A Python function's is "unknown".
+    is_strict : bool
+        Whether it is known to be strictly convex or concave, and so has one optimum at most.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> f = fg.Function(lambda x: (x[0] - 3) ** 2, lambda x: 2 * (x - 3))
+    >>> (2 * f).gradient([5.0]).tolist()
+    [8.0]
+    """
+
+    # A function is smooth(x) + Σ l1ⱼ|xⱼ|, so that solvers can treat the second term exactly.
+    # Subclasses define `_smooth` and `_hessian`, and may define a cheaper `_smooth_value`.
+    _size: int | None = None
+    _l1: Any = None  # a weight for each entry, or one for all
+    _curvature = "unknown"
+    _differentiable = True  # the smooth part, as far as is known
+    _has_gradient = _has_hessian = True  # with no finite differences
+    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to our operators
+
+    def __init__(
+        self,
+        value: Callable[[Vector], float],
+        gradient: Callable[[Vector], ArrayLike] | None = None,
+        hessian: Callable[[Vector], ArrayLike] | None = None,
+    ) -> None:
+        self._given: dict[str, Any] = {"value": value, "gradient": gradient, "hessian": hessian}
+        for name, given in self._given.items():
+            if not callable(given) and (given is not None or name == "value"):
+                raise ValueError(f"{name} must be a function of a vector; got {given!r}.")
+        self._has_gradient, self._has_hessian = gradient is not None, hessian is not None
+
+    @property
+    def curvature(self) -> str:
+        return self._curvature
+
+    @property
+    def is_strict(self) -> bool:
+        return self._curvature in ("convex", "concave") and self._is_strict()
+
+    def value(self, x: ArrayLike) -> float:
+        """The value at `x`."""
+        return self._value(self._vector(x))
+
+    def gradient(self, x: ArrayLike) -> Vector:
+        """The gradient at `x`. At a kink, a subgradient."""
+        return self.value_and_gradient(x)[1]
+
+    def value_and_gradient(self, x: ArrayLike) -> tuple[float, Vector]:
+        """Both at once, which for an `Objective` is one pass over X."""
+        return self._value_and_gradient(self._vector(x))
+
+    def hessian(self, x: ArrayLike) -> Matrix:
+        """The matrix of second derivatives at `x`."""
+        return self._hessian(self._vector(x))
+
+    def directional_derivative(self, x: ArrayLike, v: ArrayLike) -> float:
+        """The slope at `x` along `v`, which is taken as it is and not made a unit vector."""
+        x, v = self._vector(x), self._vector(v, "v")
+        if len(v) != len(x):
+            raise ValueError(f"x has {len(x)} values but v has {len(v)}.")
+        slope = kernels.dot(self._smooth(x)[1], v)
+        if self._l1 is None:
+            return slope
+        return slope + float((self._l1 * np.where(x == 0, np.abs(v), np.sign(x) * v)).sum())
+
+    def compose(self, A: ArrayLike, b: ArrayLike | None = None) -> Function:
+        """The function ``x ↦ f(A·x + b)``."""
+        from .algebra import Composed
+
+        return Composed(self, A, b)
+
+    def __call__(self, x: ArrayLike) -> float:
+        return self.value(x)
+
+    def __add__(self, other: Function | float) -> Function:
+        from .algebra import combination
+
+        if isinstance(other, Function):
+            return combination([(1.0, self), (1.0, other)])
+        return combination([(1.0, self)], other) if isinstance(other, Real) else NotImplemented
+
+    def __mul__(self, factor: float) -> Function:
+        from .algebra import combination
+
+        return combination([(factor, self)]) if isinstance(factor, Real) else NotImplemented
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Function:
+        return self * -1.0
+
+    def __sub__(self, other: Function | float) -> Function:
+        return self + -other
+
+    def __rsub__(self, other: float) -> Function:
+        return -self + other
+
+    def __truediv__(self, divisor: float) -> Function:
+        return self * (1 / divisor)
+
+    def __repr__(self) -> str:
+        size = "" if self._size is None else f" of {self._size} variables"
+        return f"<Function{size}, curvature {self.curvature}>"
+
+    def _is_strict(self) -> bool:
+        return False
+
+    def _smooth_value(self, x: Vector) -> float:
+        return float(self._call("value", x, ()))
+
+    def _smooth(self, x: Vector) -> tuple[float, Vector]:
+        value = self._smooth_value(x)
+        if not math.isfinite(value):
+            return value, np.full(len(x), np.nan)
+        if self._has_gradient:
+            return value, self._call("gradient", x, x.shape)
+        return value, differences(self._smooth_value, x)
+
+    def _hessian(self, x: Vector) -> Matrix:
+        if self._has_hessian:
+            matrix = self._call("hessian", x, (len(x), len(x)))
+        else:
+            matrix = differences(lambda at: self._smooth(at)[1], x, precise=False)
+        return (matrix + matrix.T) / 2
+
+    def _sandwich(self, x: Vector, A: Matrix) -> Matrix:
+        """Aᵀ·Hessian·A."""
+        return A.T @ self._hessian(x) @ A
+
+    def _call(self, name: str, x: Vector, shape: tuple[int, ...]) -> np.ndarray:
+        try:
+            result = self._given[name](x.copy())
+        except OverflowError:  # from the math module, where NumPy would give infinity
+            return np.full(shape, np.inf)
+        if result is None or np.size(result) != math.prod(shape):
+            wanted = f"an array of shape {shape}" if shape else "one number"
+            got = "None" if result is None else f"shape {np.shape(result)}"
+            raise ValueError(f"The {name} function must return {wanted}, but returned {got}.")
+        return _checks.floats(f"The {name}", result).reshape(shape).copy()
+
+    def _l1_value(self, x: Vector) -> float:
+        return 0.0 if self._l1 is None else float((self._l1 * np.abs(x)).sum())
+
+    def _value(self, x: Vector) -> float:
+        return self._smooth_value(x) + self._l1_value(x)
+
+    def _value_and_gradient(self, x: Vector) -> tuple[float, Vector]:
+        value, gradient = self._smooth(x)
+        if self._l1 is None:
+            return value, gradient
+        return value + self._l1_value(x), gradient + self._l1 * np.sign(x)
+
+    def _vector(self, x: Any, name: str = "x") -> Vector:
+        x = _checks.finite(name, x, "index")
+        if x.ndim > 1 or x.size != (self._size or x.size or 1):
+            count = self._size or "one or more"
+            raise ValueError(f"{name} must be a vector of {count} values; got shape {x.shape}.")
+        return x.reshape(-1)
+
+    def _problem(self, size: int, bounds: Any, recentre: bool) -> Problem:
+        """A fresh `Problem` for one run. `recentre` allows it coordinates of its own."""
+        return FunctionProblem(self, size, *_checks.box(bounds, size))
+
+
+class Formula(Function):
+    """A function whose derivatives are built in."""
+
+    def _smooth_value(self, x: Vector) -> float:
+        return self._smooth(x)[0]
+
+
+def require_function(f: Any) -> Function:
+    if not isinstance(f, Function):
+        raise ValueError(
+            f"f must be a fastgd Function or Objective; got {f!r}. Wrap a Python function as "
+            "fg.Function(value, gradient)."
+        )
+    return f
+
+
+def size_of(f: Function, bounds: Any) -> int:
+    """The number of variables, for a caller that has no point to tell it from."""
+    sides = bounds if isinstance(bounds, (tuple, list, np.ndarray)) else ()
+    size = f._size or max((np.size(side) for side in sides), default=0)
+    if not size:
+        raise ValueError(
+            "This function takes a vector of any length. Give x0, or bounds with a value for each "
+            "variable."
+        )
+    return size

@@ -1,0 +1,113 @@
+"""Any `Function`, as a `Problem`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._kernels import kernels
+from .._problem.base import Point, Problem, Scaling, require_hessian_fits
+from .._types import Matrix, Vector
+from .differences import STEP, differences
+
+if TYPE_CHECKING:
+    from .function import Function
+
+FLATTEST = 1e-9  # of the largest curvature, once each variable's own is 1; Cholesky still takes it
+REACH = 1e3  # with no curvature at all, a Newton step is this many times as long as x
+
+
+class FunctionProblem(Problem):
+    """A pass is one evaluation of the function and its gradient."""
+
+    no_minimum: str | None = None  # set by a run that finds it out
+
+    def __init__(
+        self, f: Function, size: int, lower: Vector | None = None, upper: Vector | None = None
+    ) -> None:
+        self.f, self.size, self.lower, self.upper = f, size, lower, upper
+        self.tally = kernels.Tally()
+        self.convex = f.curvature in ("affine", "convex")
+        self.has_cheap_hessian = size <= (500 if f._has_hessian else 30 if f._has_gradient else 8)
+        # A negative L1 term has no proximal step that is of use, so it stays with the rest.
+        self.splits = f._l1 is not None and np.min(f._l1) >= 0
+        self.l1 = np.full(size, f._l1) if self.splits else None
+        self.differentiable = f._differentiable and (self.splits or f._l1 is None)
+        self._last: tuple[Vector, float, Vector] | None = None
+        self._last_hessian: tuple[Vector, Matrix] | None = None
+
+    def why_no_minimum(self, x: Vector) -> str | None:
+        return self.no_minimum
+
+    def value(self, x: Vector) -> float:
+        self.tally.rows += 1
+        return self.f._value(x)
+
+    def smooth(self, x: Vector) -> tuple[float, Vector]:
+        if self._last is None or not np.array_equal(self._last[0], x):
+            self.tally.rows += 1
+            self._last = x.copy(), *self._evaluate(x)
+        return self._last[1:]
+
+    def _evaluate(self, x: Vector) -> tuple[float, Vector]:
+        f = self.f
+        if not np.isfinite(x).all():
+            return np.inf, np.full(self.size, np.nan)
+        if self.lower is not None and not f._has_gradient:  # it may be undefined past a bound
+            value = f._smooth_value if self.splits else f._value
+            return value(x), differences(value, x, self.lower, self.upper)
+        return f._smooth(x) if self.splits else f._value_and_gradient(x)
+
+    def scaling(self, x: Vector | None = None) -> Scaling:
+        """No variable is favoured. A faint gradient is lengthened to a step of 1."""
+        slope = 1.0 if x is None else float(np.linalg.norm(self.least_slope(self.at(x))))
+        return Scaling(np.zeros((1, self.size)), np.full(self.size, min(1.0, slope or 1.0)))
+
+    def hessian(self, x: Vector) -> Matrix:
+        require_hessian_fits(self.size)
+        if self._last_hessian is None or not np.array_equal(self._last_hessian[0], x):
+            if self.f._has_hessian:
+                matrix = self.f._hessian(x)
+            else:
+                matrix = differences(
+                    lambda at: self.smooth(at)[1], x, self.lower, self.upper, precise=False
+                )
+            self._last_hessian = x.copy(), (matrix + matrix.T) / 2
+        return self._last_hessian[1].copy()
+
+    def hessian_product(self, x: Vector, v: Vector) -> Vector:
+        if not v.any():
+            return np.zeros(self.size)
+        move = v * (STEP / np.abs(v / np.maximum(np.abs(x), 1)).max())
+        change = self.smooth(self.clip(x + move))[1] - self.smooth(self.clip(x - move))[1]
+        return change * (np.abs(v).max() / np.abs(self.clip(x + move) - self.clip(x - move)).max())
+
+    def newton_matrix(self, x: Vector) -> Matrix:
+        """The Hessian, with downward curvature turned upwards and flat directions given some."""
+        point = self.at(x)
+        matrix, scale = self.balanced_hessian(point)
+        factor = kernels.Cholesky(self.size, 1)
+        factor.factor(matrix, FLATTEST)
+        if factor.least_pivot == 0:
+            curvatures, axes = np.linalg.eigh(matrix)
+            curvatures = np.abs(curvatures)
+            matrix = (axes * np.maximum(curvatures, FLATTEST * max(curvatures.max(), 1))) @ axes.T
+        return matrix * scale * scale[:, None]
+
+    def balanced_hessian(self, point: Point) -> tuple[Matrix, Vector]:
+        """The Hessian in the variables scale·x, where its diagonal is ±1.
+
+        Entries that a kink holds are cut loose from the others. Where it is not finite, as at the
+        tip of a cone, it counts as zero.
+        """
+        matrix, slope = self.hessian(point.x), self.least_slope(point)
+        matrix[~np.isfinite(matrix)] = 0
+        held = self.at_kink(point.x) & (slope == 0) & (point.gradient != 0)
+        diagonal = matrix.diagonal().copy()
+        matrix[held, :] = matrix[:, held] = 0
+        least = np.abs(slope) / (REACH * np.maximum(np.abs(point.x), 1))
+        diagonal = np.where(diagonal == 0, least, np.where(held, np.abs(diagonal), diagonal))
+        scale = np.sqrt(np.where(diagonal == 0, 1.0, np.abs(diagonal)))
+        np.fill_diagonal(matrix, np.where(held, scale**2, diagonal))
+        return np.clip(matrix / scale / scale[:, None], -1e150, 1e150), scale

@@ -1,0 +1,209 @@
+"""How well a classifier does on some data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import metrics
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+
+from .. import _checks
+from .._dask import refuse_dask
+from .._data.labels import class_numbers
+from .._types import Indices, Matrix, Vector
+from .tables import as_html, as_text
+
+
+class Outcomes(NamedTuple):
+    """Weighted rows, with classes as their numbers."""
+
+    truth: Indices
+    predicted: Indices
+    probabilities: Matrix
+    weights: Vector
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """What `evaluate` returns. It prints as a table. A figure that is undefined is NaN.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The order of every entry that has one value a class.
+    accuracy : float
+    balanced_accuracy : float
+        The mean recall of the classes that occur.
+    precision, recall, support : ndarray
+        One value a class; `support` is its rows' total weight.
+    confusion : ndarray
+        ``confusion[i, j]`` is the share of class i that was predicted as j. Each row sums to 1.
+    cost : float
+        The mean cost of a prediction. Without costs, the error rate.
+    log_loss : float
+    roc_auc : float
+        With many classes, the mean of each against the rest.
+    brier : float
+        The mean squared error of the probability: of the second class if there are two, else
+        summed over the classes.
+    """
+
+    classes: np.ndarray
+    accuracy: float
+    balanced_accuracy: float
+    precision: Vector
+    recall: Vector
+    support: Vector
+    confusion: Matrix
+    cost: float
+    log_loss: float
+    roc_auc: float
+    brier: float
+    _outcomes: Outcomes = field(repr=False)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the confusion matrix and, for two classes, precision-recall and calibration curves.
+
+        Parameters
+        ----------
+        ax : Axes or three Axes, optional
+            A single one gets the confusion matrix alone.
+
+        Returns
+        -------
+        Axes or ndarray of three Axes
+        """
+        from .evaluation_plot import evaluation
+
+        return evaluation(self, ax)
+
+    def _tables(self) -> list[list[list[str]]]:
+        overall = ("accuracy", "balanced_accuracy", "cost", "log_loss", "roc_auc", "brier")
+        shares = np.column_stack([self.precision, self.recall, self.confusion])
+        header = ["class", "support", "precision", "recall", *(f"as {c}" for c in self.classes)]
+        by_class = [
+            [str(label), f"{support:.10g}", *(f"{share:.3f}" for share in row)]
+            for label, support, row in zip(self.classes, self.support, shares, strict=True)
+        ]
+        return [
+            [list(overall), [f"{getattr(self, name):.4f}" for name in overall]],
+            [header, *by_class],
+        ]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(as_text, self._tables()))
+
+    def _repr_html_(self) -> str:
+        return "".join(map(as_html, self._tables()))
+
+
+def evaluate(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, *, costs: Any = None
+) -> Evaluation:
+    """Judge a fitted classifier on some data, best on rows that it was not fitted on.
+
+    Parameters
+    ----------
+    model : classifier
+        Anything with `classes_`, `predict` and `predict_proba`, such as a `Pipeline`.
+    X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+    y : array_like of shape (n_rows,)
+        Labels, or proportions of successes.
+    sample_weight : array_like of shape (n_rows,), optional
+        Weights count as repeated rows.
+    offset : array_like, optional
+        Passed to the model's predictions.
+    costs : array_like of shape (n_classes, n_classes), optional
+        What `cost` is measured by; the model's own `costs` by default.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> X, y = [[0]] * 4 + [[1]] * 4, [1, 0, 0, 0, 1, 1, 1, 0]
+    >>> report = fg.evaluate(fg.LogisticRegression(alpha=0).fit(X, y), X, y)
+    >>> report.accuracy
+    0.75
+    >>> report.confusion
+    array([[0.75, 0.25],
+           [0.25, 0.75]])
+    """
+    if not (hasattr(model, "predict_proba") and is_classifier(model)):
+        raise ValueError(
+            f"evaluate judges classifiers that give probabilities, which {type(model).__name__} is "
+            "not. For a regression use model.score or sklearn.metrics."
+        )
+    refuse_dask(X, "evaluate")
+    outcomes = _outcomes(model, X, y, sample_weight, offset)
+    truth, predicted, probabilities, weights = outcomes
+    classes = np.asarray(model.classes_)
+    shared = {"labels": np.arange(len(classes)), "sample_weight": weights}
+    counts = metrics.confusion_matrix(truth, predicted, **shared)
+    support = counts.sum(axis=1)
+    with np.errstate(invalid="ignore"):
+        confusion, precision = counts / support[:, None], counts.diagonal() / counts.sum(axis=0)
+    return Evaluation(
+        classes=classes,
+        accuracy=float(counts.trace() / support.sum()),
+        balanced_accuracy=float(np.nanmean(confusion.diagonal())),
+        precision=precision,
+        recall=confusion.diagonal().copy(),
+        support=support,
+        confusion=confusion,
+        cost=float((counts * _costs(model, costs, classes)).sum() / support.sum()),
+        log_loss=metrics.log_loss(truth, probabilities, **shared),
+        roc_auc=_roc_auc(outcomes, np.flatnonzero(support)),
+        brier=metrics.brier_score_loss(truth, probabilities, **shared),
+        _outcomes=outcomes,
+    )
+
+
+def _outcomes(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Outcomes:
+    extra = {} if offset is None else {"offset": offset}
+    probabilities = np.asarray(model.predict_proba(X, **extra))
+    classes, n_rows = np.asarray(model.classes_), len(probabilities)
+    predicted = class_numbers(np.asarray(model.predict(X, **extra)), classes).astype(np.intp)
+    labels = _checks.one_per_row("y", np.asarray(y), n_rows)
+    weights = _checks.sample_weights(sample_weight, n_rows)
+    weights = np.ones(n_rows) if weights is None else weights
+    if _are_proportions(labels, classes):  # each row is some failures and some successes
+        rows, truth = np.tile(np.arange(n_rows), 2), np.repeat([0, 1], n_rows)
+        weights = np.concatenate([weights * (1 - labels), weights * labels])
+        rows, truth = rows[weights > 0], truth[weights > 0]
+    else:
+        rows = np.flatnonzero(weights)
+        truth = class_numbers(labels[rows], classes).astype(np.intp)
+    return Outcomes(truth, predicted[rows], probabilities[rows], weights[weights > 0])
+
+
+def _are_proportions(labels: np.ndarray, classes: np.ndarray) -> bool:
+    zero_one = labels.dtype.kind == "f" and classes.tolist() == [0, 1]
+    return zero_one and bool(((labels >= 0) & (labels <= 1)).all())
+
+
+def _costs(model: Any, costs: Any, classes: np.ndarray) -> Matrix:
+    if costs is not None:
+        return _checks.costs(costs, len(classes))
+    if isinstance(model, Pipeline):
+        return _costs(model[-1], None, classes)
+    if hasattr(model, "best_estimator_"):
+        return _costs(model.best_estimator_, None, classes)
+    own = getattr(model, "costs", None)
+    return 1 - np.eye(len(classes)) if own is None else _checks.costs(own, len(classes))
+
+
+def _roc_auc(outcomes: Outcomes, present: Indices) -> float:
+    truth, _, probabilities, weights = outcomes
+    if len(present) < 2:
+        return np.nan
+    areas = [
+        metrics.roc_auc_score(truth == k, probabilities[:, k], sample_weight=weights)
+        for k in (present if probabilities.shape[1] > 2 else [1])
+    ]
+    return float(np.mean(areas))

@@ -1,0 +1,63 @@
+"""Profile-likelihood intervals: how far c·x can move before the least F rises by a given amount."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.optimize import brentq
+
+from .._kernels import kernels
+from .._problem.base import Problem
+from .._types import Vector
+
+DEPTH = 20
+MOST_STEPS = 500
+MOST_DOUBLINGS = 30
+GAP = 1e-11
+
+
+def profile_reach(
+    problem: Problem, best: Vector, solve: Callable[[Vector], Vector], c: Vector, z: float
+) -> float:
+    """The rise in c·x at which the least F lies z²/2 above F(best); infinite if there is none.
+
+    `solve` multiplies by the inverse Hessian at `best`.
+    """
+    along = solve(c)
+    error = np.sqrt(kernels.dot(c, along))
+    least, visited = problem.at(best).value, {0.0: best}
+
+    def across(gradient: Vector) -> Vector:
+        """The inverse Hessian among the directions that keep c·x."""
+        return solve(gradient) - along * kernels.dot(along, gradient) / error**2
+
+    @cache
+    def excess(t: float) -> float:
+        """Of √(2·rise) over z, t standard errors out. It is nearly linear in t."""
+        inner = max(known for known in visited if known <= t)
+        start = visited[inner] + (t - inner) * along / error
+        visited[t], value = _descend(problem, start, across)
+        return min(np.sqrt(2 * max(value - least, 0)), 1e3) - z
+
+    low, high = 0.0, z
+    for _ in range(MOST_DOUBLINGS):
+        if excess(high) >= 0:
+            return error * brentq(excess, low, high, xtol=1e-7)
+        low, high = high, 1.5 * high
+    return np.inf
+
+
+def _descend(
+    problem: Problem, x: Vector, metric: Callable[[Vector], Vector]
+) -> tuple[Vector, float]:
+    walker = kernels.Stepper(problem.oracle(), x, None, None, None)
+    memory = kernels.Memory(len(x), DEPTH)
+    for _ in range(MOST_STEPS):
+        x, gradient = walker.x, walker.gradient
+        direction = -memory.apply(gradient, metric)
+        if not -kernels.dot(gradient, direction) > GAP or not walker.search(direction, 1.0, 0.9):
+            break
+        memory.remember(walker.x - x, walker.gradient - gradient)
+    return walker.x, walker.value

@@ -1,0 +1,71 @@
+"""Gradient descent."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+from ..._kernels import kernels
+from ..._problem.base import Problem
+from ..._types import Vector
+from ..base import NO_STEPS, Goal, Iterate, Iterates
+from .stepping import Chart, SteppingSolver, stepper_iterates
+
+NO_BOUND = (
+    "subgradient steps have stopped gaining, and cannot tell how near the minimum they are. For "
+    "loss='absolute', solver='auto' finds the exact optimum"
+)
+
+
+@dataclass(frozen=True)
+class GradientDescent(SteppingSolver):
+    """Gradient descent, with a proximal step under L1 or bounds.
+
+    On a function with other kinks, such as the absolute loss, it takes subgradient steps.
+
+    Parameters
+    ----------
+    step : float, optional
+        With a number, exactly ``x ← x − step·∇F(x)``. With None, a line search, on centred and
+        scaled columns.
+    norm : {2, 1, np.inf}
+        The norm in which the descent is steepest. With 1, only the entry of the steepest slope
+        moves, by ``−step·gⱼ``. With infinity, every entry moves by ``−step·‖g‖₁·sign(gⱼ)``.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> f = fg.quadratic([[2.0]])
+    >>> fg.minimize(f, [8.0], solver=fg.GradientDescent(0.25), tol=0, max_iter=3).x.tolist()
+    [1.0]
+    """
+
+    norm: float = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.norm, Real) or self.norm not in (1, 2, math.inf):
+            raise ValueError(f"norm must be 1, 2 or np.inf; got {self.norm!r}.")
+
+    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+        if not problem.differentiable and self.norm != 2:
+            raise ValueError(f"norm={self.norm} needs a smooth function. Use norm=2.")
+        chart = Chart(problem, self._own_coordinates)
+        if self.step is not None:
+            stepper = chart.stepper(kernels.FixedDescent, x, self.step, self.norm)
+        elif problem.differentiable:
+            stepper = chart.stepper(kernels.SearchingDescent, x, 0.5, self.norm)
+        else:
+            return _subgradient_iterates(chart, x, goal)
+        return stepper_iterates(chart, stepper, x, goal)
+
+
+def _subgradient_iterates(chart: Chart, x: Vector, goal: Goal) -> Iterates:
+    problem = chart.problem
+    stepper = chart.stepper(kernels.SubgradientDescent, x, 100 + 10 * min(problem.size, 100))
+    reason = yield from stepper_iterates(chart, stepper, x, goal)
+    point = problem.at(chart.to_x(stepper.x))
+    if problem.convex and not problem.least_slope(point).any():
+        yield Iterate(point.x, stepper.value, 0.0, NO_STEPS)
+    return NO_BOUND if goal.tol or goal.atol else reason

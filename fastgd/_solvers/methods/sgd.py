@@ -1,0 +1,232 @@
+"""Stochastic gradient descent."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ... import _checks
+from ..._backends.cpu import Sums
+from ..._dask import unsupported
+from ..._functions.checks import generator
+from ..._kernels import kernels
+from ..._problem.base import Problem, Scaling
+from ..._problem.linear import LinearProblem
+from ..._types import Matrix, Vector
+from ..base import STALLED, Goal, Iterate, Iterates
+from ..certificate.gap import measure_gap
+from ..preconditioners.sampling import spread_rows
+from .stepping import SteppingSolver, largest_eigenvalue, too_large
+
+SLAB = 2**18  # rows whose targets are gathered at a time
+SAMPLE = 1024  # rows that the step size is measured on
+OFF_CENTRE = 0.05  # a column is centred if its mean's square is this share of its variance
+PATIENCE = 8.0  # the step begins to shrink once it has done the work of so many Newton steps
+BATCH = 32
+
+
+@dataclass(frozen=True)
+class SGD(SteppingSolver):
+    """Stochastic gradient descent on an `Objective`. An iteration is an epoch of shuffled rows.
+
+    Each batch takes a gradient step on its rows' summed loss, and a proximal step on their share
+    of the penalty. It gets near the minimum in a few epochs, and refines that slowly: ask it for
+    a loose `tol`, such as 1e-3.
+
+    Parameters
+    ----------
+    step : float, optional
+        With a number, ``x ← x − step·(the batch's gradient)``. With None, the columns are centred
+        and scaled, the step is measured from the data and then shrinks, and the result is an
+        average of the recent points, or the last once the steps are small.
+    batch_size : int, optional
+        Rows for each step. By default 32, or fewer on small data.
+
+    Examples
+    --------
+    >>> import fastgd as fg
+    >>> from sklearn.datasets import load_diabetes
+    >>> f = fg.Objective(*load_diabetes(return_X_y=True), "squared", alpha=1)
+    >>> fg.minimize(f, solver=fg.SGD(batch_size=8), tol=1e-4).converged
+    True
+    """
+
+    batch_size: int | None = None
+
+    _max_iter = 1000
+    _takes_partitions = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.batch_size is not None:
+            _checks.integer("batch_size", self.batch_size, 1)
+
+    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+        if not isinstance(problem, LinearProblem):
+            raise ValueError(
+                "solver='sgd' draws rows of data, so it needs a plain fg.Objective. For other "
+                "functions use solver='gd' or 'accelerated'."
+            )
+        if problem.sums.partitioned:
+            raise unsupported("solver='sgd'", "Use solver='auto'")
+        rng, best = generator(goal.random_state), Iterate(x, problem.value(x))
+        start_value = value = best.value
+        yield Iterate(x, value)
+        plan = self._plan(problem, None if self.step else problem.scaling())
+        walk, checker, failures = Walk(problem, plan, x, x), _Checker(problem, goal), 0
+        while failures < (3 if self.step else 30):
+            walk.epoch(rng, best.value)
+            x = walk.points()[0 if self.step or plan.is_calm(walk.loop.seen) else 1]
+            point = Iterate(x, problem.value(x))
+            if not point.value <= start_value * (1 + 1e-10) and self.step is None:
+                plan = replace(plan, step=plan.step / 4)  # a few rows are far from the others
+                walk, point = Walk(problem, plan, best.x, best.x), best
+                failures += 1
+            elif not math.isfinite(point.value):
+                break
+            elif point.value > start_value and self.step:
+                failures += 1
+            gain, value = abs(value - point.value), point.value
+            best = point if value < best.value else best
+            yield checker.iterate(point, gain)
+        if self.step is None:
+            return STALLED
+        return too_large(self.step, _safe_step(problem, plan))
+
+    def _plan(self, problem: LinearProblem, scaling: Scaling | None) -> Plan:
+        n_rows = problem.sums.n_rows
+        batch = batch_rows(self.batch_size, n_rows)
+        if self.step is not None or scaling is None:
+            plain = np.zeros(problem.sums.data.n_columns)
+            return Plan(batch, np.ones(problem.size), plain, self.step or 0.0, np.inf, n_rows)
+        return standard_plan(problem, scaling, batch, n_rows)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """After k rows, a unit of gradient moves xⱼ by rateⱼ / (√(1 + k/patience)/step + k·firmness).
+
+    The second term is the 1/k schedule that suits a strongly convex function.
+    """
+
+    batch: int
+    rate: Vector
+    centre: Vector  # of each column
+    step: float
+    patience: float
+    penalised_rows: float  # that the penalty is shared among
+    firmness: float = 0.0
+
+    def is_calm(self, seen: float) -> bool:
+        """Once the 1/k term rules, the rows' noise cancels at an epoch's end: no mean is better."""
+        return seen * self.firmness * self.step > 2 * math.sqrt(1 + seen / self.patience)
+
+
+def batch_rows(asked: int | None, n_rows: int) -> int:
+    return min(asked or min(max(n_rows // 64, 1), BATCH), n_rows)
+
+
+def standard_plan(problem: LinearProblem, scaling: Scaling, batch: int, n_rows: float) -> Plan:
+    """The plan for columns of this scaling, which was measured on `n_rows` rows."""
+    curvature, centre = problem.blocks(scaling.curvature), scaling.centre
+    offset = curvature[:, :1] * centre**2
+    centred = (offset > OFF_CENTRE * curvature).any(axis=0)
+    rate = 1 / (curvature + offset * ~centred).ravel()
+    centre = (centre[0] * centred)[int(problem.sums.intercept) :]
+    plan = Plan(batch, rate, centre, 0.0, np.inf, n_rows)
+    step = _safe_step(problem, plan)
+    held = np.quantile(rate * problem.l2, 0.05, method="lower")  # the penalty's share of curvature
+    firmness = float(held) / n_rows if problem.differentiable else 0.0
+    return replace(plan, step=step, patience=PATIENCE * n_rows / step, firmness=firmness)
+
+
+def _safe_step(problem: LinearProblem, plan: Plan) -> float:
+    """1 / (the largest curvature that a batch is likely to have)."""
+    sums, n_rows = problem.sums, problem.sums.n_rows
+    rate = problem.blocks(plan.rate)[0] * sums.loss.even_curvature
+    centre = np.concatenate([[0.0] * sums.intercept, plan.centre])
+    plain = sums.squares(sums.weights)
+    sample = plain.take_rows(spread_rows(n_rows, SAMPLE)) if n_rows > 2 * SAMPLE else plain
+    root, origin = np.sqrt(rate), np.zeros(sums.width)
+
+    def product(v: Vector) -> Vector:
+        v = v * root
+        v[0] -= kernels.dot(centre, v)
+        result = sample.hessian_product(origin, v)
+        return (result - result[0] * centre) * root
+
+    shared = largest_eigenvalue(product, sums.width, 4) * min(plan.batch / sample.n_rows, 1)
+    # A bounded loss survives a row that the sample missed.
+    own = _typical_length(sample if sums.loss.saturates else plain, rate, centre)
+    return 1 / ((own + shared) or 1.0)
+
+
+def _typical_length(plain: Sums, rate: Vector, centre: Vector) -> float:
+    """A row's weighted, standardised length², in a mean that favours the long rows."""
+    linear = -2 * centre * rate
+    if plain.intercept:
+        linear[0] = rate[0] + kernels.dot(centre * centre, rate)
+    lengths = plain.influence(np.zeros(plain.width), linear, rate)
+    return kernels.dot(lengths, lengths) / (lengths.sum() or 1.0)
+
+
+class Walk:
+    """The compiled loop, seen from the problem's coordinates."""
+
+    def __init__(
+        self, problem: LinearProblem, plan: Plan, x: Vector, mean: Vector, seen: float = 0
+    ) -> None:
+        self.problem, self.plan, self.sums = problem, plan, problem.sums.by_rows()
+        self.centred = np.flatnonzero(plan.centre)
+        l1 = None if problem.l1 is None else problem.l1 / plan.penalised_rows
+        self.loop = kernels.StochasticDescent(
+            self.sums.take_rows(np.zeros(1, np.intp)).rows, plan.batch,
+            self._move_intercepts(x, 1), self._move_intercepts(mean, 1), plan.rate,
+            problem.l2 / plan.penalised_rows, l1, problem.lower, problem.upper,
+            self.centred, plan.centre[self.centred],
+        )  # fmt: skip
+        self.loop.seen = seen
+
+    def epoch(self, rng: np.random.Generator, value: float) -> None:
+        """`value` is F lately, which gives the absolute loss the units that its slope lacks."""
+        sums, step = self.sums, self.plan.step
+        if not sums.loss.smooth and self.plan.patience < np.inf:
+            step *= value / (sums.n_rows if sums.weights is None else sums.weights.sum())
+        order = kernels.shuffled(sums.n_rows, int(rng.integers(2**63)))
+        slab = max(SLAB // self.plan.batch, 1) * self.plan.batch
+        for start in range(0, len(order), slab):
+            rows = sums.take_rows(order[start : start + slab]).rows
+            self.loop.run(rows, step, self.plan.patience, self.plan.firmness)
+
+    def points(self) -> Matrix:
+        """The last point, and the mean of the recent ones."""
+        return np.array(
+            [self.problem.clip(self._move_intercepts(x, -1)) for x in self.loop.points()]
+        )
+
+    def _move_intercepts(self, x: Vector, sign: int) -> Vector:
+        x, weights = x.copy(), self.problem.weights(x)[:, self.centred]
+        self.problem.blocks(x)[:, 0] += sign * (weights * self.plan.centre[self.centred]).sum(
+            axis=1
+        )
+        return x
+
+
+class _Checker:
+    """Measures the gap, which costs several epochs, only when an epoch has gained little."""
+
+    def __init__(self, problem: LinearProblem, goal: Goal) -> None:
+        self.problem, self.goal, self.epochs, self.due = problem, goal, 0, 0.0
+
+    def iterate(self, point: Iterate, gain: float) -> Iterate:
+        goal, allowed = self.goal, self.goal.allowed(point.value)
+        self.epochs += 1
+        if not allowed or not (
+            (gain <= allowed and self.epochs >= self.due) or goal.remaining == 1
+        ):
+            return point
+        self.due = 1.1 * self.epochs
+        gap = measure_gap(self.problem, self.problem.at(point.x), allowed)
+        return Iterate(point.x, point.value, gap, doubt=gap == np.inf)

@@ -1,0 +1,67 @@
+"""Stochastic descent on rows that arrive in batches."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._problem.base import Scaling
+from ..._problem.linear import LinearProblem
+from ..._types import Vector
+from .sgd import PATIENCE, Walk, batch_rows, standard_plan
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What the batches so far have left, in the user's coordinates."""
+
+    x: Vector  # the last point
+    mean: Vector  # of the recent points: the answer
+    seen: float = 0.0  # rows, with those of a fit that the stream goes on from
+    measured: float = 0.0  # rows behind the rest
+    weight: float = 0.0
+    centre: Vector | float = 0.0  # of [1, X], but 0 for the first
+    squares: Vector | float = 0.0  # Σ weight·(x − centre)²
+    stiffness: float = 0.0  # the mean of rows / step
+
+    def after(self, problem: LinearProblem, batch: int | None, rng: np.random.Generator) -> Stream:
+        """One epoch over the problem's rows. Its penalty is shared among all rows seen."""
+        sums = problem.sums
+        new, shift = self._with_moments(problem), _shift(problem)
+        rows = self.seen + sums.n_rows
+        curvature = np.tile(new.squares * rows / new.measured, sums.outputs) + problem.l2
+        centre = np.tile(new.centre - shift, (sums.outputs, 1))
+        scaling = Scaling(centre, np.where(curvature > 0, curvature, 1.0))
+        plan = standard_plan(problem, scaling, batch_rows(batch, sums.n_rows), rows)
+        own = rows / plan.step
+        stiffness = self.stiffness + (own - self.stiffness) * sums.n_rows / new.measured
+        step = rows / max(stiffness, own / 2)  # twice this batch's safe step is still stable
+        plan = replace(plan, step=step, patience=PATIENCE * rows / step)
+        x, mean = problem.from_user(problem.clip(self.x)), problem.from_user(self.mean)
+        walk = Walk(problem, plan, x, mean, self.seen)
+        walk.epoch(rng, 0.0 if problem.differentiable else problem.at(mean).value)
+        x, mean = map(problem.to_user, walk.points())
+        if not np.isfinite([x, mean]).all():
+            raise ValueError("partial_fit overflowed on these rows. Rescale X or y, or use fit.")
+        return replace(new, x=x, mean=mean, seen=rows, stiffness=stiffness)
+
+    def _with_moments(self, problem: LinearProblem) -> Stream:
+        """Pools the batch's means and variances with ours, by Chan's formula."""
+        sums, scaling = problem.sums, problem.with_penalty(0).scaling()
+        weight = sums.n_rows if sums.weights is None else float(sums.weights.sum())
+        weight *= sums.loss.even_curvature
+        share = weight / (self.weight + weight)
+        apart = scaling.centre[0] + _shift(problem) - self.centre
+        squares = (scaling.curvature * ~scaling.flat)[: sums.width]
+        return replace(
+            self,
+            measured=self.measured + sums.n_rows,
+            weight=self.weight + weight,
+            centre=self.centre + share * apart,
+            squares=self.squares + squares + self.weight * share * apart**2,
+        )
+
+
+def _shift(problem: LinearProblem) -> Vector | float:
+    return 0.0 if problem.shift is None else np.append(0.0, problem.shift)

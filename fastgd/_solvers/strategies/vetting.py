@@ -1,0 +1,132 @@
+"""Holds a method on a `Function` to account: a flat spot need not be a minimum."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._functions.problem import FunctionProblem
+from ..._problem.base import Problem
+from ..._types import Vector
+from ..base import DEFAULT_TOL, NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver
+from ..certificate.gap import measure_gap
+from ..certificate.probes import BOTTOMLESS, lower_point, noise, runs_away
+from ..methods.newton import exact_newton
+from .auto import Auto
+
+MOST_RESTARTS = 50
+FAR = 1e6  # times the start's size: time to ask whether the run will ever turn back
+LONG = 200  # iterations, after which a run that still moves outwards is looked into
+IDLE = 50  # iterations with no new lowest value, which no line search should need
+NO_MINIMUM = (
+    "Did not converge: the function has no minimum in this direction, and keeps improving as x "
+    "runs off to infinity. Add bounds, constraints or a penalty, or check the function's sign."
+)
+NOT_A_MINIMUM = (
+    "the gradient vanishes here, but there are better points nearby, as at a saddle. Start "
+    "elsewhere, or test the gradient with fg.check_gradient"
+)
+BLOCKED = (
+    "no better point was found along the gradient. The function may have a kink here, the "
+    "gradient may be wrong (fg.check_gradient tells), or tol may be finer than rounding allows"
+)
+
+
+@dataclass(frozen=True)
+class Vetted(Solver):
+    """`method`, with each claim to have converged put to the test.
+
+    A method that picks its own steps goes on from the lower point that refutes a claim.
+    """
+
+    method: Solver
+
+    def __repr__(self) -> str:
+        return repr(self.method)
+
+    @property
+    def _max_iter(self) -> int:  # type: ignore[override]
+        return self.method._max_iter
+
+    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+        assert isinstance(problem, FunctionProblem)
+        if not (goal.tol or goal.atol) or not problem.differentiable:
+            return (yield from self._steps(problem, x, goal))
+        goal.longest_batch = min(goal.longest_batch, IDLE)
+        for _ in range(MOST_RESTARTS):
+            steps = self._steps(problem, x, goal)
+            outcome = yield from _attempt(problem, steps, goal, self.method._own_coordinates)
+            if isinstance(outcome, str):
+                return outcome
+            if not self.method._own_coordinates:
+                break
+            x = outcome
+        return NOT_A_MINIMUM
+
+    def _steps(self, problem: FunctionProblem, x: Vector, goal: Goal) -> Iterates:
+        if isinstance(self.method, Auto) and problem.has_cheap_hessian:
+            return exact_newton(problem, x, goal, polish=goal.tol <= DEFAULT_TOL)
+        return self.method._iterates(problem, x, goal)
+
+
+def _attempt(
+    problem: FunctionProblem, steps: Iterates, goal: Goal, searches: bool
+) -> Generator[Iterate, None, str | Vector]:
+    """Returns why the method gave up, or a better point than the one where it ended."""
+    at = start = next(steps)
+    yield start
+    drift, reason = _Drift(start), None
+    while reason is None:
+        try:
+            at = next(steps)
+        except StopIteration as end:
+            reason, at = end.value, at._replace(steps=NO_STEPS)
+        count = 1 if at.steps is None else len(at.steps)
+        strays = drift.strays(at, count)
+        reason = reason or (STALLED if searches and drift.is_idle else None)
+        ends = reason is not None or (count >= goal.remaining and goal.max_iter is None)
+        if ends and reason in (None, STALLED):
+            at = _at_rounding_level(problem, at, goal)
+        near, lower = at.gap <= goal.allowed(at.value), None
+        if near or reason == STALLED:
+            lower = lower_point(problem, problem.at(at.x), goal.allowed(at.value))
+        scouted = at.x if at.value <= start.value else start.x
+        escaped = np.abs(scouted).max() > 1e100 * max(np.abs(start.x).max(), 1)
+        if escaped or ((near or strays or ends) and runs_away(problem, scouted, near)):
+            problem.no_minimum, reason, lower = NO_MINIMUM, STALLED, None
+        yield at._replace(gap=np.inf) if problem.no_minimum or lower is not None else at
+        if lower is not None and not drift.is_idle:
+            return lower
+    return BLOCKED if reason == STALLED else reason
+
+
+class _Drift:
+    """Notices a run that keeps moving outwards, and one that has long stopped falling."""
+
+    def __init__(self, start: Iterate) -> None:
+        self.size, self.lowest = max(np.abs(start.x).max(), 1), start.value
+        self.n_iter, self.due, self.lowest_at, self.is_idle = 0, LONG, 0, False
+
+    def strays(self, at: Iterate, count: int) -> bool:
+        self.n_iter += count
+        if at.value < self.lowest:
+            self.lowest, self.lowest_at = at.value, self.n_iter
+        self.is_idle = self.n_iter > 2 * self.lowest_at + IDLE and (
+            at.value - self.lowest > 1e-10 * abs(self.lowest)
+        )
+        size = np.abs(at.x).max()
+        if size < self.size * (2 if self.n_iter >= self.due else FAR) and at.value > BOTTOMLESS:
+            return False
+        self.size, self.due = size, 2 * self.n_iter + LONG
+        return True
+
+
+def _at_rounding_level(problem: FunctionProblem, at: Iterate, goal: Goal) -> Iterate:
+    """Where a method can go no further, a gap within the function's own noise is small enough."""
+    point = problem.at(at.x)
+    if not np.isfinite(point.value):
+        return at
+    goal.floor = max(goal.floor, noise(problem, point))
+    return at._replace(gap=measure_gap(problem, point, goal.allowed(at.value)))
