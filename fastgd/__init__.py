@@ -1,7 +1,5 @@
 """Fast, trustworthy logistic regression and other convex linear models."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +37,7 @@ if TYPE_CHECKING:
     from ._solvers.minimize import maximize as maximize
     from ._solvers.minimize import minimize as minimize
     from ._solvers.result import Result as Result
+    from ._solvers.result import Status as Status
     from ._solvers.tune import tune_step as tune_step
     from ._warnings import CollinearityWarning as CollinearityWarning
     from ._warnings import SeparationWarning as SeparationWarning
@@ -60,6 +59,7 @@ _HOMES = {
     "Result": "_solvers.result",
     "SGD": "_solvers.methods.sgd",
     "SeparationWarning": "_warnings",
+    "Status": "_solvers.result",
     "affine": "_functions.atoms",
     "check_convexity": "_functions.checks",
     "check_gradient": "_functions.checks",

@@ -1,7 +1,5 @@
 """Where a picture is drawn."""
 
-from __future__ import annotations
-
 from typing import Any
 
 try:

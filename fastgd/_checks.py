@@ -1,7 +1,5 @@
 """Checks of numbers and vectors that users pass. Each error names the argument and the place."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -9,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Vector
+from ._types import Matrix, Vector
 
 
 def number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
@@ -119,13 +117,17 @@ def costs(values: Any, n_classes: int) -> Vector:
     return matrix
 
 
+def pair(bounds: Any) -> Any:
+    if not isinstance(bounds, (tuple, list, np.ndarray)) or len(bounds) != 2:
+        raise ValueError(f"bounds must be a pair (lower, upper); got {bounds!r}.")
+    return bounds
+
+
 def box(bounds: Any, size: int) -> tuple[Vector, Vector] | tuple[None, None]:
     """`bounds=(lower, upper)` as two vectors, or two Nones if it limits nothing."""
     if bounds is None:
         return None, None
-    if not isinstance(bounds, (tuple, list, np.ndarray)) or len(bounds) != 2:
-        raise ValueError(f"bounds must be a pair (lower, upper); got {bounds!r}.")
-    lower = per_entry("The lower side of bounds", bounds[0], size, -np.inf)
+    lower = per_entry("The lower side of bounds", pair(bounds)[0], size, -np.inf)
     upper = per_entry("The upper side of bounds", bounds[1], size, np.inf)
     empty = ~((lower <= upper) & (lower < np.inf) & (upper > -np.inf))
     if empty.any():
@@ -140,3 +142,31 @@ def per_entry(name: str, values: Any, size: int, default: float) -> Vector:
     if array.shape not in ((), (size,)):
         raise ValueError(f"{name} must be a scalar or {size} values; got shape {array.shape}.")
     return np.full(size, array)
+
+
+def finite_box(bounds: Any, size: int, who: str) -> tuple[Vector, Vector]:
+    lower, upper = box(bounds, size)
+    if lower is None or upper is None or not np.isfinite([lower, upper]).all():
+        raise ValueError(f"{who} needs bounds=(lower, upper), finite for every variable.")
+    return lower, upper
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """None is a fixed seed, so that every run repeats."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    try:
+        return np.random.default_rng(0 if random_state is None else random_state)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"random_state must be None, an integer from 0, or a NumPy generator; got "
+            f"{random_state!r}."
+        ) from error
+
+
+def dense_matrix(A: Any) -> Matrix:
+    """A checked copy."""
+    A = finite("A", A.toarray() if hasattr(A, "toarray") else A)
+    if A.ndim != 2 or A.size == 0:
+        raise ValueError(f"A must be a matrix with at least one entry; got shape {A.shape}.")
+    return A.copy()

@@ -1,7 +1,5 @@
 """What this process will run on."""
 
-from __future__ import annotations
-
 import sys
 from functools import cache
 from numbers import Integral

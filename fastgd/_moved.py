@@ -7,10 +7,11 @@ from types import ModuleType
 from typing import Any
 
 _METHODS = ("accelerated", "descent", "grid", "lbfgs", "newton", "sgd")
-_FUNCTIONS = ("algebra", "atoms", "checks", "function", "objective")
+_FUNCTIONS = ("atoms", "checks", "function", "objective")
 MOVED = {
     "_objectives": "_functions",
-    "_objectives.losses": "_losses.base",
+    "_objectives.algebra": "_functions.function _functions.atoms",
+    "_objectives.losses": "_losses",
     "_objectives.sums": "_backends.cpu",
     "_reports": "_inference",
     "_reports.evaluation": "_inference.evaluation",
@@ -18,10 +19,11 @@ MOVED = {
     **{f"_objectives.{name}": f"_functions.{name}" for name in _FUNCTIONS},
     **{f"_solvers.{name}": f"_solvers.methods.{name}" for name in _METHODS},
 }
+RENAMED = {"Sums": "CpuBackend", "_named": "make_loss"}
 
 
 class MovedModules:
-    """An importer that Python asks last. An old module gets the contents of its successor."""
+    """An importer that Python asks last. An old module gets the contents of its successors."""
 
     def find_spec(self, name: str, *_: Any) -> Any:
         known = name.startswith("fastgd.") and name.removeprefix("fastgd.") in MOVED
@@ -31,8 +33,10 @@ class MovedModules:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        successor = import_module(f"fastgd.{MOVED[module.__name__.removeprefix('fastgd.')]}")
-        vars(module).update({k: v for k, v in vars(successor).items() if not k.startswith("__")})
+        for successor in MOVED[module.__name__.removeprefix("fastgd.")].split():
+            contents = vars(import_module(f"fastgd.{successor}"))
+            names = {k: v for k, v in contents.items() if not k.startswith("__")}
+            vars(module).update(names, **{k: names[v] for k, v in RENAMED.items() if v in names})
 
 
 sys.meta_path.append(MovedModules())

@@ -1,7 +1,5 @@
 """The logistic function on arrays."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Warnings, attributed to the user's own line."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import warnings

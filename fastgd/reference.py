@@ -10,8 +10,6 @@ Examples
 [[8.0], [4.0], [2.0]]
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import Any

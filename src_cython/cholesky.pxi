@@ -9,6 +9,11 @@ import numpy as np
 cdef enum:
     FACTOR_BLOCK = 64
 
+cdef double WEAK_PIVOT = 1e-10  # a smaller share of its diagonal entry is mostly rounding
+cdef double LEAST_PIVOT = 1e-290  # the squares that make a smaller one may have underflowed
+
+weak_pivot = WEAK_PIVOT
+
 
 @cython.final
 cdef class Cholesky:
@@ -57,12 +62,15 @@ cdef class Cholesky:
                 return -1
         return 0
 
-    cdef int eliminate(self, Py_ssize_t stop, double floor) except -1 nogil:
-        """Factors the first `stop` rows, and leaves the Schur complement in the others."""
+    cdef int eliminate(self, Py_ssize_t stop, double floor, double margin) except -1 nogil:
+        """Factors the first `stop` rows, once their diagonal has lost the share `margin`. Leaves
+        the Schur complement in the others.
+        """
         cdef Py_ssize_t first = 0, end, k, ld = self.ld
         cdef Watch watch = Watch(0, 0)
         for k in range(stop):
             self.diagonal[k] = self.u[k * ld + k]
+            self.u[k * ld + k] *= 1 - margin
         self.least_pivot = 1
         while first < stop:
             end = min(first + FACTOR_BLOCK, stop)
@@ -90,7 +98,7 @@ cdef class Cholesky:
         cdef double scale
         cdef Py_ssize_t j
         self.subtract_rows(k, first, k)
-        if row[k] > floor * self.diagonal[k] and row[k] > 0:
+        if row[k] > floor * self.diagonal[k] and row[k] > LEAST_PIVOT:
             self.least_pivot = min(self.least_pivot, row[k] / self.diagonal[k])
             scale = 1 / sqrt(row[k])
             for j in range(k, self.size):
@@ -152,12 +160,12 @@ cdef class Cholesky:
                 gone[j] = cosine * gone[j] - sine * entry
         memset(gone + k, 0, 8 * (self.size - k))
 
-    def factor(self, const double[:, ::1] matrix, double floor):
+    def factor(self, const double[:, ::1] matrix, double floor, double margin=0):
         require_length("a row of the matrix", matrix.shape[1], self.capacity)
         require_length("a column of the matrix", matrix.shape[0], self.capacity)
         with nogil:
             self.gather(&matrix[0, 0], self.capacity, NULL, self.capacity)
-            self.eliminate(self.size, floor)
+            self.eliminate(self.size, floor, margin)
 
     def solve(self, const double[::1] b):
         require_length("b", b.shape[0], self.size)

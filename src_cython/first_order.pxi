@@ -64,12 +64,6 @@ cdef class Residuals(Sweep):
             for i in range(tile.count):
                 self.out[(tile.start + i) * self.stride + k] = tile.work[k * tile.ld + i]
 
-    cdef int write(self, const double* x, double* out, Py_ssize_t stride) except -1 nogil:
-        """Each row's weight · ∂loss/∂z, with rows `stride` apart."""
-        self.rows.pack(x, self.x)
-        self.out, self.stride = out, stride
-        return self.run()
-
 
 def values(Rows rows, const double[::1] x):
     """The loss of each output (all in the first, if they are coupled)."""
@@ -77,6 +71,16 @@ def values(Rows rows, const double[::1] x):
     sweep.x = sweep.packed_copy(x)
     sweep.run_from_python()
     return [sweep.sums[k] for k in range(rows.outputs)]
+
+
+def derivatives(Rows rows, const double[::1] x):
+    """Each row's weight · ∂loss/∂z, a column for each output."""
+    cdef Residuals sweep = Residuals(rows)
+    result = np.empty((rows.layout.n_rows, rows.outputs))
+    sweep.x, sweep.stride = sweep.packed_copy(x), rows.outputs
+    sweep.out = <double*>start_of(result.ravel())
+    sweep.run_from_python()
+    return result
 
 
 @cython.final

@@ -17,11 +17,19 @@ include "losses/loss.pxi"
 include "losses/logistic.pxi"
 include "losses/multinomial.pxi"
 include "losses/squared.pxi"
+include "losses/piecewise.pxi"
 include "losses/absolute.pxi"
+
+include "penalties/penalty.pxi"
+include "penalties/elastic_net.pxi"
 
 include "sweep.pxi"
 include "first_order.pxi"
 include "second_order.pxi"
+
+include "certificate/rounding.pxi"
+include "certificate/dual_point.pxi"
+include "certificate/dual_step.pxi"
 
 include "solvers/oracle.pxi"
 include "solvers/stepper.pxi"

@@ -1,8 +1,11 @@
-# Memory, threads and Ctrl-C.
+# Memory, arrays, threads and Ctrl-C.
 
 cimport cython
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 from posix.stdlib cimport posix_memalign
+
+import numpy as np
 
 cdef extern from "runtime.h" nogil:
     const bint HAS_OPENMP
@@ -81,4 +84,20 @@ cdef inline bint interrupted(Watch* watch, double work) noexcept nogil:
 cdef int require_length(str name, Py_ssize_t length, Py_ssize_t expected) except -1:
     if length != expected:
         raise ValueError(f"{name} has {length} values, but {expected} were expected")
+    return 0
+
+
+cdef object array_from(const double* values, Py_ssize_t n):
+    result = np.empty(n)
+    cdef double[::1] out = result
+    if n:
+        memcpy(&out[0], values, 8 * n)
+    return result
+
+
+cdef int copy_into(double* out, str name, values, Py_ssize_t n) except -1:
+    cdef const double[::1] flat = np.ascontiguousarray(values, dtype=float).ravel()
+    require_length(name, flat.shape[0], n)
+    if n:
+        memcpy(out, &flat[0], 8 * n)
     return 0

@@ -1,6 +1,7 @@
 # Sweeps over the curvature Hᵢ of each row's loss.
 
 cimport cython
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -15,6 +16,7 @@ cdef class Hessian(Sweep):
 
     def __init__(self, Rows rows not None, bint single=False):
         cdef Py_ssize_t blocks = rows.outputs
+        rows.require_targets()
         if isinstance(rows.layout, CompressedColumns):
             raise TypeError("a Hessian needs sparse data by rows")
         if rows.loss.coupled:
@@ -98,6 +100,7 @@ cdef class Curved(Sweep):
     cdef int begin(
         self, Rows rows, const double[::1] x, const double[::1] v, Py_ssize_t n_sums
     ) except -1:
+        rows.require_targets()
         self.plan(rows, n_sums, 4)
         self.x = self.packed_copy(x)
         self.v = NULL if v is None else self.packed_copy(v)
@@ -140,6 +143,44 @@ def hessian_product(Rows rows, const double[::1] x, const double[::1] v not None
     sweep.begin(rows, x, v, rows.packed_size)
     sweep.run_from_python()
     return sweep.unpacked(sweep.sums)
+
+
+@cython.final
+@cython.internal
+cdef class Directional(Curved):
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.rows.targets(tile)
+        cdef Py_ssize_t size = self.buffer_size(), k, i
+        cdef double* slopes = tile.work + size
+        cdef double* t = slopes + size
+        cdef double* product = t + size
+        cdef double* own = sums + self.rows.packed_size + self.rows.head
+        self.rows.scores(tile, self.x, tile.work)
+        memcpy(slopes, tile.work, 8 * size)
+        self.rows.loss.residuals(&targets, slopes, sums + self.rows.packed_size)
+        self.rows.loss.prepare(&targets, tile.work)
+        self.rows.changes(tile, self.v, t)
+        memcpy(product, t, 8 * size)
+        self.rows.loss.multiply(&targets, tile.work, product)
+        for k in range(self.rows.outputs):
+            own[0] += inner(t + k * tile.ld, slopes + k * tile.ld, tile.count)
+            own[1] += inner(t + k * tile.ld, product + k * tile.ld, tile.count)
+            for i in range(k * tile.ld, k * tile.ld + tile.count):
+                own[2] += (t[i] * slopes[i]) * (t[i] * slopes[i])
+        self.rows.accumulate(tile, product, sums)
+
+
+def along(Rows rows, const double[::1] x, const double[::1] v not None):
+    """Along v: the slope, the curvature, the sum of the rows' squared slopes, and the Hessian · v.
+
+    They come from each row's change of score, in which nearly dependent columns have cancelled
+    already. That keeps twice the digits of the gradient or the Hessian.
+    """
+    cdef Directional sweep = Directional()
+    cdef Py_ssize_t own = rows.packed_size + rows.head
+    sweep.begin(rows, x, v, own + 3)
+    sweep.run_from_python()
+    return sweep.sums[own], sweep.sums[own + 1], sweep.sums[own + 2], sweep.unpacked(sweep.sums)
 
 
 @cython.final
@@ -195,66 +236,21 @@ def influence(
 
 @cython.final
 @cython.internal
-cdef class DualCheck(Curved):
-    cdef double* drift
-    cdef const double* inflation
-
+cdef class InterceptCurvature(Curved):
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
-        cdef Targets targets = self.rows.targets(tile)
-        cdef double* t = tile.work + self.buffer_size()
-        cdef double* product = t + self.buffer_size()
-        cdef double* drift = product + self.buffer_size()
-        cdef vd zero = splat(0), cost = zero, unsafe = zero, saturated = zero, factor, form, reach
-        cdef Py_ssize_t v, i, k, ld = tile.ld
-        self.rows.scores(tile, self.x, tile.work)
-        for v in range(vectors_in(tile.count)):
-            i = v * LANES
-            reach = self.rows.loss.reach(tile.work + i, ld)
-            saturated += if_less(reach, splat(30.0), zero, weights_at(&targets, i))
-        self.rows.loss.prepare(&targets, tile.work)
-        self.rows.changes(tile, self.v, t)
-        for k in range(self.rows.outputs):
-            for v in range(vectors_in(tile.count)):
-                store(product + k * ld + v * LANES, load(t + k * ld + v * LANES))
-        self.rows.loss.multiply(&targets, tile.work, product)
-        if self.drift != NULL:
-            self.rows.changes(tile, self.drift, drift)
-        for v in range(vectors_in(tile.count)):
-            i, form, factor = v * LANES, zero, splat(1.0)
-            for k in range(self.rows.outputs):
-                form += load(t + k * ld + i) * load(product + k * ld + i)
-            if self.inflation != NULL:
-                factor = load_first(self.inflation + tile.start + i, tile.count - i)
-            if self.drift != NULL:
-                reach = self.rows.loss.reach(drift + i, ld)
-                factor = factor / exp_floored(-reach)
-            cost += factor * form
-            reach = factor * self.rows.loss.reach(t + i, ld)
-            form = if_less(form, splat(1e-100), zero, form)  # a row at exp's floor adds nothing
-            unsafe += if_less(reach, splat(0.5), zero, form)
-        sums[0] += total(cost)
-        sums[1] += total(unsafe)
-        sums[2] += total(saturated)
+        cdef Targets targets = self.prepare(tile)
+        cdef double* h = tile.work + self.buffer_size()
+        cdef Py_ssize_t k, other, outputs = self.rows.outputs
+        for k in range(outputs):
+            for other in range(k, outputs if self.rows.loss.coupled else k + 1):
+                self.rows.loss.curvature(&targets, tile.work, k, other, h)
+                sums[k * outputs + other] += padded_sum(h, tile.count)
 
 
-def dual_cost(
-    Rows rows, const double[::1] x, const double[::1] step not None,
-    const double[::1] drift, const double[::1] inflation,
-):
-    """The loss's share of the duality gap at x + drift, infinite where there is no bound; and
-    whether some row's probability is 0 or 1 to within rounding.
-
-    If `step` solves a Newton system whose matrix is Σ xᵢHᵢ(x)xᵢᵀ over these rows, then adding
-    Hᵢtᵢ, with tᵢ = xᵢ·step, to their residuals gives a point that meets the dual's equations. It
-    lies in the dual's domain if fᵢ·|tᵢ| < 1, and costs at most Σ fᵢ·tᵢHᵢtᵢ, where fᵢ bounds how
-    far Hᵢ overstates the row's true curvature: its sampling weight `inflation`, times e^|xᵢ·drift|.
-    """
-    cdef DualCheck sweep = DualCheck()
-    sweep.begin(rows, x, step, 3)
-    if drift is not None:
-        sweep.drift = sweep.packed_copy(drift)
-    if inflation is not None:
-        require_length("inflation", inflation.shape[0], rows.layout.n_rows)
-        sweep.inflation = start_of(inflation)
+def intercept_hessian(Rows rows, const double[::1] x):
+    """Σ Hᵢ, which is the Hessian's block for the intercepts."""
+    cdef InterceptCurvature sweep = InterceptCurvature()
+    sweep.begin(rows, x, None, rows.outputs * rows.outputs)
     sweep.run_from_python()
-    return sweep.sums[0] if sweep.sums[1] == 0 else np.inf, sweep.sums[2] > 0
+    upper = array_from(sweep.sums, rows.outputs * rows.outputs).reshape(rows.outputs, -1)
+    return np.diag(upper.diagonal()) - np.triu(upper, 1) - np.triu(upper, 1).T

@@ -114,12 +114,16 @@ cdef class Rows:
             fetch_values(rows.weights + tile.count, tile.count)
         return rows
 
-    cdef void changes(self, Tile* tile, const double* packed, double* z) noexcept nogil:
-        """z ← X·w + b."""
+    cdef inline void intercepts(self, Tile* tile, const double* packed, double* z) noexcept nogil:
+        """z ← b."""
         cdef Py_ssize_t k, v
         for k in range(self.outputs):
             for v in range(vectors_in(tile.count)):
                 store(z + k * tile.ld + v * LANES, splat(packed[k]))
+
+    cdef void changes(self, Tile* tile, const double* packed, double* z) noexcept nogil:
+        """z ← X·w + b."""
+        self.intercepts(tile, packed, z)
         self.layout.scores(tile, self.outputs, packed + self.head, self.ld, z)
 
     cdef void scores(self, Tile* tile, const double* packed, double* z) noexcept nogil:

@@ -87,6 +87,7 @@ def test_results_keep_their_history(stored):
     for name, result in stored["results"].items():
         assert isinstance(result, fg.Result)
         assert result.converged == (name == "converged")
+        assert result.status is fg.Status(name.partition(",")[0])
         assert result.history.value[-1] == result.value
 
 

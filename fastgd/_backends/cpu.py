@@ -1,85 +1,98 @@
-"""Sums of a loss over the rows of X. They add across partitions."""
+"""Rows in this process's memory, summed by the compiled kernels."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
-from .._data import Data
+from .. import _checks
+from .._data import Data, as_data
 from .._data.dense import DenseData
+from .._data.schema import Schema
 from .._kernels import kernels
-from .._losses.base import LOSSES, Loss
+from .._losses import Loss, Squared
 from .._types import Indices, Matrix, Vector
+from . import costs
+from .base import Backend, Inputs, Request
 
 
 @dataclass(eq=False)
-class Sums:
-    """Σᵢ weightsᵢ · loss(yᵢ, xᵢ·w + b + offsetᵢ) and its derivatives, with no penalty.
-
-    x is [b, w], or w without an intercept, one block an output. All inputs are already checked.
-    """
+class CpuBackend(Backend):
+    """Its fields have been checked already."""
 
     data: Data
     loss: Loss
-    y: Vector | None  # None serves for everything but the value and the gradient
+    y: Vector | None  # None serves for predictions alone
     weights: Vector | None = None
     offset: Vector | None = None
     intercept: bool = True
     outputs: int = 1
     threads: int = 1
+    inflation: Vector | None = None  # for a sample: the factor that each row's weight carries
     tally: kernels.Tally = field(default_factory=kernels.Tally)
 
-    partitioned = False  # true where the rows lie with Dask, and only sums over them can be had
+    name, has_rows = "in-memory", True
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the compiled objects, which are made again."""
-        return {name: value for name, value in vars(self).items() if name not in ("rows", "tally")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, tally=kernels.Tally())
-
-    @property
-    def n_rows(self) -> int:
-        return self.data.n_rows
-
-    @property
-    def width(self) -> int:
-        return self.data.n_columns + self.intercept
-
-    @cached_property
-    def rows(self) -> kernels.Rows:
-        offset = None if self.offset is None else self.offset.ravel()
-        loss = self.loss.kernel(self.outputs)
-        return kernels.Rows(
-            self.data.kernel, loss, self.y, self.weights, offset, self.intercept, self.threads,
+    def __post_init__(self) -> None:
+        layout, outputs = self.data.kernel, self.outputs
+        self.n_rows, self.n_columns = layout.n_rows, layout.n_columns
+        self.schema = self.data.schema or Schema(self.n_columns)
+        self.level_groups = self.data.level_groups
+        self.targets = cast(Vector, self.y), self.weights
+        self.pass_cost = costs.of_pass(self.n_rows, layout.row_cost, outputs)
+        gram = costs.of_gram(self.n_rows, layout.gram_cost, outputs, self.is_coupled)
+        self.hessian_cost = self.pass_cost + gram
+        self.rows = kernels.Rows(
+            layout, self.loss.kernel(outputs), self.y, self.weights,
+            None if self.offset is None else self.offset.ravel(), self.intercept, self.threads,
             self.tally,
         )  # fmt: skip
 
-    @property
-    def coupled(self) -> bool:
-        """Whether the outputs interact, so that adding the same to all changes nothing."""
-        return self.rows.loss.coupled
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
 
-    def by_rows(self) -> Sums:
-        data = self.data.by_rows()
-        return self if data is self.data else replace(self, data=data)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        CpuBackend.__init__(self, **state)
 
-    # Sums.
+    @classmethod
+    def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, np.ndarray | None]:
+        data = as_data(inputs.X, request.penalised, request.penalty_factor)
+        n_rows, (reader, intercept, _, _, threads) = data.n_rows, request
+        loss, y, weights, outputs, classes = reader.read(inputs.y, inputs.sample_weight, n_rows)
+        offset = _checks.offsets(inputs.offset, n_rows, outputs)
+        return cls(data, loss, y, weights, offset, intercept, outputs, threads), classes
 
-    def total(self, name: str, function: Callable[[Sums], Any]) -> Any:
-        """`function` of each partition, added up. In memory there is one."""
-        return function(self)
+    @classmethod
+    def predict(cls, method: Callable[..., Any], model: Any, X: Any, offset: Any) -> Any:
+        return method(model, X, offset)
+
+    @classmethod
+    def score(cls, metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
+        return metric(inputs.y, model.predict(inputs.X), sample_weight=inputs.sample_weight)
+
+    @cached_property
+    def offset_range(self) -> Matrix | None:  # type: ignore[override]
+        if self.offset is None:
+            return None
+        offset, weights = self.offset, self.weights
+        if weights is not None:
+            offset, weights = offset[weights > 0], weights[weights > 0]
+        return np.array([offset.min(axis=0), np.average(offset, 0, weights), offset.max(axis=0)])
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
         return kernels.value_gradient(self.rows, x)
 
     def values(self, x: Vector) -> Vector:
-        """The value for each output; all in the first, if they interact."""
         return np.array(kernels.values(self.rows, x))
+
+    def value_of_intercepts(self, intercepts: Vector) -> float:
+        nothing = DenseData(np.empty((self.n_rows, 0)))
+        bare = replace(self, data=nothing, intercept=True, tally=kernels.Tally())
+        return bare.value_gradient(intercepts)[0]
 
     def hessian(self, x: Vector, single: bool = False) -> Matrix:
         return kernels.hessian(self.by_rows().rows, x, single)
@@ -88,79 +101,96 @@ class Sums:
         return kernels.hessian_product(self.rows, x, v)
 
     def moments(self, x: Vector) -> tuple[Vector, Vector]:
-        """[Σh, Σhx] and [Σh, Σhx²] for each output, h being a row's weighted curvature."""
         return kernels.moments(self.rows, x)
 
-    def dual_cost(
-        self, x: Vector, step: Vector, drift: Vector | None = None, inflation: Vector | None = None
-    ) -> tuple[float, bool]:
-        return kernels.dual_cost(self.rows, x, step, drift, inflation)
+    def intercept_hessian(self, x: Vector) -> Matrix:
+        return kernels.intercept_hessian(self.rows, x)
 
-    def value_of_intercepts(self, intercepts: Vector) -> float:
-        """The value where every weight is zero. X is not read."""
-        nothing = DenseData(np.empty((self.n_rows, 0)))
-        bare = replace(self, data=nothing, intercept=True, tally=kernels.Tally())
-        return bare.value_gradient(intercepts)[0]
+    def along(self, x: Vector, v: Vector) -> tuple[float, float, float, Vector]:
+        return kernels.along(self.rows, x, v)
 
-    def best_intercepts(self) -> Vector:
-        assert self.y is not None
-        if self.offset is None:
-            return self.loss.best_intercept(self.y, self.weights, self.outputs)
-        shift = np.average(self.offset, axis=0, weights=self.weights)
-        return self.loss.best_intercept(self.y, self.weights, self.outputs) - shift
+    def dual_point(
+        self, x: Vector, step: Vector, anchor: Vector | None = None, with_slopes: bool = False
+    ) -> tuple[float, float, Any]:
+        return kernels.dual_point(self.rows, x, step, anchor, self.inflation, with_slopes)
 
-    def resolution(self) -> float:
-        """A gap that rounding in the residuals would hide."""
-        if self.loss.saturates or self.y is None:
-            return 0.0
-        weighted = self.y if self.weights is None else self.weights * self.y
-        if self.loss.quadratic:
-            return 1e-30 * self.width * kernels.dot(weighted, self.y)
-        return 1e-15 * float(np.abs(weighted).sum())
+    def magnitudes(self) -> Vector:
+        return self.data.magnitudes()
 
-    # Costs, in nanoseconds on one core of a reference machine. Only their ratios matter.
+    def far_values(self) -> Vector | None:
+        return self.with_weight().data.far_values()
 
-    @property
-    def pass_cost(self) -> float:
-        row = self.data.kernel.row_cost
-        return self.n_rows * (row + (row / 4 + 4) * self.outputs)
+    def total(self, name: str, function: Callable[[Any], Any]) -> Any:
+        return function(self)
 
-    @property
-    def hessian_cost(self) -> float:
-        blocks = self.outputs * (self.outputs + 1) / 2 if self.coupled else self.outputs
-        return self.pass_cost + self.n_rows * blocks * self.data.kernel.gram_cost
+    def map(self, function: Callable[[Any], Any]) -> Self:
+        return function(self)
 
-    # Values for each row, and parts of the data.
+    def reweighted(self, factor: float) -> Self:
+        return replace(self, weights=factor * cast(Vector, self.weights))
 
-    def predict(self, x: Vector, probabilities: bool = False) -> Matrix:
+    def without_offsets(self) -> Self:
+        if self.offset is None or self.y is None or not self.loss.depends_on_residual:
+            return self
+        return replace(self, y=self.y - self.offset, offset=None)
+
+    def least_squares(self) -> Self:
+        return self.weighted_squares(self.weights)
+
+    def take_columns(self, columns: Indices) -> Self:
+        return replace(self, data=self.data.take_columns(columns, self.threads))
+
+    def oracle(self, problem: Any, second_order: bool) -> kernels.Oracle:
+        if not second_order or self.outputs > 1:  # Python assembles the Hessian of many outputs
+            return kernels.RowsOracle(problem, self.rows, problem.penalty.kernel)
+        rows = self.by_rows().rows
+        return kernels.RowsOracle(problem, rows, problem.penalty.kernel, kernels.Hessian(rows))
+
+    # What only a back end that has its rows can do.
+
+    def scores(self, x: Vector, probabilities: bool = False) -> Matrix:
         result, finite = kernels.predict(self.rows, x, probabilities)
         if not finite:
-            self.data.check_values()
+            self.check_values()
         return result
+
+    def derivatives(self, x: Vector) -> Matrix:
+        """Each row's weight · ∂loss/∂score, a column for each output."""
+        return kernels.derivatives(self.rows, x)
 
     def transposed_product(self, r: Vector) -> Vector:
         """[Σr, Xᵀr] for each column of r, one an output."""
         return kernels.transposed_product(self.rows, np.ascontiguousarray(r).ravel())
 
-    def squares(self, weights: Vector | None) -> Sums:
-        """The squared loss on this data: its Hessian is [1 X]ᵀ diag(weights) [1 X]."""
-        return replace(self, loss=LOSSES["squared"], weights=weights, offset=None, outputs=1)
-
     def influence(self, x: Vector, linear: Vector, quadratic: Vector) -> Vector:
         return kernels.influence(self.rows, x, linear, quadratic)
 
-    def take_rows(self, rows: Indices, factors: Vector | None = None) -> Sums:
-        """Some rows, their weights multiplied by `factors`."""
-        y, weights, offset = (
-            a if a is None else a[rows] for a in (self.y, self.weights, self.offset)
-        )
-        if factors is not None:
-            weights = factors if weights is None else weights * factors
-        return replace(self, data=self.data.take_rows(rows), y=y, weights=weights, offset=offset)
+    def weighted_squares(self, weights: Vector | None) -> Self:
+        return replace(self, loss=Squared(), weights=weights, offset=None, outputs=1)
 
-    def take_columns(self, columns: Indices) -> Sums:
-        return replace(self, data=self.data.take_columns(columns, self.threads))
+    def by_rows(self) -> Self:
+        data = self.data.by_rows()
+        return self if data is self.data else replace(self, data=data)
 
-    def recentred(self) -> tuple[Sums, Vector | None]:
-        data, shift = self.data.recentred()
-        return (self if shift is None else replace(self, data=data)), shift
+    def take_rows(self, rows: Indices, inflation: Vector | None = None) -> Self:
+        """Some rows, their weights multiplied by `inflation`."""
+        y, weights, offset = (a if a is None else a[rows] for a in (*self.targets, self.offset))
+        if inflation is not None:
+            weights = inflation if weights is None else weights * inflation
+        data = self.data.take_rows(rows)
+        return replace(self, data=data, y=y, weights=weights, offset=offset, inflation=inflation)
+
+    def with_weight(self) -> Self:
+        """Without the rows of zero weight."""
+        if self.weights is None or self.weights.all():
+            return self
+        return self.take_rows(np.flatnonzero(self.weights))
+
+    def shifted(self, shift: Vector) -> Self:
+        return replace(self, data=self.data.shifted(shift))
+
+
+def in_memory(backend: Backend, what: str) -> CpuBackend:
+    """The back end with its methods for single rows, or an error that names `what` needs them."""
+    backend.require_rows(what)
+    return cast(CpuBackend, backend)

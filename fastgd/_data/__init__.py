@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._dask import is_dask, refuse_dask
 from .base import Data
 from .dense import DenseData
 
@@ -23,7 +22,6 @@ def as_data(X: Any, penalised: bool = True, penalty_factor: Any = None) -> Data:
         return DenseData.checked(X)
     if isinstance(X, Data):
         return X
-    refuse_dask(X, "This function")
     if (frame := as_frame(X)) is not None:
         return frame.data(frame.schema().with_baselines(penalised, penalty_factor))
     from scipy.sparse import issparse
@@ -37,7 +35,7 @@ def as_data(X: Any, penalised: bool = True, penalty_factor: Any = None) -> Data:
 
 def as_frame(X: Any) -> Frame | None:
     """X as a `Frame`, if it is a table."""
-    if isinstance(X, (np.ndarray, list)) or not hasattr(type(X), "columns") or is_dask(X):
+    if isinstance(X, (np.ndarray, list)) or not hasattr(type(X), "columns"):
         return None
     from .frames import Frame, is_table
 

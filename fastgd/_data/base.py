@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -13,21 +13,16 @@ from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
 from .schema import Schema
 
-# Beyond these sizes a column's square is no longer a float64.
-LARGEST, SMALLEST = 1e140, 1e-140
+FAR = 8  # a column is far from zero if its values are so many times their spread
+BLOCK_VALUES = 2**20  # in a dense copy of a few rows
 
 
 class Data(ABC):
     """A read-only matrix of the model's columns, with the kernel layout that reads it."""
 
     kernel: kernels.Layout
+    rows: Indices | None  # of the user's X, if these are only some
     schema: Schema | None = None  # for a table
-
-    @property
-    def names(self) -> list[str] | None:
-        """One a model column, if X has any."""
-        schema = self.schema
-        return schema.model_names if schema and (schema.names or schema.levels) else None
 
     @property
     def level_groups(self) -> list[slice]:
@@ -55,19 +50,19 @@ class Data(ABC):
         """A dense float64 copy of a few rows."""
 
     @abstractmethod
-    def recentred(self) -> tuple[Data, Vector | None]:
-        """The data less a shift, if a column lies so far from zero that digits would cancel."""
+    def far_values(self) -> Vector | None:
+        """A value of each column that lies far from zero, and 0 for the others; or None."""
 
     @abstractmethod
     def shifted(self, shift: Vector) -> Data:
-        """The data less a shift that `recentred` gave, here or on other rows like these."""
+        """The data less values that `far_values` gave, here or on other rows like these."""
 
     def by_rows(self) -> Data:
         """The same matrix in a layout that has Gram products and reads single rows."""
         return self
 
     def row_blocks(self) -> Iterator[tuple[int, Matrix]]:
-        step = max(2**20 // max(self.n_columns, 1), 1)
+        step = max(BLOCK_VALUES // max(self.n_columns, 1), 1)
         for start in range(0, self.n_rows, step):
             yield start, self.block(slice(start, start + step))
 
@@ -77,48 +72,17 @@ class Data(ABC):
         for start, block in self.row_blocks():
             if not np.isfinite(block).all():
                 row, column = np.argwhere(~np.isfinite(block))[0]
-                self.refuse_value(block[row, column], self.source_row(start + row), column)
+                self.refuse_value(block[row, column], start + row, column)
             np.maximum(largest, np.abs(block).max(axis=0), out=largest)
         return largest
 
-    def check_values(self, refuse_tiny: bool = False) -> None:
-        """Raises if a value is to blame for a sum that is not finite. Slow: call it only then."""
-        largest = self.magnitudes()
-        extreme = (largest > LARGEST) | (refuse_tiny & (largest > 0) & (largest < SMALLEST))
-        if extreme.any():
-            column = int(np.argmax(extreme))
-            raise ValueError(
-                f"X's column {self.label(column)} has values of size {largest[column]:.0e}, too "
-                f"{'large' if largest[column] > 1 else 'small'} to square. Rescale the column to "
-                f"between {SMALLEST:g} and {LARGEST:g}."
-            )
-
-    def source_row(self, row: int) -> int:
-        """The row's number in the user's X."""
-        return row
-
-    def label(self, column: int) -> str:
-        return str(column) if self.names is None else repr(self.names[column])
-
-    def listed(self, columns: Indices, most: int = 12) -> str:
-        """Such as "columns 'age', 'sex' and 3 more"."""
-        labels = [self.label(column) for column in columns[:most]]
-        labels += [f"{len(columns) - most:,} more"] * (len(columns) > most)
-        if len(labels) == 1:
-            return f"column {labels[0]}"
-        return f"columns {', '.join(labels[:-1])} and {labels[-1]}"
-
     def refuse_value(self, value: float, row: int, column: int) -> NoReturn:
+        row = row if self.rows is None else self.rows[row]
+        place = (self.schema or Schema(self.n_columns)).listed([column])
         raise ValueError(
-            f"X has {_checks.describe_non_finite(value)} at row {row}, column "
-            f"{self.label(column)}. Drop the row or impute it, for example with "
-            "sklearn.impute.SimpleImputer."
+            f"X has {_checks.describe_non_finite(value)} at row {row}, {place}. Drop the row or "
+            "impute it, for example with sklearn.impute.SimpleImputer."
         )
-
-    def per_column(self, name: str, values: Any, default: float) -> Vector:
-        """A scalar, one value an input column or a dict by name, as one value a model column."""
-        schema = self.schema or Schema(self.n_columns)
-        return np.repeat(schema.per_input(name, values, default), schema.widths)
 
 
 def require_matrix(shape: tuple[int, ...]) -> None:
@@ -135,12 +99,18 @@ def require_matrix(shape: tuple[int, ...]) -> None:
 
 
 def far_from_zero(data: Data) -> Vector | None:
-    """A value from each column whose spread, in a sample, is under a 30th of its size; else 0."""
-    far = np.ones(data.n_columns, dtype=bool)
-    for count in (8, 256):
+    """A value from each column that is far from zero in a sample of the rows; else 0."""
+    for count in (8, 256):  # the first sample settles it for most data
         sample = data.block(slice(None, None, max(data.n_rows // count, 1)))
-        with np.errstate(invalid="ignore", over="ignore"):
-            far &= np.abs(sample - sample[0]).max(axis=0) < np.abs(sample[0]) / 30
-        if not far.any():
-            return None
-    return np.where(far, sample[0], 0.0)
+        if (values := kernels.far_values(sample, FAR)) is None:
+            break
+    return values
+
+
+def far_among(data: Data, columns: Indices) -> Vector | None:
+    """The same, where only these columns can be."""
+    if len(columns) == 0 or (some := far_from_zero(data.take_columns(columns))) is None:
+        return None
+    values = np.zeros(data.n_columns)
+    values[columns] = some
+    return values

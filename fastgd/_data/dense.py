@@ -65,12 +65,8 @@ class DenseData(Data):
         block = (block if self.columns is None else block[:, self.columns]).astype(np.float64)
         return block if self.shift is None else block - self.shift
 
-    def recentred(self) -> tuple[Data, Vector | None]:
-        shift = far_from_zero(self) if self.shift is None else None
-        return (self if shift is None else self.shifted(shift)), shift
+    def far_values(self) -> Vector | None:
+        return far_from_zero(self) if self.shift is None else None
 
     def shifted(self, shift: Vector) -> Data:
         return DenseData(self.X, self.rows, shift, self.columns, self.schema)
-
-    def source_row(self, row: int) -> int:
-        return row if self.rows is None else int(self.rows[row])

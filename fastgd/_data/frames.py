@@ -1,7 +1,5 @@
 """Reads pandas, Polars and PyArrow tables, column by column."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, NoReturn
 
 import narwhals.stable.v2 as nw

@@ -1,15 +1,12 @@
 """A classifier's targets: labels or proportions, and class weights."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from .. import _checks
-from .._types import Vector
+from .._types import Mask, Vector
 from .._warnings import warn
 
 
@@ -28,12 +25,14 @@ class Labels(NamedTuple):
         return np.array([(weights * (1 - self.y)).sum(), (weights * self.y).sum()])
 
 
-def target_column(y: Any, n_rows: int) -> np.ndarray:
+def target_column(y: Any, n_rows: int, warns: bool = True) -> np.ndarray:
     """Any estimator's y as a 1-D array."""
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise ValueError("fastgd requires y to be passed, but the target y is None.")
     array = np.asarray(y)
-    if array.ndim == 2 and array.shape[1] == 1:
+    if warns and array.ndim == 2 and array.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warn(message, DataConversionWarning)
     return _checks.one_per_row("y", array, n_rows)
@@ -49,7 +48,7 @@ def read_labels(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> L
     if labels.weights is not None:
         if not labels.weights.any():
             raise ValueError("class_weight leaves every row with a weight of zero.")
-        labels = without_empty_classes(labels)
+        labels = keep_classes(labels, labels.totals() > 0)
     if len(labels.classes) < 2:
         raise ValueError(
             f"y has only one class, {labels.classes.tolist()[0]!r}"
@@ -59,7 +58,7 @@ def read_labels(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> L
     return labels
 
 
-def read_batch_labels(
+def read_batch(
     y: Any, classes: np.ndarray, sample_weight: Any, class_weight: Any, n_rows: int
 ) -> Labels:
     """For a batch, which may lack some of the classes."""
@@ -171,8 +170,8 @@ def weighted(labels: Labels, factors: Vector) -> Labels:
     return Labels(classes, y, by_row)
 
 
-def without_empty_classes(labels: Labels) -> Labels:
-    present = labels.totals() > 0
+def keep_classes(labels: Labels, present: Mask) -> Labels:
+    """Renumbers the classes. The rows of the others must have no weight."""
     if present.all():
         return labels
     numbers = np.maximum(np.cumsum(present) - 1.0, 0)

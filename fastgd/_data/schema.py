@@ -13,6 +13,7 @@ from .. import _checks
 from .._types import Indices, Vector
 
 Level: TypeAlias = str | int | float
+MOST_LISTED = 12  # columns in a message
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,19 @@ class Schema:
                 names.append(name)
         return names
 
+    def level_groups(self) -> list[slice]:
+        edges = np.cumsum([0, *self.widths])
+        return [slice(edges[j], edges[j + 1]) for j in self.levels if self.widths[j]]
+
+    def listed(self, columns: Indices | list[Any]) -> str:
+        """Model columns in words, such as "columns 'age', 'sex' and 3 more"."""
+        named = self.names or self.levels
+        labels = [repr(self.model_names[j]) if named else str(j) for j in columns[:MOST_LISTED]]
+        labels += [f"{len(columns) - MOST_LISTED:,} more"] * (len(columns) > MOST_LISTED)
+        if len(labels) == 1:
+            return f"column {labels[0]}"
+        return f"columns {', '.join(labels[:-1])} and {labels[-1]}"
+
     def with_baselines(self, penalised: bool, penalty_factor: Any) -> Schema:
         """A column that no penalty holds needs a baseline: its levels add up to the intercept."""
         if not self.levels:
@@ -74,3 +88,7 @@ class Schema:
         if unknown := [key for key in values if key not in known]:
             raise ValueError(f"{name} names columns that X does not have: {unknown}.")
         return _checks.floats(name, [values.get(key, default) for key in known])
+
+    def per_column(self, name: str, values: Any, default: float) -> Vector:
+        """The same, as one value a model column."""
+        return np.repeat(self.per_input(name, values, default), self.widths)

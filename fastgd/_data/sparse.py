@@ -9,7 +9,10 @@ from scipy import sparse
 
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
-from .base import Data, far_from_zero, require_matrix
+from .base import Data, far_among, require_matrix
+
+PROBED_ROWS = 32
+WORTH_THREADS = 50_000  # entries, from which several threads copy columns faster than one
 
 
 class SparseData(Data):
@@ -50,7 +53,7 @@ class SparseData(Data):
             return SparseData(X[:, columns].tocsr(), self.rows)
         places = np.full(self.n_columns, -1, dtype=np.int32)
         places[columns] = np.arange(len(columns))
-        threads = threads if X.nnz > 50_000 else 1
+        threads = threads if X.nnz > WORTH_THREADS else 1
         arrays = kernels.kept_columns(X.data, X.indices, X.indptr.astype(np.intp), places, threads)
         return SparseData(sparse.csr_array(arrays, shape=(X.shape[0], len(columns))), self.rows)
 
@@ -58,15 +61,9 @@ class SparseData(Data):
         block = self.by_rows().X[rows if self.rows is None else self.rows[rows]]
         return block.toarray().astype(np.float64, copy=False)
 
-    def recentred(self) -> tuple[Data, Vector | None]:
+    def far_values(self) -> Vector | None:
         # A column with a zero in it spreads as far as it lies from zero, so only full ones count.
-        full = _full_columns(self.X)
-        shift = far_from_zero(self.take_columns(full)) if len(full) else None
-        if shift is None:
-            return self, None
-        shifts = np.zeros(self.n_columns)
-        shifts[full] = shift
-        return self.shifted(shifts), shifts
+        return far_among(self, _full_columns(self.X, self.rows))
 
     def shifted(self, shift: Vector) -> Data:
         X = self.X
@@ -77,25 +74,25 @@ class SparseData(Data):
     def magnitudes(self) -> Vector:
         entries = (self.X if self.rows is None else self.X[self.rows]).tocoo()
         for entry in np.flatnonzero(~np.isfinite(entries.data))[:1]:
-            row = self.source_row(entries.row[entry])
-            self.refuse_value(entries.data[entry], row, entries.col[entry])
+            self.refuse_value(entries.data[entry], entries.row[entry], entries.col[entry])
         largest = np.zeros(self.n_columns)
         np.maximum.at(largest, entries.col, np.abs(entries.data))
         return largest
 
-    def source_row(self, row: int) -> int:
-        return row if self.rows is None else int(self.rows[row])
 
-
-def _full_columns(X: Any) -> Indices:
+def _full_columns(X: Any, rows: Indices | None) -> Indices:
+    """Those with an entry in each of these rows. A few rows settle it for most matrices."""
+    n_rows = X.shape[0] if rows is None else len(rows)
     if X.format == "csc":
-        return np.flatnonzero(np.diff(X.indptr) == X.shape[0])
-    common = X.indices[: X.indptr[1]]
-    for row in range(0, X.shape[0], max(X.shape[0] // 32, 1)):
-        common = np.intersect1d(common, X.indices[X.indptr[row] : X.indptr[row + 1]], True)
+        return np.flatnonzero(np.diff(X.indptr) == n_rows)
+    common = None
+    for place in range(0, n_rows, max(n_rows // PROBED_ROWS, 1)):
+        row = place if rows is None else rows[place]
+        entries = X.indices[X.indptr[row] : X.indptr[row + 1]]
+        common = entries if common is None else np.intersect1d(common, entries, True)
         if len(common) == 0:
             return common
-    return np.flatnonzero(np.bincount(X.indices) == X.shape[0])
+    return np.flatnonzero(np.bincount((X if rows is None else X[rows]).indices) == n_rows)
 
 
 def _to_csr(X: Any) -> Any:

@@ -1,7 +1,5 @@
 """Numeric columns, each of its own type, beside one-hot columns that are never built."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
-from .base import Data, far_from_zero
+from .base import Data, far_among
 from .schema import Schema
 
 
@@ -89,14 +87,8 @@ class TableData(Data):
             block[:, self.is_numeric] -= self.shift
         return block
 
-    def recentred(self) -> tuple[Data, Vector | None]:
-        numeric = np.flatnonzero(self.is_numeric)
-        shift = far_from_zero(self.take_columns(numeric)) if self.shift is None else None
-        if shift is None:
-            return self, None
-        shifts = np.zeros(self.n_columns)
-        shifts[numeric] = shift
-        return self.shifted(shifts), shifts
+    def far_values(self) -> Vector | None:
+        return far_among(self, np.flatnonzero(self.is_numeric)) if self.shift is None else None
 
     def shifted(self, shift: Vector) -> Data:
         return TableData(self.columns, self.schema, self.rows, shift[self.is_numeric])
@@ -108,12 +100,9 @@ class TableData(Data):
             values = column.values if self.rows is None else column.values[self.rows]
             if column.levels is None:
                 for row in np.flatnonzero(~np.isfinite(values))[:1]:
-                    self.refuse_value(values[row], self.source_row(int(row)), start)
+                    self.refuse_value(values[row], int(row), start)
                 ends = np.array([values.min(), values.max()], dtype=np.float64)
                 largest[start] = np.abs(ends - next(shifts)).max()
             elif column.levels:
                 largest[start:end] = np.bincount(values + 1, minlength=column.levels + 1)[1:] > 0
         return largest
-
-    def source_row(self, row: int) -> int:
-        return row if self.rows is None else int(self.rows[row])

@@ -1,18 +1,17 @@
 """Finds columns that depend on each other, and the shortest weights that fit as well."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
-from .._backends.cpu import Sums
+from .._backends.base import Backend
 from .._kernels import kernels
-from .._problem.inverse import MOST_MEASURED, Inverse
+from .._problem.inverse import MANY, Inverse
 from .._problem.linear import LinearProblem
 from .._types import Indices, Mask, Matrix, Vector
 
 MOST_EXAMINED = 4000  # columns
+MOST_ITERATIONS = 10_000  # of conjugate gradients
 
 
 class Dependence(NamedTuple):
@@ -23,49 +22,48 @@ class Dependence(NamedTuple):
 
 def unpenalised(problem: LinearProblem, x: Vector) -> Mask:
     """For each entry of a block of x, whether nothing but the data decides it."""
-    loose = (problem.l2 == 0) & ~problem.at_kink(x)
-    loose = loose if problem.l1 is None else loose & (problem.l1 == 0)
+    loose = (problem.penalty.strength == 0) & ~problem.penalty.active(x)
     return np.asarray(problem.blocks(loose).all(axis=0))
 
 
 def find_dependence(problem: LinearProblem, free: Mask) -> Dependence | None:
     """Among the `free` entries of a block of x, on the rows of positive weight."""
-    sums, first = problem.sums, int(problem.sums.intercept)
+    backend, first = problem.backend, int(problem.backend.intercept)
     columns = np.flatnonzero(free[first:])
-    if len(columns) > min(MOST_EXAMINED, sums.n_rows + MOST_MEASURED):
-        return Dependence(columns, False, None) if free.sum() > sums.n_rows else None
+    if len(columns) > min(MOST_EXAMINED, backend.n_rows + MANY):
+        return Dependence(columns, False, None) if free.sum() > backend.n_rows else None
     if len(columns) == 0:
         return None
-    part = sums if len(columns) == sums.data.n_columns else sums.take_columns(columns)
+    part = backend if len(columns) == backend.n_columns else backend.take_columns(columns)
     places, origin = np.concatenate([np.arange(first), columns + first]), np.zeros(part.width)
     shift = None if problem.shift is None else problem.shift[columns]
-    inverse = Inverse.of(part.squares(part.weights), origin, origin, free[places], shift)
+    inverse = Inverse(part.least_squares(), origin, origin, free[places], shift)
     if inverse.nullity == 0:
         return None
     flat = np.concatenate([inverse.null_space(), np.eye(part.width)[inverse.empty]])
-    involved, directions = np.asarray(flat.any(axis=0)), np.zeros((len(flat), sums.width))
+    involved, directions = np.asarray(flat.any(axis=0)), np.zeros((len(flat), backend.width))
     directions[:, places] = flat
     return Dependence(
         columns[involved[first:]],
         bool(involved[:first].any()),
-        directions if len(flat) <= MOST_MEASURED else None,
+        directions if len(flat) <= MANY else None,
     )
 
 
-def shortest(sums: Sums, x: Vector, dependence: Dependence) -> Vector:
+def shortest(backend: Backend, x: Vector, dependence: Dependence) -> Vector:
     """The point with the same scores as x whose weights have the least Euclidean length."""
-    first = int(sums.intercept)
+    first = int(backend.intercept)
     if dependence.directions is None:
-        return _by_conjugate_gradients(sums, x, dependence.columns)
+        return _by_conjugate_gradients(backend, x, dependence.columns)
     directions = dependence.directions / np.abs(dependence.directions[:, first:]).max(1)[:, None]
     places = dependence.columns + first
-    amounts = np.linalg.lstsq(directions[:, places].T, x[places], rcond=1e-15)[0]
+    amounts = np.linalg.lstsq(directions[:, places].T, x[places], rcond=kernels.sum_error)[0]
     return x - np.einsum("a,aj->j", amounts, directions)
 
 
-def _by_conjugate_gradients(sums: Sums, x: Vector, columns: Indices) -> Vector:
+def _by_conjugate_gradients(backend: Backend, x: Vector, columns: Indices) -> Vector:
     """Refits the scores from zero, which never leaves the span of the centred rows."""
-    rows, first = sums.squares(sums.weights), int(sums.intercept)
+    rows, first = backend.least_squares(), int(backend.intercept)
     origin, movable = np.zeros(len(x)), np.zeros(len(x))
     movable[columns + first] = 1
     totals = rows.moments(origin)[0]
@@ -76,8 +74,8 @@ def _by_conjugate_gradients(sums: Sums, x: Vector, columns: Indices) -> Vector:
 
     weights, residual = origin, movable * rows.hessian_product(origin, centred(movable * x))
     direction, size = residual, kernels.dot(residual, residual)
-    enough = 1e-28 * size
-    for _ in range(min(20 * min(sums.n_rows, len(columns)), 10_000)):
+    enough = kernels.sum_error**2 * size
+    for _ in range(min(20 * min(backend.n_rows, len(columns)), MOST_ITERATIONS)):
         product = movable * rows.hessian_product(origin, centred(direction))
         if size <= enough or not (curvature := kernels.dot(direction, product)) > 0:
             break

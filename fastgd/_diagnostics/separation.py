@@ -8,19 +8,26 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
-from .._backends.cpu import Sums
+from .._backends.base import Backend
+from .._backends.cpu import CpuBackend
 from .._problem.inverse import Inverse
 from .._types import Indices, Mask, Matrix, Vector
 
-SEPARATED = "Did not converge: the classes are separated."
-SURE = 12.0  # a row that its class leads by this much may be running away
+SURE = 12.0  # a row whose score leads by this much may be running away
 TIE = 1e-11  # of the terms of a score: a smaller margin is rounding
+NOISE = 1e-9  # of a direction's largest entry: a smaller one is rounding
+RULED_OUT = -1e3  # an offset that leaves a class no curvature
+UNFELT = 1e-100  # of a column's squares: what rows at the exponential's floor leave it
+INTERCEPT_COST = 1e-3  # beside a column's, in the linear programme: it is never the one to blame
 MOST_PROJECTED = 2000  # coefficients; beyond, only columns that miss every unsure row are found
-MOST_PROGRAMMED = 120
+MOST_PROGRAMMED = 120  # coefficients of a linear programme
 MOST_ROUNDS = 40
+SPARE_ROWS = 20  # for each coefficient of a sample, and beyond them in a round of the programme
+FEW_COLUMNS = 4  # a message names fewer than these if they separate as much as all
 
 
 class Cone:
@@ -29,82 +36,87 @@ class Cone:
     Row i has a margin for each class k: the score of `leaders[i, k]` less that of k.
     """
 
-    def __init__(self, sums: Sums, can_fall: Mask, can_rise: Mask) -> None:
-        if sums.weights is not None and not sums.weights.all():
-            sums = sums.take_rows(np.flatnonzero(sums.weights))
-        self.sums, self.plain = sums, replace(sums, weights=None, offset=None)
+    def __init__(self, backend: CpuBackend, can_fall: Mask, can_rise: Mask) -> None:
+        self.backend = backend.with_weight()
+        self.plain = replace(self.backend, weights=None, offset=None)
         self.can_fall, self.can_rise = self.blocks(can_fall), self.blocks(can_rise)
         self.free = self.can_fall | self.can_rise
 
     def blocks(self, x: np.ndarray) -> np.ndarray:
-        return x.reshape(self.sums.outputs, -1)
+        return x.reshape(self.backend.outputs, -1)
 
     @cached_property
     def leaders(self) -> Indices:
-        y = self.sums.y
-        assert y is not None
-        if self.sums.outputs == 1:  # for a proportion, each class must lead the other
-            return np.column_stack([y > 0, y == 1]).astype(np.intp)
-        return np.broadcast_to(y.astype(np.intp)[:, None], (len(y), self.sums.outputs))
+        falls, rises = cast(
+            Any, self.backend.loss.recession(self.backend.targets[0], self.backend.outputs)
+        )
+        if self.backend.outputs == 1:  # a score that may go neither way must lead 0, and 0 lead it
+            return np.column_stack([~falls, rises]).astype(np.intp)
+        return np.broadcast_to(rises.argmax(axis=1)[:, None], rises.shape)
 
     @cached_property
     def scale(self) -> Vector:
-        squares = self.plain.squares(None).moments(np.zeros(self.sums.width))[1]
-        return np.sqrt(np.where(squares > 0, squares / self.sums.n_rows, 1.0))
+        squares = self.plain.least_squares().moments(np.zeros(self.backend.width))[1]
+        return np.sqrt(np.where(squares > 0, squares / self.backend.n_rows, 1.0))
 
     def take_columns(self, columns: Indices) -> tuple[Cone, Indices]:
-        places = np.concatenate([[0], columns + 1]) if self.sums.intercept else columns
+        places = np.concatenate([[0], columns + 1]) if self.backend.intercept else columns
         sides = self.can_fall[:, places], self.can_rise[:, places]
-        return Cone(self.sums.take_columns(columns), *sides), places
+        return Cone(self.backend.take_columns(columns), *sides), places
 
     def margins(self, v: Matrix, with_offsets: bool = False) -> Matrix:
-        scores = (self.sums if with_offsets else self.plain).predict(v.ravel())
-        if self.sums.outputs == 1:
+        scores = (self.backend if with_offsets else self.plain).scores(v.ravel())
+        if self.backend.outputs == 1:
             scores = np.column_stack([np.zeros(len(scores)), scores])
         return np.take_along_axis(scores, self.leaders, axis=1) - scores
+
+    def unsure(self, x: Matrix) -> Mask:
+        """The margins that are not running away at x. None of a row that may go neither way is."""
+        is_held = self.leaders[:, :1] > self.leaders[:, 1:2]
+        return (self.margins(x, with_offsets=True) < SURE) | is_held
 
     def signs(self, v: Matrix) -> Matrix:
         """Of the margins, with 0 for a tie."""
         margins, squares = self.margins(v), (v * v).sum(axis=0)
-        terms = self.plain.squares(None).influence(0 * squares, 0 * squares, squares)
-        terms = np.sqrt(terms + squares[0] * self.sums.intercept)
+        terms = self.plain.least_squares().influence(0 * squares, 0 * squares, squares)
+        terms = np.sqrt(terms + squares[0] * self.backend.intercept)
         return np.sign(margins) * (np.abs(margins) > TIE * terms[:, None])
 
     def tidy(self, v: Matrix, reference: Matrix) -> Matrix:
         """v without rounding noise, and inside the cone."""
-        noise = 1e-9 * np.abs(reference * self.scale).max()
+        noise = NOISE * np.abs(reference * self.scale).max()
         allowed = np.where(v > 0, self.can_rise, self.can_fall)
         return np.where(allowed & (np.abs(v * self.scale) > noise), v, 0.0)
 
-    def tied_rows(self, tied: Mask) -> Sums:
-        """Sums whose Hessian at zero is flat along the directions that keep the `tied` margins."""
-        if self.sums.outputs == 1:
-            return self.plain.squares(tied.all(axis=1).astype(float))
+    def tied_rows(self, tied: Mask) -> Backend:
+        """Rows whose Hessian at zero is flat along the directions that keep the `tied` margins."""
+        if self.backend.outputs == 1:
+            return self.plain.weighted_squares(tied.all(axis=1).astype(float))
         # The softmax's Hessian among a row's tied classes is flat where they move as one.
-        return replace(self.plain, offset=np.where(tied, 0.0, -1e3))
+        return replace(self.plain, offset=np.where(tied, 0.0, RULED_OUT))
 
-    def held_by_gauge(self, free: Mask) -> Mask:
+    def redundant(self, free: Mask) -> Mask:
         """The first class's entries that can stay at zero, since all classes may move as one."""
         held = np.zeros_like(free)
-        held[0] = (free & self.can_fall & self.can_rise).all(axis=0) & (self.sums.outputs > 1)
+        held[0] = (free & self.can_fall & self.can_rise).all(axis=0) & (self.backend.outputs > 1)
         return held
 
     def project(self, x: Matrix, tied: Mask, free: Mask) -> Matrix:
         """A direction like x, on the `free` entries, whose `tied` margins are zero."""
-        origin, rows, held = np.zeros(x.size), self.tied_rows(tied), self.held_by_gauge(free)
+        origin, rows, held = np.zeros(x.size), self.tied_rows(tied), self.redundant(free)
         x, free = x - x[0] * held[0], free & ~held
-        felt = self.blocks(rows.moments(origin)[1]) > 1e-100 * self.scale**2
+        felt = self.blocks(rows.moments(origin)[1]) > UNFELT * self.scale**2
         v = np.where(free, x, 0.0).ravel()
         if x.size > MOST_PROJECTED:
             return self.blocks(v) * ~felt
-        inverse = Inverse.of(rows, origin, origin, (free & felt).ravel())
+        inverse = Inverse(rows, origin, origin, (free & felt).ravel())
         for _ in range(3):
             v -= inverse.solve(inverse.product(v))
         return self.blocks(v)
 
     def by_projection(self, x: Matrix) -> Matrix | None:
         """Follows the run: its sure rows may move, and the others must not."""
-        tied, free = self.margins(x, with_offsets=True) < SURE, self.free
+        tied, free = self.unsure(x), self.free
         v = self.tidy(x, x)
         if self.separates(v):
             return v
@@ -133,13 +145,12 @@ class Cone:
 
     def is_pinned_by_a_sample(self, x: Matrix) -> bool:
         """Whether a few rows already leave the run no direction. This is the healthy case."""
-        stride = self.sums.n_rows // (20 * self.sums.width + 200)
+        stride = self.backend.n_rows // (SPARE_ROWS * (self.backend.width + 10))
         if stride < 4:
             return False
-        rows = np.arange(0, self.sums.n_rows, stride)
-        sample = Cone(self.sums.take_rows(rows), self.can_fall, self.can_rise)
-        tied = sample.margins(x, with_offsets=True) < SURE
-        return not sample.tidy(sample.project(x, tied, self.free), x).any()
+        rows = np.arange(0, self.backend.n_rows, stride)
+        sample = Cone(self.backend.take_rows(rows), self.can_fall, self.can_rise)
+        return not sample.tidy(sample.project(x, sample.unsure(x), self.free), x).any()
 
     def by_programme(self, wanted: Mask | None = None) -> Matrix | None:
         """The direction of least L1 norm with positive `wanted` margins, or else with any.
@@ -150,13 +161,13 @@ class Cone:
 
         classes, size = self.leaders.shape[1], self.free.size
         floor = np.zeros(self.leaders.shape) if wanted is None else wanted.astype(float)
-        pull = np.full(self.leaders.shape, -1.0)  # the gradient of the margins' sum, by score
+        slopes = np.full(self.leaders.shape, -1.0)  # the gradient of the margins' sum, by score
         for k in range(classes):
-            pull[np.arange(len(pull)), self.leaders[:, k]] += 1
-        total = self.blocks(self.plain.transposed_product(pull[:, -self.sums.outputs :]))
+            slopes[np.arange(len(slopes)), self.leaders[:, k]] += 1
+        total = self.blocks(self.plain.transposed_product(slopes[:, -self.backend.outputs :]))
         rows, least = (total / self.scale).reshape(1, size), np.ones(1)
         cost = np.ones(self.free.shape)
-        cost[:, : int(self.sums.intercept)] = 1e-3
+        cost[:, : int(self.backend.intercept)] = INTERCEPT_COST
         limits = np.where(np.concatenate([self.can_rise, self.can_fall]).ravel(), np.inf, 0.0)
         entered = np.zeros(floor.shape, dtype=bool)
         for _ in range(MOST_ROUNDS):
@@ -175,23 +186,26 @@ class Cone:
             wrong = wrong[~entered.flat[wrong]]
             if len(wrong) == 0:
                 return None
-            worst = wrong[np.argsort((self.margins(v) - floor).flat[wrong])[: size + 20]]
+            worst = wrong[np.argsort((self.margins(v) - floor).flat[wrong])[: size + SPARE_ROWS]]
             entered.flat[worst] = True
             rows = np.concatenate([rows, self._margin_rows(*np.divmod(worst, classes))])
             least = np.concatenate([least, floor.flat[worst]])
         return None
 
     def _margin_rows(self, rows: Indices, classes: Indices) -> Matrix:
-        block = self.sums.data.block(rows)
-        block = np.column_stack([np.ones(len(rows)), block]) if self.sums.intercept else block
-        identity = np.eye(self.leaders.shape[1])[:, -self.sums.outputs :]
+        block = self.backend.data.block(rows)
+        block = np.column_stack([np.ones(len(rows)), block]) if self.backend.intercept else block
+        identity = np.eye(self.leaders.shape[1])[:, -self.backend.outputs :]
         contrasts = identity[self.leaders[rows, classes]] - identity[classes]
         return (contrasts[:, :, None] * (block / self.scale)[:, None]).reshape(len(rows), -1)
 
     def weightiest(self, v: Matrix) -> Indices:
         """The columns of v, in falling order of their effect on the scores."""
-        first = int(self.sums.intercept)
-        mean = self.plain.squares(None).moments(np.zeros(self.sums.width))[0] / self.sums.n_rows
+        first = int(self.backend.intercept)
+        mean = (
+            self.plain.least_squares().moments(np.zeros(self.backend.width))[0]
+            / self.backend.n_rows
+        )
         spread = np.sqrt(np.maximum(self.scale**2 - first * mean**2, 0))
         sizes = ((np.ptp(v, axis=0) if len(v) > 1 else np.abs(v[0])) * spread)[first:]
         return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
@@ -199,63 +213,29 @@ class Cone:
     def culprits(self, v: Matrix, separated: Mask) -> Indices:
         """The columns of v, weightiest first; or the first few, if they separate as much."""
         columns = self.weightiest(v)
-        for count in range(1, min(len(columns), 4, MOST_PROGRAMMED // len(v))):
+        for count in range(1, min(len(columns), FEW_COLUMNS, MOST_PROGRAMMED // len(v))):
             if self.take_columns(np.sort(columns[:count]))[0].by_programme(separated) is not None:
                 return columns[:count]
         return columns
 
 
-def _absent_class(sums: Sums, can_fall: Mask, can_rise: Mask) -> bool:
-    assert sums.y is not None
-    y = sums.y if sums.weights is None else sums.y[sums.weights > 0]
-    if sums.outputs == 1:
-        return bool((can_fall[0] and y.max() == 0) or (can_rise[0] and y.min() == 1))
-    absent = np.bincount(y.astype(np.intp), minlength=sums.outputs) == 0
-    return bool((absent & can_fall[:: sums.width]).any())
-
-
-def why_absent(sums: Sums, can_fall: Mask, can_rise: Mask) -> str | None:
-    if not sums.intercept or not _absent_class(sums, can_fall, can_rise):
-        return None
-    return (
-        f"{SEPARATED} A class has no row of positive weight, so an intercept grows without "
-        "bound. Add rows of that class, or leave the class out."
-    )
-
-
-def why_separated(
-    sums: Sums, x: Vector, can_fall: Mask, can_rise: Mask, thorough: bool = False
-) -> str | None:
-    """The reason and the remedies, if the run that reached x is running away.
+def find_separation(
+    backend: CpuBackend, x: Vector, can_fall: Mask, can_rise: Mask, thorough: bool
+) -> tuple[int, int, Indices] | None:
+    """If the run that reached x is running away: in how many rows, of how many, by which columns.
 
     A `thorough` search does not rely on the run having got far.
     """
-    if reason := why_absent(sums, can_fall, can_rise):
-        return reason
-    free = (can_fall | can_rise).reshape(sums.outputs, -1)
-    columns = np.flatnonzero(free[:, int(sums.intercept) :].any(axis=0))
-    if len(columns) == 0:
-        return None
-    cone = Cone(sums, can_fall, can_rise)
-    at = cone.blocks(x)
-    if len(columns) < sums.data.n_columns:  # what the other columns contribute is an offset
-        scores, (cone, places) = cone.sums.predict(x), cone.take_columns(columns)
+    cone = Cone(backend, can_fall, can_rise)
+    at, columns = cone.blocks(x), np.flatnonzero(cone.free[:, int(backend.intercept) :].any(axis=0))
+    if len(columns) < backend.n_columns:  # what the other columns contribute is an offset
+        scores, (cone, places) = cone.backend.scores(x), cone.take_columns(columns)
         at = at[:, places]
-        cone.sums = replace(cone.sums, offset=scores - cone.plain.predict(at.ravel()))
+        cone.backend = replace(cone.backend, offset=scores - cone.plain.scores(at.ravel()))
     v = None if cone.is_pinned_by_a_sample(at) else cone.by_projection(at)
     if v is None and thorough and at.size <= MOST_PROGRAMMED:
         v = cone.by_programme()
     if v is None:
         return None
     separated = cone.signs(v) > 0
-    count = np.count_nonzero(separated.any(axis=1))
-    culprits = columns[cone.culprits(v, separated)]
-    return describe(int(count), len(separated), sums.data.listed(culprits))
-
-
-def describe(count: int, n_rows: int, culprits: str) -> str:
-    return (
-        f"{SEPARATED} In {count:,} of {n_rows:,} rows a class is ruled out for certain by "
-        f"{culprits}, so coefficients grow without bound and those returned are "
-        "arbitrary. Penalise them (alpha > 0), use firth=True, or drop or merge the columns."
-    )
+    return int(separated.any(axis=1).sum()), len(separated), columns[cone.culprits(v, separated)]

@@ -1,9 +1,9 @@
 """What every estimator shares: from parameters to problems, and from their solutions to scores."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Self
 
@@ -13,13 +13,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
-from .._backends.cpu import Sums
+from .._backends import backend_for
+from .._backends.base import Backend, Inputs, Request
+from .._backends.cpu import CpuBackend
+from .._backends.targets import TargetReader
 from .._config import thread_count
-from .._dask import is_dask
 from .._data import Data
-from .._functions.objective import penalty, penalty_factors, per_coefficient
-from .._losses.base import Loss
+from .._losses import Loss
+from .._penalties import make_penalty
 from .._problem.linear import LinearProblem
+from .._problem.prepare import bounds_on_weights, penalty_weights
 from .._solvers.base import Goal, Solver
 from .._solvers.driver import solve
 from .._solvers.minimize import as_solver, checked_goal
@@ -31,16 +34,12 @@ from .storage import StorageMixin
 from .verdict import review
 
 
-def lazy_on_dask(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
-    """Makes a prediction method return a Dask array for Dask input."""
+def prediction(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
+    """Hands a method with a result for each row to X's back end, which returns an array like X."""
 
     @wraps(method)
     def predict(self: LinearModel, X: Any, offset: Any = None) -> Any:
-        if type(X) is np.ndarray or not is_dask(X):
-            return method(self, X, offset)
-        from .partitioned import predict_lazily
-
-        return predict_lazily(self, method.__name__, X, offset)
+        return backend_for(X).predict(method, self, X, offset)
 
     return predict
 
@@ -88,10 +87,10 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         self
         """
         with self._all_or_nothing() as before:
-            sums = self._sums_to_fit(X, y, sample_weight, offset, self._strength()[0] > 0)
+            backend = self._load(Inputs(X, y, sample_weight, offset), self._strength()[0] > 0)
             warm = _checks.flag("warm_start", self.warm_start) and "coef_" in before
-            self._fit(sums, self._warm_start(before, sums) if warm else None)
-            self._rows_fitted = sums.n_rows
+            self._fit(backend, self._warm_start(before, backend) if warm else None)
+            self._rows_fitted = backend.n_rows
             self.__dict__.pop("_streams", None)
         return self
 
@@ -113,12 +112,14 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         """alpha and l1_ratio, checked."""
         raise NotImplementedError
 
-    def _read_targets(self, data: Data, y: Any, sample_weight: Any, offset: Any) -> Sums:
-        """The loss to fit. Remembers what it learns of y."""
+    def _target_reader(self) -> TargetReader:
         raise NotImplementedError
 
-    def _parts(self, sums: Sums) -> Iterable[Sums]:
-        return [sums]
+    def _remember_targets(self, backend: Backend, classes: np.ndarray | None) -> None:
+        return None
+
+    def _parts(self, backend: Backend) -> Iterable[Backend]:
+        return [backend]
 
     def _count_parts(self) -> int:
         return 1
@@ -128,6 +129,15 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
 
     def _solver(self) -> Solver:
         return as_solver(self.solver)
+
+    def _for_workers(self, n_columns: int, names: list[str] | None, is_table: bool) -> Self:
+        """A copy to predict with elsewhere, which no later fit changes. It repeats no warning."""
+        self._require_fit()
+        self._require_columns(n_columns, names, is_table)
+        twin = copy(self)
+        twin.n_jobs, twin.result_ = 1, []
+        twin._remember_columns(replace(self._schema(), names=names))
+        return twin
 
     # Fitting.
 
@@ -141,24 +151,19 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
             self.__dict__ = before
             raise
 
-    def _sums_to_fit(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, penalised: bool
-    ) -> Sums:
+    def _load(self, inputs: Inputs, penalised: bool, reader: TargetReader | None = None) -> Backend:
+        """Checks the inputs, and remembers their columns and classes."""
         _checks.integer("verbose", self.verbose)
-        if is_dask(X):
-            from .partitioned import Part, sums_to_fit
-
-            return sums_to_fit(self, Part(X, y, sample_weight, offset), penalised)
-        return self._read_targets(self._data_to_fit(X, penalised), y, sample_weight, offset)
-
-    def _sums(
-        self, data: Data, loss: Loss, y: Vector, weights: Vector | None, offset: Any, outputs: int
-    ) -> Sums:
-        offset = _checks.offsets(offset, data.n_rows, outputs)
         intercept = _checks.flag("fit_intercept", self.fit_intercept)
-        return Sums(data, loss, y, weights, offset, intercept, outputs, thread_count(self.n_jobs))
+        reader, threads = reader or self._target_reader(), thread_count(self.n_jobs)
+        request = Request(reader, intercept, penalised, self.penalty_factor, threads)
+        backend, classes = backend_for(inputs.X).load(inputs, request)
+        if not isinstance(inputs.X, Data):  # that has been held to the known columns already
+            self._remember_columns(backend.schema)
+        self._remember_targets(backend, classes)
+        return backend
 
-    def _warm_start(self, before: dict[str, Any], sums: Sums) -> Matrix:
+    def _warm_start(self, before: dict[str, Any], backend: Backend) -> Matrix:
         """The last fit's x, a row for each output."""
         changed = [
             name
@@ -166,7 +171,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
             if name in before and not np.array_equal(before[name], getattr(self, name, ()))
         ]
         x = self._coefficients()
-        if changed or x.shape[1] != sums.data.n_columns + 1:
+        if changed or x.shape[1] != backend.n_columns + 1:
             what = {"classes_": "classes", "_scheme": "multi_class"}.get(
                 changed[0] if changed else "", "columns"
             )
@@ -174,45 +179,35 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
                 f"warm_start=True, but the {what} changed since the last fit. Set "
                 "warm_start=False, or fit a clone of the model."
             )
-        return x if sums.intercept else x[:, 1:]
+        return x if backend.intercept else x[:, 1:]
 
-    def _fit(self, sums: Sums, start: Matrix | None = None) -> None:
-        self.result_ = self._solve(self._problem(sums, *self._strength()), start)
-        self._store_x(self.result_.x, sums)
+    def _fit(self, backend: Backend, start: Matrix | None = None) -> None:
+        self.result_ = self._solve(self._problem(backend, *self._strength()), start)
+        self._store_x(self.result_.x, backend)
         self.n_iter_ = self.result_.n_iter
 
-    def _problem(self, sums: Sums, alpha: float, l1_ratio: float) -> LinearProblem:
-        l2, l1 = penalty(sums, alpha, l1_ratio, penalty_factors(sums.data, self.penalty_factor))
-        problem = LinearProblem(sums, l2, l1, *self._box(sums))
+    def _problem(self, backend: Backend, alpha: float, l1_ratio: float) -> LinearProblem:
+        weights = penalty_weights(backend, alpha, l1_ratio, self.penalty_factor)
+        problem = LinearProblem(
+            backend, make_penalty(*weights, *bounds_on_weights(backend, self.bounds))
+        )
         return problem.recentred() if self._solver()._own_coordinates else problem
-
-    def _box(self, sums: Sums) -> tuple[Vector, Vector] | tuple[None, None]:
-        if self.bounds is None:
-            return None, None
-        if not isinstance(self.bounds, (tuple, list, np.ndarray)) or len(self.bounds) != 2:
-            raise ValueError(f"bounds must be a pair (lower, upper); got {self.bounds!r}.")
-        sides = [
-            sums.data.per_column("bounds", side, default)
-            for side, default in zip(self.bounds, (-np.inf, np.inf), strict=True)
-        ]
-        lower, upper = _checks.box(sides, sums.data.n_columns)
-        if lower is None or upper is None:
-            return None, None
-        return per_coefficient(sums, lower, -np.inf), per_coefficient(sums, upper, np.inf)
 
     def _goal(self) -> Goal:
         return checked_goal(self.tol, 0.0, self.max_iter, self.random_state)
 
-    def _cold_start(self, problem: LinearProblem) -> Vector:
+    def _start(self, problem: LinearProblem, warm: np.ndarray | None = None) -> Vector:
+        if warm is not None:
+            return problem.from_user(warm.ravel())
         return problem.null_start() if self._solver()._own_coordinates else np.zeros(problem.size)
 
     def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
-        x = self._cold_start(problem) if start is None else start.ravel()
+        x = self._start(problem, start)
         return review(problem, solve(problem, x, self._solver(), self._goal(), None, self.verbose))
 
-    def _store_x(self, x: Vector, sums: Sums) -> None:
-        blocks = x.reshape(-1, sums.width)
-        if sums.intercept:
+    def _store_x(self, x: Vector, backend: Backend) -> None:
+        blocks = x.reshape(-1, backend.width)
+        if backend.intercept:
             self._store(blocks[:, 1:].copy(), blocks[:, 0].copy())
         else:
             self._store(blocks.copy(), np.zeros(len(blocks)))
@@ -236,8 +231,10 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         self, data: Data, offset: Vector | None, loss: Loss, probabilities: bool = False
     ) -> Matrix:
         x = self._coefficients()
-        sums = Sums(data, loss, None, None, offset, True, len(x), thread_count(self.n_jobs))
-        return sums.predict(x.ravel(), probabilities)
+        backend = CpuBackend(
+            data, loss, None, None, offset, True, len(x), thread_count(self.n_jobs)
+        )
+        return backend.scores(x.ravel(), probabilities)
 
     def _input(self, X: Any, offset: Any, outputs: int = 1) -> tuple[Data, Vector | None]:
         data = X if isinstance(X, Data) else self._data_to_predict(X)

@@ -1,27 +1,26 @@
 """What the two logistic estimators share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from .. import _checks
-from .._backends.cpu import Sums
-from .._dask import is_dask
-from .._data import Data
-from .._data.labels import read_labels
-from .._losses.base import LOSSES
+from .._backends import backend_for
+from .._backends.base import Backend, Inputs
+from .._backends.cpu import in_memory
+from .._backends.targets import Classes
+from .._losses import Logistic, Multinomial
 from .._solvers.base import Solver
 from .._solvers.minimize import as_solver
 from .._solvers.result import Result
 from .._solvers.strategies.auto import Auto
 from .._types import Matrix, Vector
 from . import multiclass, spellings
-from .base import LinearModel, lazy_on_dask
+from .base import LinearModel, prediction
 
 MOST_CLASSES = 10_000
 
@@ -33,7 +32,7 @@ class Classifier(ClassifierMixin, LinearModel):
     classes_: np.ndarray
     _scheme: str = "multinomial"  # of the fit; with two classes all are the same model
 
-    @lazy_on_dask
+    @prediction
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
         """The scores: log-odds of the second class if there are two, else a column a class.
 
@@ -44,7 +43,7 @@ class Classifier(ClassifierMixin, LinearModel):
             return multiclass.votes(scores, len(self.classes_))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    @lazy_on_dask
+    @prediction
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         if self._scheme == "multinomial":
@@ -54,7 +53,7 @@ class Classifier(ClassifierMixin, LinearModel):
         with np.errstate(under="ignore"):
             return np.exp(self.predict_log_proba(X, offset))
 
-    @lazy_on_dask
+    @prediction
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The logarithm of `predict_proba`. It is finite even where that rounds to zero."""
         if self._scheme == "ovo":
@@ -65,7 +64,7 @@ class Classifier(ClassifierMixin, LinearModel):
                 return log_expit(scores * [-1, 1])
             return log_softmax(log_expit(scores) if self._scheme == "ovr" else scores, axis=1)
 
-    @lazy_on_dask
+    @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The class of least expected cost; with no `costs`, the one of highest score."""
         if self.costs is not None:
@@ -77,11 +76,7 @@ class Classifier(ClassifierMixin, LinearModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right."""
-        if not is_dask(X):
-            return super().score(X, y, sample_weight)
-        from .partitioned import Part, score
-
-        return score(self, Part(X, y, sample_weight))
+        return backend_for(X).score(accuracy_score, self, Inputs(X, y, sample_weight))
 
     def to_sklearn(self) -> Any:
         """An equal, fitted scikit-learn model, for ONNX, SHAP and model servers.
@@ -102,7 +97,7 @@ class Classifier(ClassifierMixin, LinearModel):
         if offset is not None:
             self._check_offset(offset)
             offset = multiclass.pair_offsets(offset) if self._scheme == "ovo" else offset
-        loss = LOSSES["logistic" if self._outputs == 1 else "multinomial"]
+        loss = Logistic() if self._outputs == 1 else Multinomial()
         return self._predict(data, offset, loss, probabilities)
 
     @property
@@ -120,12 +115,11 @@ class Classifier(ClassifierMixin, LinearModel):
     def _solver(self) -> Solver:
         return as_solver(spellings.solver(self.solver))
 
-    def _read_targets(self, data: Data, y: Any, sample_weight: Any, offset: Any) -> Sums:
-        classes, codes, weights = read_labels(y, sample_weight, self.class_weight, data.n_rows)
-        self._set_classes(classes)
-        return self._class_sums(data, codes, weights, offset)
+    def _target_reader(self) -> Classes:
+        scheme = spellings.scheme(self.multi_class, self.solver)
+        return Classes(self.class_weight, coupled=scheme == "multinomial")
 
-    def _set_classes(self, classes: np.ndarray) -> None:
+    def _remember_targets(self, backend: Backend, classes: Any) -> None:
         if len(classes) > MOST_CLASSES:
             raise ValueError(
                 f"y has {len(classes):,} classes, past the limit of {MOST_CLASSES:,}. To predict "
@@ -135,44 +129,40 @@ class Classifier(ClassifierMixin, LinearModel):
             _checks.costs(self.costs, len(classes))
         scheme = spellings.scheme(self.multi_class, self.solver)
         self.classes_, self._scheme = classes, scheme if len(classes) > 2 else "multinomial"
+        if self._scheme != "multinomial":
+            backend.require_rows(f"multi_class={self._scheme!r}")
+        self._check_offset(backend.offset_range)
 
-    def _class_sums(self, data: Data, codes: Vector, weights: Vector | None, offset: Any) -> Sums:
-        coupled = self._outputs > 1 and self._scheme == "multinomial"
-        loss = LOSSES["multinomial" if coupled else "logistic"]
-        sums = self._sums(data, loss, codes, weights, offset, self._outputs)
-        self._check_offset(sums.offset)
-        return sums
-
-    def _parts(self, sums: Sums) -> Iterable[Sums]:
+    def _parts(self, backend: Backend) -> Iterable[Backend]:
         if self._scheme == "multinomial":
-            return [sums]
-        return (multiclass.pairs if self._scheme == "ovo" else multiclass.against_the_rest)(sums)
+            return [backend]
+        split = multiclass.pairs if self._scheme == "ovo" else multiclass.against_the_rest
+        return split(in_memory(backend, "multi_class"))
 
     def _count_parts(self) -> int:
         count = len(self.classes_)
         return {"multinomial": 1, "ovr": count, "ovo": count * (count - 1) // 2}[self._scheme]
 
-    def _fit(self, sums: Sums, start: Matrix | None = None) -> None:
+    def _fit(self, backend: Backend, start: Matrix | None = None) -> None:
         if self._scheme == "multinomial":
-            super()._fit(sums, start)
+            super()._fit(backend, start)
             self.n_iter_ = np.array([self.n_iter_], dtype=np.int32)
             return
-        shared = self._solve_together(sums, start)
+        shared = self._solve_together(backend, start)
         self.result_ = []
-        for k, part in enumerate(self._parts(sums)):
+        for k, part in enumerate(self._parts(backend)):
             if shared and shared[k].converged:
                 self.result_.append(shared[k])
                 continue
             x = shared[k].x if shared else None if start is None else start[k]
             self.result_.append(self._solve(self._problem(part, *self._strength()), x))
-        self._store_x(np.concatenate([result.x for result in self.result_]), sums)
+        self._store_x(np.concatenate([result.x for result in self.result_]), backend)
         self.n_iter_ = np.array([result.n_iter for result in self.result_], dtype=np.int32)
 
-    def _solve_together(self, sums: Sums, start: Matrix | None) -> list[Result]:
+    def _solve_together(self, backend: Backend, start: Matrix | None) -> list[Result]:
         if self._scheme != "ovr" or not isinstance(self._solver(), Auto):
             return []
-        goal, joint = self._goal(), self._problem(sums, *self._strength())
+        goal, joint = self._goal(), self._problem(backend, *self._strength())
         if goal.tol == 0 or goal.max_iter is not None or not multiclass.shares_passes(joint):
             return []
-        x = self._cold_start(joint) if start is None else start.ravel()
-        return multiclass.solve_together(joint, x, goal)
+        return multiclass.solve_together(joint, self._start(joint, start), goal)

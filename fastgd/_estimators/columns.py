@@ -1,7 +1,5 @@
 """What a model remembers of X's columns, and holds later input to."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -41,12 +39,6 @@ class ColumnsMixin:
             self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
-
-    def _data_to_fit(self, X: Any, penalised: bool = True) -> Data:
-        """X as `Data`. Remembers its columns."""
-        data = as_data(X, penalised, getattr(self, "penalty_factor", None))
-        self._remember_columns(data.schema or Schema(data.n_columns))
-        return data
 
     def _data_to_predict(self, X: Any) -> Data:
         """X as `Data` with the columns of the fit."""

@@ -1,13 +1,11 @@
 """The estimators that choose their own penalty."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._backends.cpu import Sums
+from .._backends.cpu import CpuBackend
 from .._data.labels import read_labels
 from .classifier import Classifier
 from .regressor import Regressor
@@ -89,20 +87,20 @@ class LogisticRegressionCV(CrossValidated, Classifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _judged(self, sums: Sums, y: Any, sample_weight: Any) -> Sums:
+    def _judged(self, rows: CpuBackend, y: Any, sample_weight: Any) -> CpuBackend:
         """Class weights shape the fit and not the score, as in scikit-learn."""
         if self.class_weight is None:
-            return sums
-        plain = read_labels(np.ravel(y), sample_weight, None, sums.n_rows)
+            return rows
+        plain = read_labels(np.ravel(y), sample_weight, None, rows.n_rows)
         if len(plain.classes) != len(self.classes_):
             raise ValueError("class_weight is zero for a class, which then cannot be scored.")
-        return replace(sums, y=plain.y, weights=plain.weights)
+        return replace(rows, y=plain.y, weights=plain.weights)
 
-    def _true_values(self, sums: Sums) -> np.ndarray:
-        assert sums.y is not None
-        if (sums.y % 1).any():
+    def _true_values(self, rows: CpuBackend) -> np.ndarray:
+        assert rows.y is not None
+        if (rows.y % 1).any():
             raise ValueError("Proportions can only be scored by scoring='neg_log_loss'.")
-        return self.classes_[sums.y.astype(np.intp)]
+        return self.classes_[rows.y.astype(np.intp)]
 
 
 class LinearRegressionCV(CrossValidated, Regressor):

@@ -1,8 +1,6 @@
 """Fitted models as scikit-learn's own."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn import linear_model, multiclass
@@ -14,10 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from .._types import Matrix
-
-if TYPE_CHECKING:
-    from .base import LinearModel
-    from .classifier import Classifier
+from .base import LinearModel
 
 
 def regressor(model: LinearModel) -> Any:
@@ -28,7 +23,7 @@ def regressor(model: LinearModel) -> Any:
     return _with_encoder(_with_columns(twin, model), model)
 
 
-def classifier(model: Classifier) -> Any:
+def classifier(model: Any) -> Any:
     check_is_fitted(model, "coef_")
     x, classes = _encoded_coefficients(model), model.classes_.copy()
     if model._scheme == "multinomial":
@@ -56,7 +51,7 @@ def _unfitted(model: LinearModel) -> Any:
     return twin.set_params(C=1 / alpha if alpha else np.inf)
 
 
-def _logistic(model: Classifier, x: Matrix, classes: np.ndarray) -> Any:
+def _logistic(model: Any, x: Matrix, classes: np.ndarray) -> Any:
     twin = _unfitted(model)
     twin.coef_, twin.intercept_, twin.classes_ = x[:, 1:].copy(), x[:, 0].copy(), classes
     twin.n_iter_ = model.n_iter_.max(keepdims=True)
@@ -98,7 +93,7 @@ def _with_encoder(twin: Any, model: LinearModel) -> Any:
     return make_pipeline(encoder, twin)
 
 
-def _with_costs(twin: Any, model: Classifier) -> Any:
+def _with_costs(twin: Any, model: Any) -> Any:
     costs = _checks.costs(model.costs, len(model.classes_))
     false_alarm, miss = costs[0, 1] - costs[0, 0], costs[1, 0] - costs[1, 1]
     if len(costs) > 2 or min(false_alarm, miss) <= 0:

@@ -1,44 +1,43 @@
 """`summary`: checks that inference is valid for a fit, and assembles its table."""
 
-from __future__ import annotations
-
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
-from .._dask import refuse_dask
+from .._backends import backend_for
+from .._backends.base import Inputs
 from .._inference.estimates import Estimates
 from .._inference.summary import Summary
 from .._kernels import kernels
+from .._penalties import Penalty
 from .._problem.base import Problem
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
+from .._solvers.driver import no_minimum
 from .._types import Indices, Matrix, Vector
 from .._warnings import CollinearityWarning, warn
 
-if TYPE_CHECKING:
-    from .base import LinearModel
-
+LinearModel: TypeAlias = Any  # whose module imports this one
 FAR = 0.3  # standard errors from the minimum
+RESOLUTIONS = 1e4  # of the problem's: a change in F that rounding may explain
 INTERVALS = {"wald": "Wald", "profile": "profile-likelihood"}
 
 
 def summarise(
-    model: LinearModel, fit: tuple[Any, ...], cov: str, groups: Any, level: float, interval: str
+    model: LinearModel, fit: Inputs, cov: str, groups: Any, level: float, interval: str
 ) -> Summary:
-    """`fit` holds the arguments that `fit` was given."""
     check_is_fitted(model, "coef_")
     firth = bool(getattr(model, "firth", False))
     _check_options(cov, groups, level, interval, firth)
     problem, x = _fitted_problem(model, fit)
     objective = FirthProblem(problem) if firth else problem
     gradient = _check_same_data(model, objective, x)
-    if not (firth or model.result_.converged) and (why := problem.why_no_minimum(x, True)):
-        raise ValueError(f"summary needs a fit that has a minimum. {why}")
+    if not (firth or model.result_.converged) and (why := no_minimum(problem, x, True)):
+        raise ValueError(f"summary needs a fit that has a minimum. {why.message}")
     estimates = Estimates(problem, x)
     if estimates.n_obs <= estimates.n_parameters and (problem.quadratic or groups is not None):
         raise ValueError(
@@ -63,7 +62,7 @@ def _check_options(cov: str, groups: Any, level: float, interval: str, firth: bo
         raise ValueError("cov='robust' is not defined for firth=True. Use cov='model'.")
 
 
-def _fitted_problem(model: LinearModel, fit: tuple[Any, ...]) -> tuple[LinearProblem, Vector]:
+def _fitted_problem(model: LinearModel, fit: Inputs) -> tuple[LinearProblem, Vector]:
     """The model's problem on this data, without its bounds, and the model's x in it."""
     if model._count_parts() > 1:
         raise ValueError(
@@ -71,26 +70,26 @@ def _fitted_problem(model: LinearModel, fit: tuple[Any, ...]) -> tuple[LinearPro
         )
     if "result_" not in vars(model):
         raise ValueError("summary needs the minimum that fit finds; partial_fit only nears it.")
-    X, y, sample_weight, offset = fit
     alpha, l1_ratio = model._strength()
-    sums = copy(model)._sums_to_fit(X, y, sample_weight, offset, alpha > 0)
-    if not sums.loss.smooth:
-        raise ValueError("summary needs curvature, which loss='absolute' lacks. Use a bootstrap.")
-    x = model._coefficients()[:, int(not sums.intercept) :]
-    if x.shape != (sums.outputs, sums.width):
+    backend = copy(model)._load(fit, alpha > 0)
+    if backend.loss.slopes:
+        name = backend.loss.name
+        raise ValueError(f"summary needs curvature, which loss={name!r} lacks. Use a bootstrap.")
+    x = model._coefficients()[:, int(not backend.intercept) :]
+    if x.shape != (backend.outputs, backend.width):
         raise _other_data("has other columns or classes")
-    fitted = model._problem(sums, alpha, l1_ratio)
-    if fitted.l1 is not None:
+    fitted = model._problem(backend, alpha, l1_ratio)
+    if fitted.penalty.is_sparse:
         raise ValueError(
             "summary is invalid under an L1 penalty, which chose the columns from the same data. "
             "Refit the chosen columns on other rows, with alpha=0."
         )
-    if (held := fitted.weights(fitted.at_kink(x.ravel())).any(axis=0)).any():
+    if len(held := fitted.columns_of(fitted.penalty.active(x.ravel()))):
         raise ValueError(
             f"summary is invalid where a bound holds a weight, as for "
-            f"{sums.data.listed(np.flatnonzero(held))}. Refit with that part as an offset."
+            f"{backend.schema.listed(held)}. Refit with that part as an offset."
         )
-    problem = LinearProblem(sums, fitted.l2).recentred()
+    problem = LinearProblem(backend, Penalty(fitted.penalty.ridge)).recentred()
     return problem, problem.from_user(x.ravel())
 
 
@@ -104,8 +103,11 @@ def _other_data(how: str) -> ValueError:
 def _check_same_data(model: LinearModel, objective: Problem, x: Vector) -> Vector:
     """The objective's value is the data's fingerprint. Returns its gradient."""
     (_, value, gradient), fitted = objective.at(x), model.result_.value
-    noise = 1e4 * objective.resolution()
-    if not abs(value - fitted) <= 1e-10 * abs(fitted) + np.sqrt(noise * abs(fitted)) + noise:
+    noise = RESOLUTIONS * objective.resolution()
+    if (
+        not abs(value - fitted)
+        <= kernels.value_noise * abs(fitted) + np.sqrt(noise * abs(fitted)) + noise
+    ):
         if not np.isfinite(value):
             objective.check_values()
         raise _other_data(f"gives the objective {value:.12g} in place of {fitted:.12g}")
@@ -113,13 +115,13 @@ def _check_same_data(model: LinearModel, objective: Problem, x: Vector) -> Vecto
 
 
 def _warn_of_bias(estimates: Estimates, gradient: Vector) -> None:
-    if estimates.problem.l2.any():
+    if estimates.problem.penalty.ridge.any():
         warn(
             "The fit was penalised, so its estimates are shrunk towards zero, and its tests and "
             "intervals are not exact. For inference, fit with alpha=0 or firth=True."
         )
     decrement = kernels.dot(gradient, estimates.inverse.solve(gradient))
-    if decrement > FAR**2 * estimates.dispersion + 1e4 * estimates.problem.resolution():
+    if decrement > FAR**2 * estimates.dispersion + RESOLUTIONS * estimates.problem.resolution():
         warn(
             "The fit stopped well short of its minimum. Refit with a smaller tol or more max_iter."
         )
@@ -137,7 +139,7 @@ def _group_numbers(groups: Any, n_rows: int) -> Indices:
 
 def _covariance(estimates: Estimates, cov: str, groups: Any) -> tuple[Matrix, str]:
     if groups is not None:
-        numbers = _group_numbers(groups, estimates.sums.n_rows)
+        numbers = _group_numbers(groups, estimates.backend.n_rows)
         return estimates.clustered_covariance(numbers), "clustered"
     if cov == "robust":
         return estimates.robust_covariance(), "robust"
@@ -153,20 +155,20 @@ def _table(
     level: float,
     interval: str,
 ) -> Summary:
-    sums, quadratic = estimates.sums, estimates.problem.quadratic
-    names = ["intercept"] * sums.intercept + model._column_names()
-    shape = (sums.outputs - 1, sums.width) if sums.outputs > 1 else (sums.width,)
+    backend, quadratic = estimates.backend, estimates.problem.quadratic
+    names = ["intercept"] * backend.intercept + model._column_names()
+    shape = (backend.outputs - 1, backend.width) if backend.outputs > 1 else (backend.width,)
     covariance, errors = _covariance(estimates, cov, groups)
     if (unknown := estimates.undetermined()).any():
         covariance[unknown] = covariance[:, unknown] = np.nan
-        columns = np.flatnonzero(unknown.reshape(-1, sums.width)[:, int(sums.intercept) :].any(0))
+        columns = np.flatnonzero(unknown.reshape(-1, backend.width)[:, backend.intercept :].any(0))
         warn(
-            f"The data does not determine the coefficients of {sums.data.listed(columns)}, so "
+            f"The data does not determine the coefficients of {backend.schema.listed(columns)}, so "
             "their errors are NaN. Drop constant and linearly dependent columns.",
             CollinearityWarning,
         )
-    blocks = model._coefficients()[:, int(not sums.intercept) :]
-    coef = (blocks[1:] - blocks[0] if sums.outputs > 1 else blocks).ravel()
+    blocks = model._coefficients()[:, int(not backend.intercept) :]
+    coef = (blocks[1:] - blocks[0] if backend.outputs > 1 else blocks).ravel()
     std_err = np.sqrt(np.maximum(covariance.diagonal(), 0))
 
     n, k = estimates.n_obs, estimates.n_parameters
@@ -175,19 +177,19 @@ def _table(
         special.ndtri((1 - level) / 2) if df == np.inf else special.stdtrit(df, (1 - level) / 2)
     )
     if interval == "profile" and not quadratic:  # for least squares the two kinds are the same
-        reaches = estimates.profile_reaches(objective, critical, ~unknown)
+        distances = estimates.profile_distances(objective, critical, ~unknown)
     else:
-        reaches = np.outer(std_err, [-critical, critical])
+        distances = np.outer(std_err, [-critical, critical])
     lower_tail = -np.abs(coef / std_err)
     p_value = 2 * (special.ndtr(lower_tail) if df == np.inf else special.stdtr(df, lower_tail))
 
-    null_loss, tested = estimates.null_loss(), k - sums.intercept * max(sums.outputs - 1, 1)
+    null_loss, tested = estimates.null_loss(), k - backend.intercept * max(backend.outputs - 1, 1)
     gain = np.float64(2 * max(null_loss - estimates.loss, 0))
     if quadratic:
         lr_p_value = special.fdtrc(tested, n - k, gain / tested / estimates.dispersion)
     else:
         lr_p_value = special.chdtrc(tested, gain)
-    loglik = estimates.log_likelihood(estimates.loss)
+    loglik = backend.loss.log_likelihood(estimates.loss, n)
     classes = None if quadratic else vars(model)["classes_"].tolist()
     return Summary(
         names=names,
@@ -195,11 +197,11 @@ def _table(
         std_err=std_err.reshape(shape),
         statistic=(coef / std_err).reshape(shape),
         p_value=p_value.reshape(shape),
-        conf_int=(coef[:, None] + reaches).reshape(*shape, 2),
+        conf_int=(coef[:, None] + distances).reshape(*shape, 2),
         cov=covariance,
         level=level,
         loglik=loglik,
-        null_loglik=estimates.log_likelihood(null_loss),
+        null_loglik=backend.loss.log_likelihood(null_loss, n),
         lr_p_value=float(lr_p_value),
         aic=2 * k - 2 * loglik,
         bic=float(np.log(n) * k - 2 * loglik),
@@ -207,7 +209,7 @@ def _table(
         df_resid=df,
         classes=classes,
         method=f"{_title(objective, classes)}; {errors} errors; {INTERVALS[interval]} intervals",
-        has_intercept=sums.intercept,
+        has_intercept=backend.intercept,
     )
 
 
@@ -262,5 +264,5 @@ class SummaryMixin:
         array([1.1547, 1.633 ])
         """
         if groups is not None:
-            refuse_dask(X, "groups")
-        return summarise(self, (X, y, sample_weight, offset), cov, groups, level, interval)
+            backend_for(X).require_rows("groups")
+        return summarise(self, Inputs(X, y, sample_weight, offset), cov, groups, level, interval)

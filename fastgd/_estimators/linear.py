@@ -1,10 +1,9 @@
 """Least squares and least absolute error."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 from .. import _checks
+from .._backends.base import Inputs
 from .incremental import fit_batch
 from .regressor import Regressor
 
@@ -74,7 +73,7 @@ class LinearRegression(Regressor):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
-        fit_batch(self, X, lambda data: self._read_targets(data, y, sample_weight, offset))
+        fit_batch(self, Inputs(X, y, sample_weight, offset), self._target_reader())
         self.n_iter_ = 1
         return self
 

@@ -1,16 +1,13 @@
 """Logistic regression."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
 
 from .. import _checks
-from .._backends.cpu import Sums
-from .._dask import refuse_dask
-from .._data import Data
-from .._data.labels import read_batch_labels
+from .._backends import backend_for
+from .._backends.base import Backend, Inputs
+from .._backends.targets import TargetReader
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
 from .._solvers.base import Solver
@@ -158,15 +155,8 @@ class LogisticRegression(Classifier):
         """
         if self.firth:
             raise ValueError("firth=True needs all rows at once. Use fit, not partial_fit.")
-
-        def read_targets(data: Data) -> Sums:
-            self._set_classes(self._classes_of_stream(classes))
-            _, codes, weights = read_batch_labels(
-                y, self.classes_, sample_weight, self.class_weight, data.n_rows
-            )
-            return self._class_sums(data, codes, weights, offset)
-
-        fit_batch(self, X, read_targets)
+        reader = self._target_reader()._replace(known=self._classes_of_stream(classes))
+        fit_batch(self, Inputs(X, y, sample_weight, offset), reader)
         self.n_iter_ = np.ones(self._count_parts(), dtype=np.int32)
         return self
 
@@ -187,23 +177,21 @@ class LogisticRegression(Classifier):
         default = 0.0 if _checks.flag("firth", self.firth) else 1.0
         return spellings.strength(self.alpha, self.C, self.penalty, self.l1_ratio, default)
 
-    def _sums_to_fit(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, penalised: bool
-    ) -> Sums:
+    def _load(self, inputs: Inputs, penalised: bool, reader: TargetReader | None = None) -> Backend:
         if not self.firth:
-            return super()._sums_to_fit(X, y, sample_weight, offset, penalised)
-        refuse_dask(X, "firth=True")
+            return super()._load(inputs, penalised, reader)
+        backend_for(inputs.X).require_rows("firth=True")
         if penalised or self.bounds is not None:
             raise ValueError(
                 "firth=True is a penalty of its own: it takes no alpha, C, bounds or path."
             )
-        sums = super()._sums_to_fit(X, y, sample_weight, offset, penalised)
-        if sums.coupled:
+        backend = super()._load(inputs, penalised)
+        if backend.is_coupled:
             raise ValueError(
-                f"firth=True is for two classes, but y has {sums.outputs}. Use multi_class='ovr' "
-                "or 'ovo'."
+                f"firth=True is for two classes, but y has {backend.outputs}. Use "
+                "multi_class='ovr' or 'ovo'."
             )
-        return sums
+        return backend
 
     def _solver(self) -> Solver:
         solver = super()._solver()
@@ -216,6 +204,6 @@ class LogisticRegression(Classifier):
     def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
         if not self.firth:
             return super()._solve(problem, start)
-        x = self._cold_start(problem) if start is None else start.ravel()
-        result = solve(FirthProblem(problem), x, self._solver(), self._goal(), None, self.verbose)
-        return review(problem, result, may_separate=False)
+        x = self._start(problem, start)
+        run = solve(FirthProblem(problem), x, self._solver(), self._goal(), None, self.verbose)
+        return review(problem, run, may_separate=False)

@@ -1,7 +1,5 @@
 """Many classes from binary models: one against the rest, and one against one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from .._backends.cpu import Sums
-from .._losses.base import LOSSES
+from .._backends.cpu import CpuBackend
 from .._problem.linear import LinearProblem
 from .._solvers.base import Goal
 from .._solvers.driver import solve
@@ -20,48 +17,51 @@ from .._types import Matrix, Vector
 
 MOST_PAIRS = 100_000
 WORTH_SHARING = 1e6  # a cheaper pass is in cache, where exact Newton steps are the faster way
+SHARED_ITERATIONS = 30  # of unpenalised models, before each goes on alone
+BLOCK = 2**18  # entries of the rows' linear systems that are held at once
 
 
-def against_the_rest(sums: Sums) -> Iterator[Sums]:
-    assert sums.y is not None
-    for k in range(sums.outputs):
-        offset = sums.offset
+def against_the_rest(backend: CpuBackend) -> Iterator[CpuBackend]:
+    assert backend.y is not None
+    for k in range(backend.outputs):
+        offset = backend.offset
         if offset is not None and offset.ndim == 2:
             offset = np.ascontiguousarray(offset[:, k])
-        yield _binary(sums, sums.y == k, offset)
+        yield _binary(backend, backend.y == k, offset)
 
 
-def pairs(sums: Sums) -> Iterator[Sums]:
+def pairs(backend: CpuBackend) -> Iterator[CpuBackend]:
     """Class j against class i, for each i < j, on views of their rows."""
-    if (count := sums.outputs * (sums.outputs - 1) // 2) > MOST_PAIRS:
+    if (count := backend.outputs * (backend.outputs - 1) // 2) > MOST_PAIRS:
         raise ValueError(
-            f"multi_class='ovo' would need {count:,} models for {sums.outputs} classes, past the "
-            f"limit of {MOST_PAIRS:,}. Use 'multinomial' or 'ovr'."
+            f"multi_class='ovo' would need {count:,} models for {backend.outputs} classes, past "
+            f"the limit of {MOST_PAIRS:,}. Use 'multinomial' or 'ovr'."
         )
-    for i, j in zip(*np.triu_indices(sums.outputs, 1), strict=True):
-        pair = sums.take_rows(np.flatnonzero((sums.y == i) | (sums.y == j)))
+    for i, j in zip(*np.triu_indices(backend.outputs, 1), strict=True):
+        pair = backend.take_rows(np.flatnonzero((backend.y == i) | (backend.y == j)))
         offset = None if pair.offset is None else pair.offset[:, j] - pair.offset[:, i]
         yield _binary(pair, pair.y == j, offset)
 
 
-def _binary(sums: Sums, positive: Any, offset: Vector | None) -> Sums:
-    return replace(sums, loss=LOSSES["logistic"], y=positive * 1.0, offset=offset, outputs=1)
+def _binary(backend: CpuBackend, positive: Any, offset: Vector | None) -> CpuBackend:
+    return replace(backend, y=positive * 1.0, offset=offset, outputs=1)
 
 
 def shares_passes(joint: LinearProblem) -> bool:
     """Whether to solve all one-vs-rest models as one problem, each pass serving them all."""
-    return not joint.has_kinks and joint.sums.pass_cost > WORTH_SHARING * joint.sums.outputs
+    return (
+        joint.penalty.is_smooth and joint.backend.pass_cost > WORTH_SHARING * joint.backend.outputs
+    )
 
 
 def solve_together(joint: LinearProblem, start: Vector, goal: Goal) -> list[Result]:
     """One result a class. It is converged if the gap of the sum is within that class's own tol."""
-    penalised = bool(joint.weights(joint.l2).all())
-    aim = replace(goal, tol=goal.tol / (4 * joint.sums.outputs))
+    penalised = bool(joint.weights(joint.penalty.ridge).all())
+    aim = replace(goal, tol=goal.tol / (4 * joint.backend.outputs))
     if not penalised:  # a class may separate, which each model must find for itself
-        aim = replace(aim, proof=False, max_iter=30)
-    result = solve(joint, start, Auto(), aim)
-    x = joint.from_user(result.x)
-    values = joint.sums.values(x) + joint.blocks(joint.l2 * x * x).sum(axis=1) / 2
+        aim = replace(aim, proof=False, max_iter=SHARED_ITERATIONS)
+    result, x, *_ = solve(joint, start, Auto(), aim)
+    values = joint.backend.values(x) + joint.blocks(joint.penalty.ridge * x * x).sum(axis=1) / 2
     results = []
     for block, value in zip(joint.blocks(result.x), values.tolist(), strict=True):
         done = penalised and result.converged and result.gap <= goal.allowed(value)
@@ -91,7 +91,7 @@ def coupled(scores: Matrix, n_classes: int) -> Matrix:
     This is the second method of Wu, Lin and Weng (2004).
     """
     q, (first, second) = n_classes, np.triu_indices(n_classes, 1)
-    result, step = np.empty((len(scores), q)), max(2**18 // q**2, 1)
+    result, step = np.empty((len(scores), q)), max(BLOCK // q**2, 1)
     for start in range(0, len(scores), step):
         block = scores[start : start + step]
         beats = np.zeros((len(block), q, q))

@@ -1,19 +1,18 @@
 """One model at many strengths of the penalty."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
-from .._backends.cpu import Sums
-from .._dask import refuse_dask
+from .._backends import backend_for
+from .._backends.base import Backend, Inputs
+from .._backends.cpu import CpuBackend, in_memory
 from .._data.labels import Labels
 from .._data.schema import Schema
 from .._selection.alphas import useful_range
@@ -89,30 +88,32 @@ def path(
         )
     if getattr(estimator, "firth", False):
         raise ValueError("firth=True has no alpha, and so no path.")
-    refuse_dask(X, "path")
+    backend_for(X).require_rows("path")
     model = clone(estimator)
     l1_ratio = model._strength()[1]
-    sums = model._sums_to_fit(X, y, sample_weight, offset, penalised=True)
-    grid = alpha_grid(model, sums, alphas, [l1_ratio])
+    backend = model._load(Inputs(X, y, sample_weight, offset), penalised=True)
+    grid = alpha_grid(model, backend, alphas, [l1_ratio])
     failures: list[str] = []
     with Progress(len(grid), model.verbose) as advance:
-        solutions = trace(model, sums, grid, l1_ratio, failures, advance)
+        solutions = trace(model, backend, grid, l1_ratio, failures, advance)
     warn_of(failures)
-    blocks = solutions.reshape(len(grid), -1, sums.width)
-    coefs = blocks[:, :, int(sums.intercept) :]
-    intercepts = blocks[:, :, 0].copy() if sums.intercept else np.zeros(blocks.shape[:2])
+    blocks = solutions.reshape(len(grid), -1, backend.width)
+    coefs = blocks[:, :, int(backend.intercept) :]
+    intercepts = blocks[:, :, 0].copy() if backend.intercept else np.zeros(blocks.shape[:2])
     if isinstance(model, LinearRegression):
         coefs, intercepts = coefs[:, 0], intercepts[:, 0]
     return Path(grid, coefs, intercepts, model._schema())
 
 
-def alpha_grid(model: LinearModel, sums: Sums, alphas: Any, l1_ratios: Iterable[float]) -> Vector:
+def alpha_grid(
+    model: LinearModel, backend: Backend, alphas: Any, l1_ratios: Iterable[float]
+) -> Vector:
     if isinstance(alphas, Integral):
         count = _checks.integer("alphas", alphas, 1)
         ranges = [
             useful_range(model._problem(part, 1.0, l1_ratio))
             for l1_ratio in l1_ratios
-            for part in model._parts(sums)
+            for part in model._parts(backend)
         ]
         return np.geomspace(np.max(ranges), np.min(ranges), count)
     grid = _checks.finite("alphas", alphas, "index").copy()
@@ -123,7 +124,7 @@ def alpha_grid(model: LinearModel, sums: Sums, alphas: Any, l1_ratios: Iterable[
 
 def trace(
     model: LinearModel,
-    sums: Sums,
+    backend: Backend,
     alphas: Vector,
     l1_ratio: float,
     failures: list[str],
@@ -132,15 +133,17 @@ def trace(
     """The model's x at each alpha, a row each. Adds the message of each fit that stops short."""
     order, pieces = np.argsort(-alphas, kind="stable"), []
     falling, parts = alphas[order], model._count_parts()
-    for part in model._parts(sums):
+    for part in model._parts(backend):
         solutions = np.zeros((len(alphas), part.outputs, part.width))
         pieces.append(solutions.reshape(len(alphas), -1))
-        present, reduced = _on_present_classes(part, solutions)
+        present, reduced = slice(None), part if part.n_rows else None
+        if part.n_rows and part.intercept and is_classifier(model):
+            present, reduced = _on_present_classes(in_memory(part, "path"), solutions)
         if reduced is None:
             advance(len(alphas) / parts)
             continue
         unit = model._problem(reduced, 1.0, l1_ratio)
-        start = model._cold_start(unit)
+        start = model._start(unit)
         points, messages = solve_path(
             unit, falling, start, model._solver(), model._goal(), lambda fits: advance(fits / parts)
         )
@@ -153,28 +156,24 @@ def trace(
     return joined if np.array_equal(falling, alphas) else joined[order.argsort()]
 
 
-def _on_present_classes(sums: Sums, solutions: np.ndarray) -> tuple[Any, Sums | None]:
+def _on_present_classes(backend: CpuBackend, solutions: np.ndarray) -> tuple[Any, Backend | None]:
     """A fold may lack a class, whose intercept would fall for ever. Writes that limit down.
 
     Returns the outputs that are left to solve for, and their loss if there are any.
     """
-    assert sums.y is not None
-    if sums.n_rows == 0:
-        return None, None
-    if not sums.loss.saturates or not sums.intercept:
-        return slice(None), sums
-    present = Labels(np.arange(max(sums.outputs, 2)), sums.y, sums.weights).totals() > 0
+    assert backend.y is not None
+    present = Labels(np.arange(max(backend.outputs, 2)), backend.y, backend.weights).totals() > 0
     if present.all():
-        return slice(None), sums
-    if sums.outputs == 1:
+        return slice(None), backend
+    if backend.outputs == 1:
         solutions[:, 0, 0] = NEVER * (int(present[0]) - int(present[1]))
         return None, None
     solutions[:, ~present, 0] = NEVER
     if present.sum() < 2:
         return None, None
-    y = np.maximum(np.cumsum(present) - 1.0, 0)[sums.y.astype(np.intp)]
-    offset = None if sums.offset is None else np.ascontiguousarray(sums.offset[:, present])
-    return present, replace(sums, y=y, offset=offset, outputs=int(present.sum()))
+    y = np.maximum(np.cumsum(present) - 1.0, 0)[backend.y.astype(np.intp)]
+    offset = None if backend.offset is None else np.ascontiguousarray(backend.offset[:, present])
+    return present, replace(backend, y=y, offset=offset, outputs=int(present.sum()))
 
 
 def warn_of(failures: list[str]) -> None:

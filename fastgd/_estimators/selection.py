@@ -1,7 +1,5 @@
 """Chooses the penalty by cross-validation. A fold is a view of X's rows, not a copy."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from typing import Any, Self
@@ -13,8 +11,9 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from .. import _checks
-from .._backends.cpu import Sums
-from .._dask import refuse_dask
+from .._backends import backend_for
+from .._backends.base import Inputs
+from .._backends.cpu import CpuBackend, in_memory
 from .._types import Indices, Vector
 from .base import LinearModel
 from .path import Progress, alpha_grid, trace, warn_of
@@ -43,73 +42,72 @@ class CrossValidated(LinearModel):
         -------
         self
         """
-        refuse_dask(X, type(self).__name__)
+        backend_for(X).require_rows(type(self).__name__)
         with self._all_or_nothing():
             _checks.choice("select", self.select, ("best", "one_se"))
             ratios = [_checks.number("l1_ratios", r, 0, 1) for r in np.ravel(self.l1_ratios)]
             if not ratios:
                 raise ValueError("l1_ratios is empty.")
-            sums = self._sums_to_fit(X, y, sample_weight, offset, penalised=True)
-            folds = self._folds(sums, groups)
-            judged = self._judged(sums, y, sample_weight)
-            self.alphas_ = alpha_grid(self, sums, self.alphas, ratios)
+            backend = in_memory(self._load(Inputs(X, y, sample_weight, offset), True), "cv")
+            folds = self._folds(backend, groups)
+            judged = self._judged(backend, y, sample_weight)
+            self.alphas_ = alpha_grid(self, backend, self.alphas, ratios)
             self.scores_ = np.empty((len(folds), len(ratios), len(self.alphas_)))
             failures: list[str] = []
             with Progress(self.scores_.size, self.verbose) as advance:
                 for scores, (train, test) in zip(self.scores_, folds, strict=True):
-                    fold, score = sums.take_rows(train), self._scorer(X, judged, test)
+                    fold, score = backend.take_rows(train), self._scorer(X, judged, test)
                     for row, ratio in zip(scores, ratios, strict=True):
                         solutions = trace(self, fold, self.alphas_, ratio, failures, advance)
                         row[:] = [score(x) for x in solutions]
             warn_of(failures)
             best_ratio, best_alpha = self._choose()
             self.l1_ratio_, self.alpha_ = ratios[best_ratio], float(self.alphas_[best_alpha])
-            self._fit(sums)
+            self._fit(backend)
         return self
 
     def _strength(self) -> tuple[float, float]:
         return self.alpha_, self.l1_ratio_
 
-    def _judged(self, sums: Sums, y: Any, sample_weight: Any) -> Sums:
+    def _judged(self, backend: CpuBackend, y: Any, sample_weight: Any) -> CpuBackend:
         """The rows as they count in a score."""
-        return sums
+        return backend
 
-    def _true_values(self, sums: Sums) -> np.ndarray:
+    def _true_values(self, backend: CpuBackend) -> np.ndarray:
         """y as a scorer wants it."""
-        assert sums.y is not None
-        return sums.y
+        assert backend.y is not None
+        return backend.y
 
-    def _own_score(self, sums: Sums) -> float | None:
-        """If `scoring` is a multiple of the mean loss, which the kernels sum: that multiple."""
-        factors = {
-            "neg_log_loss": {"logistic": -1.0, "multinomial": -1.0},
-            "neg_mean_squared_error": {"squared": -2.0},
-            "neg_mean_absolute_error": {"absolute": -1.0},
-        }
+    def _own_score(self, backend: CpuBackend) -> float | None:
+        """If `scoring` is a multiple of the mean loss, which the kernels add up: that multiple."""
         if not isinstance(self.scoring, str) or self._count_parts() > 1:
             return None
-        return factors.get(self.scoring, {}).get(sums.loss.name)
+        return backend.loss.scorers.get(self.scoring)
 
-    def _folds(self, sums: Sums, groups: Any) -> list[tuple[Indices, Indices]]:
-        splitter = check_cv(self.cv, sums.y, classifier=is_classifier(self))
+    def _folds(self, backend: CpuBackend, groups: Any) -> list[tuple[Indices, Indices]]:
+        splitter = check_cv(self.cv, backend.y, classifier=is_classifier(self))
         if groups is not None and splitter is not self.cv and not np.iterable(self.cv):
             stratified = isinstance(splitter, StratifiedKFold)
             splitter = (StratifiedGroupKFold if stratified else GroupKFold)(splitter.n_splits)
-        rows = np.arange(sums.n_rows)
-        folds = [(rows[train], rows[test]) for train, test in splitter.split(rows, sums.y, groups)]
+        rows = np.arange(backend.n_rows)
+        folds = [
+            (rows[train], rows[test]) for train, test in splitter.split(rows, backend.y, groups)
+        ]
         for k, fold in enumerate(folds):
             for side, part in zip(("training", "test"), fold, strict=True):
-                if len(part) == 0 or (sums.weights is not None and not sums.weights[part].any()):
+                if len(part) == 0 or (
+                    backend.weights is not None and not backend.weights[part].any()
+                ):
                     raise ValueError(f"Fold {k} of cv has no {side} row of any weight.")
         if not folds:
             raise ValueError("cv gave no folds.")
         return folds
 
-    def _scorer(self, X: Any, judged: Sums, test: Indices) -> Callable[[Vector], float]:
+    def _scorer(self, X: Any, judged: CpuBackend, test: Indices) -> Callable[[Vector], float]:
         """Scores an x on the rows `test`."""
         held_out = judged.take_rows(test)
         if (factor := self._own_score(held_out)) is not None:
-            total = len(test) if held_out.weights is None else held_out.weights.sum()
+            total = held_out.total_weight
             return lambda x: factor * held_out.values(x).sum() / total
         model, scorer = copy.copy(self), check_scoring(self, self.scoring)
         model._usual_offset = held_out.offset

@@ -1,7 +1,5 @@
 """scikit-learn's names, 1.5 to 1.10, for the penalty, the solver and the multi-class scheme."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

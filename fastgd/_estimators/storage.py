@@ -4,19 +4,17 @@ A change to what is stored raises FORMAT and adds a migration to `__setstate__`.
 estimators' and the solver objects' modules, so those must stay importable.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from .._solvers.result import History, Result
 
-FORMAT = 1
+FORMAT = 2  # a result of format 1 has no status, and works it out from its message
 
 
 def _flattened(result: Result | list[Result]) -> Any:
     if isinstance(result, list):
         return [_flattened(one) for one in result]
-    return {**vars(result), "history": dict(vars(result.history))}
+    return {**vars(result), "history": dict(vars(result.history)), "status": str(result.status)}
 
 
 def _rebuilt(stored: Any) -> Any:

@@ -1,48 +1,50 @@
 """Reviews a finished fit, and warns of whatever its user should know."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from .._diagnostics.collinearity import Dependence, find_dependence, shortest, unpenalised
-from .._diagnostics.separation import SEPARATED
 from .._problem.linear import LinearProblem
-from .._solvers.driver import CALLED_OFF, CONVERGED, RAN_ALL, warn_if_short
-from .._solvers.result import Result
+from .._solvers.driver import CALLED_OFF, RAN_ALL, Run, no_minimum
+from .._solvers.result import Result, Status
 from .._warnings import CollinearityWarning, warn
 
+# How far F may rise, as a share of itself and of its resolution, for the shortest weights.
+RISE, RESOLUTIONS = 1e-13, 1e6
 
-def review(problem: LinearProblem, result: Result, may_separate: bool = True) -> Result:
+
+def review(problem: LinearProblem, run: Run, may_separate: bool = True) -> Result:
     """The result to keep. A healthy fit is passed without reading its data."""
-    if result.message in (CALLED_OFF, RAN_ALL):
+    if run.ending in (CALLED_OFF, RAN_ALL):
+        return run.result
+    if may_separate and run.ending.status not in (Status.CONVERGED, Status.NO_MINIMUM):
+        run = run.ended(no_minimum(problem, run.x, thorough=True) or run.ending)
+    run.warn_if_short()
+    result, backend, is_bounded = run.result, problem.backend, problem.penalty.box[0] is not None
+    has_cause = run.certificate.is_degenerate or is_bounded or backend.width > backend.n_rows
+    if not has_cause or result.status is Status.NO_MINIMUM:
         return result
-    x, sums = problem.from_user(result.x), problem.sums
-    if may_separate and result.message != CONVERGED and not result.message.startswith(SEPARATED):
-        result = replace(result, message=problem.why_no_minimum(x, thorough=True) or result.message)
-    warn_if_short(result)
-    if not (problem.suspect or problem.lower is not None or sums.width > sums.n_rows):
-        return result
-    dependence = find_dependence(problem, unpenalised(problem, x))
-    if dependence is None or result.message.startswith(SEPARATED):
+    problem, unit = problem.normalised()
+    if (dependence := find_dependence(problem, unpenalised(problem, run.x))) is None:
         return result
     chosen = "one choice among many"
     if problem.quadratic and result.converged:
-        short = problem.at(problem.clip(shortest(sums, x, dependence)))
-        rounding = 1e-13 * result.value + 1e6 * problem.resolution()
-        if short.value <= result.value + rounding:
-            result, chosen = replace(result, x=problem.to_user(short.x)), "the shortest that fit"
+        short = problem.penalty.project(shortest(backend, run.x, dependence))
+        stored = problem.from_user(problem.to_user(short))
+        rise = problem.value(stored) - result.value / unit
+        if rise <= RISE * result.value / unit + RESOLUTIONS * problem.resolution():
+            result, chosen = replace(result, x=problem.to_user(short)), "the shortest that fit"
+    right = "Predictions for rows like these are right, but the " if result.converged else "The "
     warn(
-        f"{_describe(problem, dependence)} Predictions for rows like these are right, but the "
-        f"coefficients are {chosen}. Drop a column of each dependent set, or penalise them "
-        "(alpha > 0).",
+        f"{_describe(problem, dependence)} {right}coefficients are {chosen}. Drop a column of each "
+        "dependent set, or penalise them (alpha > 0).",
         CollinearityWarning,
     )
     return result
 
 
 def _describe(problem: LinearProblem, dependence: Dependence) -> str:
-    columns = problem.sums.data.listed(dependence.columns)
-    if problem.sums.width > problem.sums.n_rows:
+    columns = problem.backend.schema.listed(dependence.columns)
+    if problem.backend.width > problem.backend.n_rows:
         return f"X has too few rows to determine its {columns}."
     if len(dependence.columns) == 1:
         return f"X's {columns} is constant."

@@ -1,7 +1,6 @@
 """The functions that others are built from."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -10,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels import kernels
-from .._types import Matrix, Vector
-from .algebra import Rising, dense_matrix
-from .function import Formula, Function, require_function
+from .._types import EPSILON, Matrix, Vector
+from .function import Formula, Function, Wrapper, require_function
 
 
 class Affine(Formula):
@@ -31,7 +29,7 @@ class Affine(Formula):
 
 class Quadratic(Formula):
     def __init__(self, A: ArrayLike, b: ArrayLike | None, c: float) -> None:
-        A = dense_matrix(A)
+        A = _checks.dense_matrix(A)
         if A.shape[0] != A.shape[1]:
             raise ValueError(f"A must be square; got shape {A.shape}.")
         self._A, self._size, self._c = (A + A.T) / 2, len(A), _checks.number("c", c, -np.inf)
@@ -42,8 +40,8 @@ class Quadratic(Formula):
         return self._definite
 
     def _smooth(self, x: Vector) -> tuple[float, Vector]:
-        pull = self._A @ x
-        return kernels.dot(pull / 2 + self._b, x) + self._c, pull + self._b
+        product = self._A @ x
+        return kernels.dot(product / 2 + self._b, x) + self._c, product + self._b
 
     def _hessian(self, x: Vector) -> Matrix:
         return self._A.copy()
@@ -58,7 +56,7 @@ def definiteness(A: Matrix) -> tuple[str, bool]:
         return "affine", False
     scale[scale == 0] = 1
     curvatures = np.linalg.eigvalsh(A / scale / scale[:, None])
-    rounding = 4 * len(A) * np.finfo(float).eps * np.abs(curvatures).max()
+    rounding = 4 * len(A) * EPSILON * np.abs(curvatures).max()
     for kind, least in (("convex", curvatures[0]), ("concave", -curvatures[-1])):
         if least >= -rounding:
             return kind, bool(least > rounding)
@@ -88,9 +86,45 @@ class Norm(Formula):
         value, gradient = self._smooth(x)
         if value == 0 or self._p == np.inf:
             return np.zeros((A.shape[1], A.shape[1]))
-        diagonal = np.maximum(np.abs(x) / value, 1e-16) ** (self._p - 2)
+        diagonal = np.maximum(np.abs(x) / value, EPSILON) ** (self._p - 2)
         matrix = (A.T * diagonal) @ A - np.outer(gradient @ A, gradient @ A)
         return (self._p - 1) / value * matrix
+
+
+class Rising(Wrapper):
+    """h(f(x)) for a strictly rising h, which keeps the curvature that it `has` itself.
+
+    `derivatives` gives h, h′ and h″.
+    """
+
+    def __init__(self, f: Function, derivatives: Callable[[Any], Any], has: str) -> None:
+        super().__init__(f)
+        self._derivatives = derivatives
+        self._curvature = has if f.curvature in (has, "affine") else "unknown"
+
+    def _is_strict(self) -> bool:
+        if self._inner.curvature == "affine":  # flat along the level sets, if there are any
+            return self._size == 1 and bool(self._inner.gradient([0.0]).any())
+        return self._inner.is_strict
+
+    def _outer(self, value: float) -> Any:
+        with np.errstate(all="ignore"):
+            return self._derivatives(np.float64(value))
+
+    def _smooth_value(self, x: Vector) -> float:
+        return float(self._outer(self._inner._value(x))[0])
+
+    @np.errstate(all="ignore")
+    def _smooth(self, x: Vector) -> tuple[float, Vector]:
+        value, gradient = self._inner._value_and_gradient(x)
+        outer, slope, _ = self._outer(value)
+        return float(outer), np.where(gradient == 0, 0.0, slope * gradient)
+
+    @np.errstate(all="ignore")
+    def _hessian(self, x: Vector) -> Matrix:
+        value, gradient = self._inner._value_and_gradient(x)
+        _, slope, bend = self._outer(value)
+        return slope * self._inner._hessian(x) + np.outer(bend * gradient, gradient)
 
 
 def affine(b: ArrayLike, c: float = 0) -> Function:

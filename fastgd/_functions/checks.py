@@ -1,7 +1,5 @@
 """Numerical checks of a function's convexity and of its gradient."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +11,7 @@ from .. import _checks
 from .._types import Vector
 from .differences import STEP, differences
 from .function import Function, require_function, size_of
+from .problem import problem_for
 
 HESSIANS = 20  # points at which the Hessian is searched for downward curvature
 MOST_VARIABLES = 200  # beyond which only chords are tried
@@ -63,8 +62,10 @@ def check_convexity(
     >>> fg.check_convexity(cube, (0, 1)).convex, fg.check_convexity(cube, (-1, 1)).convex
     (True, False)
     """
-    lower, upper = finite_box(bounds, size_of(require_function(f), bounds), "check_convexity")
-    count, rng = _checks.integer("n_samples", n_samples, 1), generator(random_state)
+    lower, upper = _checks.finite_box(
+        bounds, size_of(require_function(f), bounds), "check_convexity"
+    )
+    count, rng = _checks.integer("n_samples", n_samples, 1), _checks.generator(random_state)
     largest, tested = 0.0, False
     with np.errstate(all="ignore"):
         for a, b in _chords(f, lower, upper, count, rng):
@@ -88,7 +89,7 @@ def _chords(
         yield a, a + (b - a) / 4 ** (4 * k // count)
     if len(lower) > MOST_VARIABLES:
         return
-    width, problem = upper - lower, f._problem(len(lower), (lower, upper), False)
+    width, problem = upper - lower, problem_for(f, len(lower), (lower, upper), False)
     for _ in range(HESSIANS):
         x = rng.uniform(lower + width / 100, upper - width / 100)
         matrix = problem.hessian(x) * width * width[:, None]
@@ -105,7 +106,7 @@ def check_gradient(f: Function, x: ArrayLike) -> float:
     """The relative error of the gradient at `x`, against finite differences.
 
     A right gradient gives 1e-6 or less; a wrong one usually gives 1e-2 or more. Choose a point
-    away from kinks and from the minimum, where a relative error means little.
+    away from corners and from the minimum, where a relative error means little.
 
     Examples
     --------
@@ -131,23 +132,3 @@ def check_gradient(f: Function, x: ArrayLike) -> float:
     error, size = np.linalg.norm(np.array(errors)[best]), np.linalg.norm(np.array(sizes)[best])
     noise = 1e-16 * abs(value) / STEP
     return float(error / np.max([size, np.linalg.norm(given), noise, 1e-300]))
-
-
-def finite_box(bounds: Any, size: int, who: str) -> tuple[Vector, Vector]:
-    lower, upper = _checks.box(bounds, size)
-    if lower is None or upper is None or not np.isfinite([lower, upper]).all():
-        raise ValueError(f"{who} needs bounds=(lower, upper), finite for every variable.")
-    return lower, upper
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    """None is a fixed seed, so that every run repeats."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    try:
-        return np.random.default_rng(0 if random_state is None else random_state)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"random_state must be None, an integer from 0, or a NumPy generator; got "
-            f"{random_state!r}."
-        ) from error

@@ -1,7 +1,5 @@
 """Derivatives by SciPy's finite differences."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +13,7 @@ STEP = 2.0**-18  # about the cube root of the rounding unit
 def differences(
     function: Callable[[Vector], Any],
     x: Vector,
-    lower: Vector | None = None,
-    upper: Vector | None = None,
+    box: tuple[Vector | None, Vector | None] = (None, None),
     precise: bool = True,
 ) -> np.ndarray:
     """The gradient, or the Jacobian of a vector function, from points inside the box.
@@ -26,7 +23,7 @@ def differences(
     """
     from scipy.optimize import approx_fprime
 
-    at_x = np.array(function(x))
+    at_x, (lower, upper) = np.array(function(x)), box
     shape = (*at_x.shape, len(x))
     multiples = np.array([1, -1, 2, -2] if precise else [1, -1])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
 
@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels import kernels
-from .._problem.base import Problem
 from .._types import Matrix, Vector
 from .differences import differences
-from .problem import FunctionProblem
+
+OPPOSITE = {"affine": "affine", "convex": "concave", "concave": "convex", "unknown": "unknown"}
 
 
 class Function:
@@ -81,7 +81,7 @@ class Function:
         return self._value(self._vector(x))
 
     def gradient(self, x: ArrayLike) -> Vector:
-        """The gradient at `x`. At a kink, a subgradient."""
+        """The gradient at `x`. At a corner, a subgradient."""
         return self.value_and_gradient(x)[1]
 
     def value_and_gradient(self, x: ArrayLike) -> tuple[float, Vector]:
@@ -104,23 +104,17 @@ class Function:
 
     def compose(self, A: ArrayLike, b: ArrayLike | None = None) -> Function:
         """The function ``x ↦ f(A·x + b)``."""
-        from .algebra import Composed
-
         return Composed(self, A, b)
 
     def __call__(self, x: ArrayLike) -> float:
         return self.value(x)
 
     def __add__(self, other: Function | float) -> Function:
-        from .algebra import combination
-
         if isinstance(other, Function):
             return combination([(1.0, self), (1.0, other)])
         return combination([(1.0, self)], other) if isinstance(other, Real) else NotImplemented
 
     def __mul__(self, factor: float) -> Function:
-        from .algebra import combination
-
         return combination([(factor, self)]) if isinstance(factor, Real) else NotImplemented
 
     __radd__, __rmul__ = __add__, __mul__
@@ -196,16 +190,99 @@ class Function:
             raise ValueError(f"{name} must be a vector of {count} values; got shape {x.shape}.")
         return x.reshape(-1)
 
-    def _problem(self, size: int, bounds: Any, recentre: bool) -> Problem:
-        """A fresh `Problem` for one run. `recentre` allows it coordinates of its own."""
-        return FunctionProblem(self, size, *_checks.box(bounds, size))
-
 
 class Formula(Function):
     """A function whose derivatives are built in."""
 
     def _smooth_value(self, x: Vector) -> float:
         return self._smooth(x)[0]
+
+
+def combination(terms: Iterable[tuple[Any, Function]], constant: Any = 0.0) -> Function:
+    """Σ factor·f + constant. ``-(-f)`` is f itself, so an `Objective` keeps its own solvers."""
+    flat, constant = [], _checks.number("A constant", constant, -np.inf)
+    for factor, f in terms:
+        factor = _checks.number("A factor", factor, -np.inf)
+        if isinstance(f, Combination):
+            flat += [(factor * inner, g) for inner, g in f._terms]
+            constant += factor * f._constant
+        else:
+            flat.append((factor, f))
+    if len(flat) == 1 and flat[0][0] == 1 and constant == 0:
+        return flat[0][1]
+    return Combination(flat, constant)
+
+
+class Combination(Formula):
+    def __init__(self, terms: list[tuple[float, Function]], constant: float) -> None:
+        sizes = {f._size for _, f in terms} - {None}
+        if len(sizes) > 1:
+            raise ValueError(
+                f"Cannot add functions of {' and '.join(map(str, sizes))} variables. An "
+                "Objective's variables include the intercept, which comes first."
+            )
+        self._terms, self._constant, self._size = terms, constant, next(iter(sizes), None)
+        self._live = live = [(factor, f) for factor, f in terms if factor]
+        kinds = {f.curvature if factor > 0 else OPPOSITE[f.curvature] for factor, f in live}
+        kinds = kinds - {"affine"} or {"affine"}
+        self._curvature = kinds.pop() if len(kinds) == 1 else "unknown"
+        l1 = sum(factor * f._l1 for factor, f in live if f._l1 is not None)
+        self._l1 = l1 if np.any(l1) else None
+        self._differentiable = all(f._differentiable for _, f in live)
+        self._has_gradient = all(f._has_gradient for _, f in live)
+        self._has_hessian = all(f._has_hessian for _, f in live)
+
+    def _is_strict(self) -> bool:
+        return any(f.is_strict for _, f in self._live)
+
+    def _smooth_value(self, x: Vector) -> float:
+        return self._constant + sum(factor * f._smooth_value(x) for factor, f in self._live)
+
+    def _smooth(self, x: Vector) -> tuple[float, Vector]:
+        total, slope = self._constant, np.zeros(len(x))
+        for factor, f in self._live:
+            value, gradient = f._smooth(x)
+            total, slope = total + factor * value, slope + factor * gradient
+        return total, slope
+
+    def _hessian(self, x: Vector) -> Matrix:
+        return sum((factor * f._hessian(x) for factor, f in self._live), np.zeros((len(x), len(x))))
+
+
+class Wrapper(Formula):
+    """A function of another, whose L1 term thereby becomes a corner like any other."""
+
+    def __init__(self, f: Function) -> None:
+        self._inner, self._size = f, f._size
+        self._differentiable = f._differentiable and f._l1 is None
+        self._has_gradient, self._has_hessian = f._has_gradient, f._has_hessian
+
+
+class Composed(Wrapper):
+    """f(A·x + b)."""
+
+    def __init__(self, f: Function, A: Any, b: Any) -> None:
+        super().__init__(f)
+        self._A = A = _checks.dense_matrix(A)
+        if len(A) != (f._size or len(A)):
+            raise ValueError(
+                f"A must have a row for each of f's {f._size} variables; got {len(A)}."
+            )
+        self._b = _checks.finite("b", _checks.per_entry("b", b, len(A), 0.0), "index")
+        self._size, self._curvature = A.shape[1], f.curvature
+
+    def _is_strict(self) -> bool:
+        return self._inner.is_strict and bool(np.linalg.matrix_rank(self._A) == self._size)
+
+    def _smooth_value(self, x: Vector) -> float:
+        return self._inner._value(self._A @ x + self._b)
+
+    def _smooth(self, x: Vector) -> tuple[float, Vector]:
+        value, gradient = self._inner._value_and_gradient(self._A @ x + self._b)
+        return value, gradient @ self._A
+
+    def _hessian(self, x: Vector) -> Matrix:
+        return self._inner._sandwich(self._A @ x + self._b, self._A)
 
 
 def require_function(f: Any) -> Function:

@@ -1,7 +1,5 @@
 """SciPy's constraints, and the augmented Lagrangian that folds them into a function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +9,6 @@ import numpy as np
 from .. import _checks
 from .._problem.base import Problem
 from .._types import Matrix, Vector
-from .algebra import dense_matrix
 from .differences import differences
 from .function import Formula, Function
 
@@ -60,7 +57,7 @@ def checked_constraint(given: Any, name: str, problem: Problem, x: Vector) -> Co
 
 
 def _linear(given: Any, name: str, size: int) -> tuple[Callable, Callable]:
-    A = dense_matrix(given.A)
+    A = _checks.dense_matrix(given.A)
     if A.shape[1] != size:
         raise ValueError(f"{name} has {A.shape[1]} columns, but x has {size} values.")
     return A.dot, lambda x: A
@@ -74,7 +71,7 @@ def _nonlinear(given: Any, name: str, problem: Problem) -> tuple[Callable, Calla
         if isinstance(given.fun, Function) and not callable(given.jac):
             return given.fun.gradient(x)[None]
         if not callable(given.jac):
-            return differences(values, x, problem.lower, problem.upper)
+            return differences(values, x, problem.penalty.box)
         matrix = given.jac(x.copy())
         matrix = _checks.floats(name, matrix.toarray() if hasattr(matrix, "toarray") else matrix)
         if np.atleast_2d(matrix).shape != (shape := (len(values(x)), len(x))):
@@ -97,7 +94,7 @@ class Lagrangian(Formula):
         self.multipliers, self.stiffness = np.zeros(len(self.lower)), np.ones(len(self.lower))
         self.weight = 1.0
         self._size, self._differentiable = problem.size, problem.differentiable
-        self._l1 = problem.l1
+        self._l1 = problem.penalty.l1
         if problem.convex and all(c.convex for c in constraints):
             self._curvature = "convex"
 
@@ -141,5 +138,5 @@ class Lagrangian(Formula):
         return matrix
 
     def _bending(self, constraint: Constraint, push: Vector, x: Vector) -> Matrix:
-        box = self.problem.lower, self.problem.upper
-        return differences(lambda at: push @ constraint.jacobian(at), x, *box, precise=False)
+        box = self.problem.penalty.box
+        return differences(lambda at: push @ constraint.jacobian(at), x, box, precise=False)

@@ -1,7 +1,5 @@
 """The objective of a linear model, as a `Function`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -9,42 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._backends.cpu import Sums
+from .._backends import backend_for
+from .._backends.base import Inputs, Request
+from .._backends.targets import Numbers
 from .._config import thread_count
-from .._dask import is_dask
-from .._data import Data, as_data
 from .._kernels import kernels
-from .._losses.base import LOSSES
+from .._losses import make_loss
+from .._penalties import make_penalty
 from .._problem.base import MOST_HESSIAN_ROWS
 from .._problem.linear import LinearProblem
+from .._problem.prepare import penalty_weights
 from .._types import Matrix, Vector
 from .function import Formula
-
-
-def penalty_factors(data: Data, penalty_factor: Any) -> Vector:
-    if penalty_factor is None:
-        return np.ones(data.n_columns)
-    factors = data.per_column("penalty_factor", penalty_factor, 1.0)
-    if _checks.finite("penalty_factor", factors, "column").min() < 0:
-        column = data.label(int(factors.argmin()))
-        raise ValueError(f"penalty_factor is negative for column {column}.")
-    return factors
-
-
-def per_coefficient(sums: Sums, per_column: Vector, for_intercept: float) -> Vector:
-    """One value a column, laid out as x is."""
-    values = np.full((sums.outputs, sums.width), for_intercept)
-    values[:, int(sums.intercept) :] = per_column
-    return values.ravel()
-
-
-def penalty(
-    sums: Sums, alpha: float, l1_ratio: float, factors: Vector
-) -> tuple[Vector, Vector | None]:
-    """The weights of the L2 and the L1 term on each entry of x."""
-    alpha, l1_ratio = _checks.number("alpha", alpha), _checks.number("l1_ratio", l1_ratio, 0, 1)
-    strength = per_coefficient(sums, alpha * factors, 0.0)
-    return (1 - l1_ratio) * strength, l1_ratio * strength if l1_ratio and strength.any() else None
 
 
 class Objective(Formula):
@@ -60,7 +34,8 @@ class Objective(Formula):
     X : array_like, sparse matrix, table or Dask collection of shape (n_rows, n_columns)
     y : array_like of shape (n_rows,)
         In [0, 1] for the logistic loss; class numbers from 0 for the multinomial loss.
-    loss : {"logistic", "multinomial", "squared", "absolute"}
+    loss : str
+        The name of a loss in the manual's table of losses, such as "logistic" or "squared".
     alpha : float
         The strength of the penalty.
     l1_ratio : float
@@ -72,6 +47,8 @@ class Objective(Formula):
         `s` and `o`. A multinomial offset has a column for each class.
     n_jobs : int, optional
         Threads. By default, as many as the process may use.
+    **loss_parameters
+        Those that the loss has, as that table lists them.
 
     Examples
     --------
@@ -96,48 +73,37 @@ class Objective(Formula):
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         n_jobs: int | None = None,
+        **loss_parameters: Any,
     ) -> None:
-        kind = LOSSES[_checks.choice("loss", loss, LOSSES)]
-        penalised, threads = _checks.number("alpha", alpha) > 0, thread_count(n_jobs)
+        targets = Numbers(make_loss(loss, **loss_parameters), warns=False)
+        alpha, l1_ratio = _checks.number("alpha", alpha), _checks.number("l1_ratio", l1_ratio, 0, 1)
         intercept = _checks.flag("fit_intercept", fit_intercept)
-        self._sums: Sums
-        if is_dask(X):
-            from .._backends.dask.numeric import Part, numeric_sums
-
-            whole = Part(X, y, sample_weight, offset)
-            self._sums = numeric_sums(whole, kind, intercept, penalised, penalty_factor, threads)
-        else:
-            data = as_data(X, penalised, penalty_factor)
-            targets = _checks.one_per_row("y", _checks.finite("y", y), data.n_rows)
-            outputs = kind.count_outputs(targets)
-            weights = _checks.sample_weights(sample_weight, data.n_rows)
-            offsets = _checks.offsets(offset, data.n_rows, outputs)
-            self._sums = Sums(data, kind, targets, weights, offsets, intercept, outputs, threads)
-        self._n_jobs = n_jobs
-        factors = penalty_factors(self._sums.data, penalty_factor)
-        self._l2, self._l1 = penalty(self._sums, alpha, l1_ratio, factors)
-        self._size, self._differentiable = len(self._l2), kind.smooth
-        if not np.isfinite(self._sums.value_gradient(np.zeros(self._size))[1]).all():
-            self._sums.data.check_values()
+        request = Request(targets, intercept, alpha > 0, penalty_factor, thread_count(n_jobs))
+        self._sums = backend = backend_for(X).load(Inputs(X, y, sample_weight, offset), request)[0]
+        self._l2, self._l1 = penalty_weights(backend, alpha, l1_ratio, penalty_factor)
+        self._size, self._n_jobs = len(self._l2), n_jobs
+        self._differentiable = not backend.loss.slopes
+        if not np.isfinite(backend.value_gradient(np.zeros(self._size))[1]).all():
+            backend.check_values()
 
     def __repr__(self) -> str:
         return f"<Objective of {self._size} variables, {self._sums.loss.name} loss>"
 
     def _is_strict(self) -> bool:
         """Whether every direction meets the L2 term or the loss's own curvature."""
-        sums, free = self._sums, np.flatnonzero(self._l2 == 0)
+        backend, free = self._sums, np.flatnonzero(self._l2 == 0)
         if len(free) == 0:
             return True
-        if sums.coupled or not sums.loss.smooth:  # adding the same to all classes is flat
+        if backend.is_coupled or not self._differentiable:  # adding the same to all classes is flat
             return False
-        if sums.intercept and len(free) == 1:
+        if backend.intercept and len(free) == 1:
             return True
-        if len(free) > min(sums.n_rows, MOST_HESSIAN_ROWS):
+        if len(free) > min(backend.n_rows, MOST_HESSIAN_ROWS):
             return False
-        part = sums.take_columns(free[1:] - 1 if sums.intercept else free)
-        part = part.recentred()[0] if sums.intercept else part
-        factor = kernels.Cholesky(len(free), sums.threads)
-        factor.factor(part.squares(sums.weights).hessian(np.zeros(len(free))), kernels.weak_pivot)
+        columns = free[1:] - 1 if backend.intercept else free
+        part = self._problem(len(self._l2), None, True).backend.take_columns(columns)
+        factor = kernels.Cholesky(len(free), backend.threads)
+        factor.factor(part.least_squares().hessian(np.zeros(len(free))), kernels.weak_pivot)
         return factor.least_pivot > 0
 
     def _smooth(self, x: Vector) -> tuple[float, Vector]:
@@ -147,6 +113,7 @@ class Objective(Formula):
         return self._problem(len(x), None, False).hessian(x)
 
     def _problem(self, size: int, bounds: Any, recentre: bool) -> LinearProblem:
-        sums = replace(self._sums, threads=thread_count(self._n_jobs), tally=kernels.Tally())
-        problem = LinearProblem(sums, self._l2, self._l1, *_checks.box(bounds, size))
+        backend = replace(self._sums, threads=thread_count(self._n_jobs), tally=kernels.Tally())  # type: ignore[type-var]
+        penalty = make_penalty(self._l2, self._l1, *_checks.box(bounds, size))
+        problem = LinearProblem(backend, penalty)
         return problem.recentred() if recentre else problem

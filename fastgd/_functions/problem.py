@@ -1,44 +1,48 @@
 """Any `Function`, as a `Problem`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
+from .. import _checks
 from .._kernels import kernels
-from .._problem.base import Point, Problem, Scaling, require_hessian_fits
-from .._types import Matrix, Vector
+from .._penalties import make_penalty
+from .._problem.base import MOST_FACTORED, Point, Problem, Scaling, require_hessian_fits
+from .._types import LARGEST, Matrix, Vector
 from .differences import STEP, differences
-
-if TYPE_CHECKING:
-    from .function import Function
+from .function import Function
+from .objective import Objective
 
 FLATTEST = 1e-9  # of the largest curvature, once each variable's own is 1; Cholesky still takes it
-REACH = 1e3  # with no curvature at all, a Newton step is this many times as long as x
+LONGEST_STEP = 1e3  # with no curvature at all, a Newton step is this many times as long as x
+# The most variables for which a Hessian by differences of gradients, or of values, is worthwhile.
+MOST_WITH_GRADIENT, MOST_WITH_VALUES = 30, 8
+
+
+def problem_for(f: Function, size: int, bounds: Any, recentre: bool) -> Problem:
+    """A fresh `Problem` for one run. `recentre` allows it coordinates of its own."""
+    if isinstance(f, Objective):
+        return f._problem(size, bounds, recentre)
+    return FunctionProblem(f, size, *_checks.box(bounds, size))
 
 
 class FunctionProblem(Problem):
     """A pass is one evaluation of the function and its gradient."""
 
-    no_minimum: str | None = None  # set by a run that finds it out
-
     def __init__(
         self, f: Function, size: int, lower: Vector | None = None, upper: Vector | None = None
     ) -> None:
-        self.f, self.size, self.lower, self.upper = f, size, lower, upper
-        self.tally = kernels.Tally()
+        self.f, self.size, self.tally = f, size, kernels.Tally()
         self.convex = f.curvature in ("affine", "convex")
-        self.has_cheap_hessian = size <= (500 if f._has_hessian else 30 if f._has_gradient else 8)
+        most = MOST_WITH_GRADIENT if f._has_gradient else MOST_WITH_VALUES
+        self.has_cheap_hessian = size <= (MOST_FACTORED if f._has_hessian else most)
         # A negative L1 term has no proximal step that is of use, so it stays with the rest.
         self.splits = f._l1 is not None and np.min(f._l1) >= 0
-        self.l1 = np.full(size, f._l1) if self.splits else None
+        l1 = np.full(size, f._l1) if self.splits else None
+        self.penalty = make_penalty(np.zeros(size), l1, lower, upper)
         self.differentiable = f._differentiable and (self.splits or f._l1 is None)
         self._last: tuple[Vector, float, Vector] | None = None
         self._last_hessian: tuple[Vector, Matrix] | None = None
-
-    def why_no_minimum(self, x: Vector) -> str | None:
-        return self.no_minimum
 
     def value(self, x: Vector) -> float:
         self.tally.rows += 1
@@ -54,9 +58,9 @@ class FunctionProblem(Problem):
         f = self.f
         if not np.isfinite(x).all():
             return np.inf, np.full(self.size, np.nan)
-        if self.lower is not None and not f._has_gradient:  # it may be undefined past a bound
+        if self.penalty.box[0] is not None and not f._has_gradient:  # f may end at a bound
             value = f._smooth_value if self.splits else f._value
-            return value(x), differences(value, x, self.lower, self.upper)
+            return value(x), differences(value, x, self.penalty.box)
         return f._smooth(x) if self.splits else f._value_and_gradient(x)
 
     def scaling(self, x: Vector | None = None) -> Scaling:
@@ -71,7 +75,7 @@ class FunctionProblem(Problem):
                 matrix = self.f._hessian(x)
             else:
                 matrix = differences(
-                    lambda at: self.smooth(at)[1], x, self.lower, self.upper, precise=False
+                    lambda at: self.smooth(at)[1], x, self.penalty.box, precise=False
                 )
             self._last_hessian = x.copy(), (matrix + matrix.T) / 2
         return self._last_hessian[1].copy()
@@ -80,8 +84,9 @@ class FunctionProblem(Problem):
         if not v.any():
             return np.zeros(self.size)
         move = v * (STEP / np.abs(v / np.maximum(np.abs(x), 1)).max())
-        change = self.smooth(self.clip(x + move))[1] - self.smooth(self.clip(x - move))[1]
-        return change * (np.abs(v).max() / np.abs(self.clip(x + move) - self.clip(x - move)).max())
+        ahead, behind = self.penalty.project(x + move), self.penalty.project(x - move)
+        change = self.smooth(ahead)[1] - self.smooth(behind)[1]
+        return change * (np.abs(v).max() / np.abs(ahead - behind).max())
 
     def newton_matrix(self, x: Vector) -> Matrix:
         """The Hessian, with downward curvature turned upwards and flat directions given some."""
@@ -98,16 +103,16 @@ class FunctionProblem(Problem):
     def balanced_hessian(self, point: Point) -> tuple[Matrix, Vector]:
         """The Hessian in the variables scale·x, where its diagonal is ±1.
 
-        Entries that a kink holds are cut loose from the others. Where it is not finite, as at the
-        tip of a cone, it counts as zero.
+        Entries that a corner or bound holds are cut loose from the others. Where it is not finite,
+        as at the tip of a cone, it counts as zero.
         """
         matrix, slope = self.hessian(point.x), self.least_slope(point)
         matrix[~np.isfinite(matrix)] = 0
-        held = self.at_kink(point.x) & (slope == 0) & (point.gradient != 0)
+        held = self.penalty.active(point.x) & (slope == 0) & (point.gradient != 0)
         diagonal = matrix.diagonal().copy()
         matrix[held, :] = matrix[:, held] = 0
-        least = np.abs(slope) / (REACH * np.maximum(np.abs(point.x), 1))
+        least = np.abs(slope) / (LONGEST_STEP * np.maximum(np.abs(point.x), 1))
         diagonal = np.where(diagonal == 0, least, np.where(held, np.abs(diagonal), diagonal))
         scale = np.sqrt(np.where(diagonal == 0, 1.0, np.abs(diagonal)))
         np.fill_diagonal(matrix, np.where(held, scale**2, diagonal))
-        return np.clip(matrix / scale / scale[:, None], -1e150, 1e150), scale
+        return np.clip(matrix / scale / scale[:, None], -LARGEST, LARGEST), scale

@@ -1,7 +1,5 @@
 """How well a classifier does on some data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from .. import _checks
-from .._dask import refuse_dask
+from .._backends import backend_for
 from .._data.labels import class_numbers
 from .._types import Indices, Matrix, Vector
 from .tables import as_html, as_text
@@ -139,7 +137,7 @@ def evaluate(
             f"evaluate judges classifiers that give probabilities, which {type(model).__name__} is "
             "not. For a regression use model.score or sklearn.metrics."
         )
-    refuse_dask(X, "evaluate")
+    backend_for(X).require_rows("evaluate")
     outcomes = _outcomes(model, X, y, sample_weight, offset)
     truth, predicted, probabilities, weights = outcomes
     classes = np.asarray(model.classes_)

@@ -1,17 +1,13 @@
 """The pictures of an `Evaluation`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.metrics import precision_recall_curve
 
 from .._axes import axes_or_new, pyplot
 
-if TYPE_CHECKING:
-    from .evaluation import Evaluation
-
+Evaluation: TypeAlias = Any  # whose module imports this one
 MOST_WRITTEN = 12  # classes; with more, the cells are too small for their numbers
 BINS = 10
 

@@ -1,7 +1,5 @@
 """A fitted model's table of estimates, errors, tests and intervals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from html import escape
 from typing import Any

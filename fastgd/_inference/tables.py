@@ -1,7 +1,5 @@
 """Rows of strings as a table, for terminals and notebooks. The first row is the header."""
 
-from __future__ import annotations
-
 from html import escape
 
 

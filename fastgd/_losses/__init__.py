@@ -1,0 +1,26 @@
+"""The losses, by name. Each has its arithmetic in a kernel, and the rest of its behaviour here."""
+
+from dataclasses import fields
+from typing import Any
+
+from .. import _checks
+from .absolute import Absolute
+from .base import Loss
+from .logistic import Logistic
+from .multinomial import Multinomial
+from .squared import Squared
+
+LOSSES: dict[str, type[Loss]] = {
+    "logistic": Logistic,
+    "multinomial": Multinomial,
+    "squared": Squared,
+    "absolute": Absolute,
+}
+
+
+def make_loss(name: str, **parameters: Any) -> Loss:
+    kind = LOSSES[_checks.choice("loss", name, LOSSES)]
+    for given in parameters:
+        if given not in (known := [field.name for field in fields(kind)]):
+            raise ValueError(f"loss={name!r} has no parameter {given}. It has {known or 'none'}.")
+    return kind(**parameters)

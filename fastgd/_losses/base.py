@@ -1,90 +1,89 @@
-"""What Python knows of each loss. The arithmetic is in the kernels."""
+"""What the rest of fastgd may ask of a loss."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from .._kernels import kernels
-from .._types import Vector
+from .._types import Mask, Vector
 
 
 @dataclass(frozen=True)
-class Loss:
-    name: str
-    kernel: Callable[[int], kernels.Loss]
-    count_outputs: Callable[[Vector], int]  # also checks that y suits the loss
-    best_intercept: Callable[[Vector, Vector | None, int], Vector]  # with no columns or offsets
-    smooth: bool = True
-    quadratic: bool = False
-    saturates: bool = False  # its infimum need not be reached, so classes can separate
+class Loss(ABC):
+    """A convex function of a row's score z that is never negative. Fields are its parameters.
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)
+    Each default is the cautious one: leaving it costs speed or a feature, but gives no wrong fit.
+    In every method, `weights` is None if all are 1.
+    """
+
+    name: ClassVar[str]
+    is_quadratic: ClassVar[bool] = False
+    has_bounded_slope: ClassVar[bool] = False
+    depends_on_residual: ClassVar[bool] = False  # it is a function of y − z alone
+    scorers: ClassVar[dict[str, float]] = {}  # scikit-learn's that are a multiple of its mean
+
+    @abstractmethod
+    def kernel(self, outputs: int) -> kernels.Loss: ...
+
+    @abstractmethod
+    def check_targets(self, y: Vector) -> int:
+        """Raises for a finite y that the loss cannot take. Returns the number of scores a row."""
+
+    @abstractmethod
+    def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
+        """The best constant for each score, or a finite one near it."""
+
+    @abstractmethod
+    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
+        """A second derivative that first-order methods may size their steps by."""
+
+    @abstractmethod
+    def recession(self, y: Vector, outputs: int) -> tuple[Mask, Mask] | None:
+        """For each row and score, whether the loss keeps falling as the score goes to −∞, and
+        whether it does towards +∞. None if it never does, so that a minimum always exists.
+        """
+
+    def why_no_minimum(self, rows: str, columns: str | None) -> str:
+        """For when `columns`, or for None the intercept, can send the scores of `rows` there."""
+        return (
+            f"there is no minimum. The loss of {rows} keeps falling as the coefficients of "
+            f"{columns or 'the intercept'} grow without bound, so those returned are arbitrary. "
+            + ("Penalise them (alpha > 0), or drop or merge the columns" if columns else "Check y")
+        )
 
     @property
-    def even_curvature(self) -> float:
-        """A row's curvature at an even guess."""
-        return 1 / 4 if self.saturates else 1.0
+    def slopes(self) -> tuple[float, float] | None:
+        """(low, high) if the loss is max(low·r, high·r) with r = y − z; None if it is smooth."""
+        return None
+
+    def condense(self, y: Vector, weights: Vector | None) -> tuple[Vector, Vector]:
+        """A few targets and weights that stand for these, wherever the rows cannot be had."""
+        total = len(y) if weights is None else weights.sum()
+        return np.array([mean(y, weights) if total else y[0]]), np.array([total], dtype=float)
+
+    def resolution(self, y: Vector, weights: Vector | None) -> float:
+        """What the summed loss is at an exact fit, once rounding has moved each score."""
+        return 0.0
+
+    def counts_trials(self, y: Vector) -> bool:
+        """Whether these rows' weights are numbers of trials, and not repetitions of a row."""
+        return False
+
+    def dispersion(self, value: float, df_resid: float) -> float:
+        """The factor between the inverse Hessian and the covariance, at the summed loss `value`."""
+        return 1.0
+
+    def log_likelihood(self, value: float, n_obs: float) -> float:
+        raise ValueError(f"summary needs a likelihood, which loss={self.name!r} lacks.")
 
 
-def _named(name: str) -> Loss:
-    return LOSSES[name]
+def mean(y: Vector, weights: Vector | None) -> float:
+    return float(y.sum() / len(y) if weights is None else kernels.dot(weights, y) / weights.sum())
 
 
-def _refuse_targets(y: Vector, wrong: np.ndarray, rule: str) -> None:
+def refuse_targets(y: Vector, wrong: Mask, rule: str) -> None:
     if wrong.any():
         row = np.argmax(wrong)
         raise ValueError(f"y must {rule}, but is {y[row]:g} at row {row}.")
-
-
-def _proportions(y: Vector) -> int:
-    _refuse_targets(y, (y < 0) | (y > 1), "lie in [0, 1] for the logistic loss")
-    return 1
-
-
-def _class_numbers(y: Vector) -> int:
-    wrong = (y < 0) | (y != np.floor(y)) | (y > 1e6)
-    _refuse_targets(y, wrong, "hold class numbers 0, 1, 2, ... for the multinomial loss")
-    return max(int(y.max()) + 1, 2)
-
-
-def _class_shares(y: Vector, weights: Vector | None, outputs: int) -> Vector:
-    if outputs == 1:
-        shares = np.array([y.sum() / len(y) if weights is None else np.average(y, weights=weights)])
-    else:
-        totals = np.bincount(y.astype(np.intp), weights, outputs)
-        shares = totals / totals.sum()
-    return np.minimum(np.maximum(shares, 1e-12), 1 - 1e-12)
-
-
-def _log_odds(y: Vector, weights: Vector | None, outputs: int) -> Vector:
-    shares = _class_shares(y, weights, outputs)
-    return np.log(shares / (1 - shares))
-
-
-def _log_shares(y: Vector, weights: Vector | None, outputs: int) -> Vector:
-    logs = np.log(_class_shares(y, weights, outputs))
-    return logs - logs.mean()
-
-
-def _mean(y: Vector, weights: Vector | None, outputs: int) -> Vector:
-    return np.array([np.average(y, weights=weights)])
-
-
-def _median(y: Vector, weights: Vector | None, outputs: int) -> Vector:
-    return np.quantile(y, [0.5], weights=weights, method="inverted_cdf")
-
-
-LOSSES = {
-    loss.name: loss
-    for loss in (
-        Loss("logistic", kernels.Logistic, _proportions, _log_odds, saturates=True),
-        Loss("multinomial", kernels.Multinomial, _class_numbers, _log_shares, saturates=True),
-        Loss("squared", kernels.Squared, lambda y: 1, _mean, quadratic=True),
-        Loss("absolute", kernels.Absolute, lambda y: 1, _median, smooth=False),
-    )
-}

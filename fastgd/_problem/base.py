@@ -1,22 +1,24 @@
-"""What solvers see: a smooth part, an L1 term and a box, for the length of one run."""
-
-from __future__ import annotations
+"""What solvers see: a smooth function and a penalty, for the length of one run."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._backends.base import Backend
 from .._kernels import kernels
+from .._penalties import Penalty
 from .._types import Mask, Matrix, Vector
 
 MOST_HESSIAN_ROWS = 12_000  # three matrices of this side take 3.5 GB
+MOST_FACTORED = 500  # variables, where the cost of a Hessian is not known
 
 
 class Point(NamedTuple):
     x: Vector
-    value: float  # with the L1 term
+    value: float  # with the whole penalty
     gradient: Vector  # of the smooth part
 
 
@@ -28,21 +30,35 @@ class Scaling:
     curvature: Vector
     flat: Mask | np.bool_ = np.False_  # where there is no curvature, and 1 stands in
 
+    @cached_property
+    def lengths(self) -> Vector:
+        """The roots of H's diagonal, without the centring."""
+        curvature = (self.curvature * ~self.flat).reshape(self.centre.shape)
+        return np.sqrt(curvature + curvature[:, :1] * self.centre**2).ravel()
+
+
+class Curvature(NamedTuple):
+    """A `Problem.newton_matrix` that a solver has at hand."""
+
+    matrix: Matrix
+    anchor: Vector  # where it was taken
+    factor: kernels.Cholesky | None = None  # of the matrix less `margin` times its diagonal
+    margin: float = kernels.gram_error
+    sample: Backend | None = None  # the rows that it was summed over, if not all
+    inflation: float = 1.0  # the mean factor of those rows' weights
+
 
 class Problem(ABC):
-    """Minimise smooth(x) + Σ l1ⱼ|xⱼ| with lower ≤ x ≤ upper."""
+    """Minimise F(x) = smooth(x) + h(x), where h is the nonsmooth part of `penalty`."""
 
     size: int
     tally: kernels.Tally
-    l1: Vector | None = None
-    lower: Vector | None = None  # both None, or neither
-    upper: Vector | None = None
+    penalty: Penalty
     convex = False
     quadratic = False  # the smooth part's Hessian is constant
     differentiable = True  # if not, `smooth` gives a subgradient
     threads = 1
     rows_per_pass = 1
-    suspect = False  # a solver met a flat direction or a saturated row
 
     @abstractmethod
     def smooth(self, x: Vector) -> tuple[float, Vector]:
@@ -59,6 +75,10 @@ class Problem(ABC):
         """A positive semi-definite stand-in for the Hessian."""
         return self.hessian(x)
 
+    def prefers_factor(self, passes: float) -> bool:
+        """Whether the Hessian's factor costs less than so many passes, or next to nothing."""
+        return self.size <= MOST_FACTORED
+
     def oracle(self, second_order: bool = False) -> kernels.Oracle:
         return kernels.Oracle(self)
 
@@ -66,37 +86,21 @@ class Problem(ABC):
         """The curvature near x, or for None one that suits a whole run."""
         return Scaling(np.zeros((1, self.size)), np.ones(self.size))
 
-    def step_is_safe(self, x: Vector, step: Vector) -> bool:
-        """Whether the quadratic model at x holds along this Newton step."""
-        return True
-
-    def is_saddle(self, point: Point) -> bool:
-        """Whether F curves downwards here, in a direction that no kink blocks."""
-        return False
-
-    def cheap_gap(self, point: Point, scaling: Scaling) -> float:
-        """A bound on F − F* that reads no data."""
-        return np.inf
-
     def resolution(self) -> float:
         """A gap below which rounding decides."""
         return 0.0
+
+    def normalised(self) -> tuple[Self, float]:
+        """A problem whose sums cannot underflow, and the value of its unit of F."""
+        return self, 1.0
 
     def check_values(self, flat: bool = False) -> None:
         """Raises if the data is to blame for a sum that is not finite, or for a `flat` one."""
         return None
 
-    def why_no_minimum(self, x: Vector) -> str | None:
-        """If the run that reached x has no minimum to find, the reason and the remedy."""
-        return None
-
-    def without_gauge(self, v: Vector) -> Vector:
-        """v less its part along directions in which the loss is flat by construction."""
+    def sum_to_zero(self, v: Vector) -> Vector:
+        """v less what its classes have in common, which changes no probability."""
         return v
-
-    def gauge_gap(self, x: Vector) -> float:
-        """F(x) − F(without_gauge(x))."""
-        return 0.0
 
     def from_user(self, x: Vector) -> Vector:
         return x
@@ -104,45 +108,20 @@ class Problem(ABC):
     def to_user(self, x: Vector) -> Vector:
         return x
 
-    @property
-    def has_kinks(self) -> bool:
-        return self.l1 is not None or self.lower is not None
-
-    @property
-    def terms(self) -> tuple[Vector | None, Vector | None, Vector | None]:
-        return self.l1, self.lower, self.upper
-
     def at(self, x: Vector) -> Point:
         value, gradient = self.smooth(x)
-        return Point(x, value + self.l1_value(x), gradient)
+        return Point(x, value + self.penalty.kernel.nonsmooth_value(x), gradient)
 
     def value(self, x: Vector) -> float:
         """F alone, which may cost less."""
         return self.at(x).value
 
-    def l1_value(self, x: Vector) -> float:
-        return 0.0 if self.l1 is None else kernels.dot(self.l1, np.abs(x))
-
-    def clip(self, x: Vector) -> Vector:
-        return x if self.lower is None else np.clip(x, self.lower, self.upper)
-
     def least_slope(self, point: Point) -> Vector:
-        """The shortest subgradient: zero exactly at a minimum."""
-        x, slope = point.x, point.gradient
-        if self.l1 is not None:
-            slope = slope + np.where(
-                x == 0, -np.clip(slope, -self.l1, self.l1), np.sign(x) * self.l1
-            )
-        if self.lower is not None and self.upper is not None:
-            slope = np.where(np.where(slope > 0, x <= self.lower, x >= self.upper), 0.0, slope)
-        return slope
+        return self.penalty.least_slope(point.x, point.gradient)
 
-    def at_kink(self, x: Vector) -> Mask:
-        """The entries that sit at zero under L1, or on a bound."""
-        kink = np.zeros(self.size, dtype=bool) if self.l1 is None else (x == 0) & (self.l1 > 0)
-        if self.lower is None or self.upper is None:
-            return kink
-        return kink | (x <= self.lower) | (x >= self.upper)
+    def movable(self, point: Point) -> Mask:
+        """The entries that no corner or bound holds against their slope."""
+        return (self.least_slope(point) != 0) | ~self.penalty.active(point.x)
 
 
 def require_hessian_fits(size: int) -> None:

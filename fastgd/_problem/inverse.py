@@ -1,113 +1,152 @@
-"""Inverts a Hessian that may be singular, and tells flat directions from merely weak ones."""
+"""Inverts a Hessian that may be singular, and tells null directions from merely weak ones.
 
-from __future__ import annotations
+A Hessian has the square of X's condition number, so its Cholesky factor serves for the strong
+directions alone. The others are measured on the rows, which keeps twice the digits.
+"""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from .._backends.cpu import Sums
+from .._backends.base import Backend
 from .._kernels import kernels
-from .._types import Mask, Matrix, Vector
+from .._types import EPSILON, Indices, Mask, Matrix, Vector
 from .base import require_hessian_fits
 
-# Curvatures, relative to the Hessian's diagonal.
-DOUBTFUL = 1e-7  # below this, a pivot is measured again by products with X
-FLAT = 1e-22  # even products cannot tell this from none
-MOST_MEASURED = 128  # directions; each costs three passes
+STRONG = 1e-8  # of the diagonal: the least curvature that the factor is trusted with
+MANY = 128  # directions, from which random mixtures are tried first to see if all are null
+MOST_MEASURED = 512  # directions; each costs two or three passes
+MOST_PROJECTIONS = 8  # each removes nearly all of a direction's overlap with the earlier ones
+ORTHOGONAL = 1e-12  # an overlap's share of the curvature
 NEGLIGIBLE = 1e-7  # an entry's share of a direction
 
 
-def rounding_curvature(directions: Matrix, diagonal: Vector, shift: Vector | None) -> Vector:
-    """What each direction owes to the rounding of X's values, before they lost `shift`."""
-    if shift is None:
-        return np.zeros(len(directions))
-    totals = diagonal[:: len(shift) + 1]  # each intercept's
-    weights = directions.reshape(len(directions), len(totals), -1)[..., 1:]
-    return (((4e-16 * shift * weights) ** 2).sum(axis=2) * totals).sum(axis=1)
+class Direction(NamedTuple):
+    """A direction v that is orthogonal, under the Hessian, to all that came before it."""
+
+    pivots: Indices  # the entries that it adds to those of the earlier ones
+    v: Vector
+    curvature: float
+    slope: float  # of the loss alone
+    scatter: float  # the root of the sum of the rows' squared slopes
+    rounding: float  # the curvature that rounding alone could give it
+
+    @property
+    def is_null(self) -> bool:
+        return self.curvature <= self.rounding
 
 
 class Inverse:
-    """A generalised inverse of the positive semi-definite `matrix`, on the entries in `free`.
+    """A generalised inverse of the Hessian of backend(x) + ½ Σ ridgeⱼxⱼ², on the `free` entries.
 
-    The matrix has squared X's condition number. `product`, which multiplies by it through X, keeps
-    twice the digits.
+    X was rounded before it lost `shift`.
     """
 
     def __init__(
         self,
-        matrix: Matrix,
-        product: Callable[[Vector], Vector],
-        threads: int,
+        backend: Backend,
+        x: Vector,
+        ridge: Vector,
         free: Mask | None = None,
         shift: Vector | None = None,
     ) -> None:
-        size = len(matrix)
+        require_hessian_fits(size := len(x))
+        self.backend, self.x, self.ridge, self.shift = backend, x, ridge, shift
+        self.matrix = backend.hessian(x)
+        self.matrix.ravel()[:: size + 1] += ridge
+        self.lengths = np.sqrt(self.matrix.diagonal())
         free = np.ones(size, dtype=bool) if free is None else free
-        self.shift, self.diagonal = shift, matrix.diagonal().copy()
-        matrix[~free] = matrix[:, ~free] = 0
-        self.matrix, self.product, self.lengths = matrix, product, np.sqrt(matrix.diagonal())
-        self.factor = kernels.Cholesky(size, threads)
         self.empty = free & (self.lengths == 0)  # columns of zeros
-        self.weak = self.flat = np.empty((0, size))  # with curvature 1; with length 1
-        self._factor(DOUBTFUL)
-        if len(self.unmeasured) > MOST_MEASURED:
-            self._factor(kernels.weak_pivot)
-        if 0 < len(self.unmeasured) <= MOST_MEASURED:
-            self._measure()
+        self.weak: list[Direction] = []
+        self.null: list[Direction] = []
+        self.basis = np.empty((0, size))  # the weak directions, each scaled to curvature 1
+        self.factor = kernels.Cholesky(size, backend.threads)
+        self.unmeasured = self._factor(free, STRONG)
+        if len(self.unmeasured) > MANY:
+            self.unmeasured = self._factor(free, kernels.gram_error)
+        if len(self.unmeasured):
+            self._measure_dropped()
 
-    @classmethod
-    def of(
-        cls,
-        sums: Sums,
-        x: Vector,
-        l2: Vector,
-        free: Mask | None = None,
-        shift: Vector | None = None,
-    ) -> Inverse:
-        """Of the Hessian of sums(x) + ½ Σ l2ⱼxⱼ²."""
-        require_hessian_fits(len(x))
-        matrix = sums.hessian(x)
-        matrix.ravel()[:: len(x) + 1] += l2
-        return cls(matrix, lambda v: sums.hessian_product(x, v) + l2 * v, sums.threads, free, shift)
+    def _factor(self, free: Mask, margin: float) -> Indices:
+        """Factors the entries whose block stays definite without `margin`; returns the others."""
+        self.factor.factor(self.matrix * np.outer(free, free), margin, margin)
+        strong = np.ones(len(free), dtype=bool)
+        strong[self.factor.dropped()] = False
+        self.factor.factor(self.matrix * np.outer(strong, strong), 0)
+        return np.flatnonzero(free & ~strong & (self.lengths > 0))
 
-    def _factor(self, floor: float) -> None:
-        self.factor.factor(self.matrix, floor)
-        self.unmeasured = [j for j in self.factor.dropped() if self.lengths[j] > 0]
+    def _measure_dropped(self) -> None:
+        dropped, rng = self.unmeasured, np.random.default_rng(0)
+        if len(dropped) > MANY:
+            mixture = self.measure(dropped, rng.uniform(1, 2, len(dropped)))
+            if mixture is not None and mixture.is_null:
+                self.add(mixture)
+                return
+        for j in dropped if len(dropped) <= MOST_MEASURED else ():
+            if (direction := self.measure(np.array([j]))) is not None:
+                self.add(direction)
 
-    def _dropped_directions(self) -> Matrix:
-        directions = np.zeros((len(self.unmeasured), len(self.matrix)))
-        for direction, j in zip(directions, self.unmeasured, strict=True):
-            direction -= self.factor.solve(self.matrix[j])
-            direction[j] = 1
-            direction /= np.sqrt(((direction * self.lengths) ** 2).sum())
-        return directions
+    def add(self, direction: Direction) -> None:
+        (self.null if direction.is_null else self.weak).append(direction)
+        if not direction.is_null:
+            self.basis = np.vstack([self.basis, direction.v / np.sqrt(direction.curvature)])
+        self.unmeasured = np.setdiff1d(self.unmeasured, direction.pivots)
 
-    def _measure(self) -> None:
-        basis = np.linalg.qr((self._dropped_directions() * self.lengths).T)[0].T
-        directions = np.divide(basis, self.lengths, np.zeros(basis.shape), where=self.lengths > 0)
-        for v in directions:
-            v -= self.factor.solve(self.product(v))
-        products = np.array([self.product(v) for v in directions])
-        rotation = np.linalg.eigh(np.einsum("aj,bj->ab", directions, products))[1]
-        directions = np.einsum("ab,aj->bj", rotation, directions, order="C")
-        curvatures = np.array([kernels.dot(v, self.product(v)) for v in directions])
-        curved = curvatures > FLAT + rounding_curvature(directions, self.diagonal, self.shift)
-        self.weak = directions[curved] / np.sqrt(curvatures[curved])[:, None]
-        self.flat, self.unmeasured = directions[~curved], []
+    def _projected(self, pivots: Indices, amounts: Vector | float = 1.0) -> Vector:
+        """A move of the pivots, and the move of the strong entries that best cancels it."""
+        moves = amounts / self.lengths[pivots]
+        v = -self.factor.solve(np.einsum("a,aj->j", moves, self.matrix[pivots]))
+        v[pivots] = moves
+        return v
+
+    def measure(self, pivots: Indices, amounts: Vector | float = 1.0) -> Direction | None:
+        """By Gram and Schmidt's method, repeated until it settles. None if it does not."""
+        v = self._projected(pivots, amounts)
+        for _ in range(MOST_PROJECTIONS):
+            slope, curvature, squares, product = self.backend.along(self.x, v)
+            product, curvature = (
+                product + self.ridge * v,
+                curvature + kernels.dot(self.ridge * v, v),
+            )
+            overlap, noise = self.solve(product), (2 * EPSILON * self.norm(v)) ** 2
+            if kernels.dot(overlap, product) <= max(ORTHOGONAL * curvature, noise):
+                rounding = 16 * noise + (0 if self.ridge[pivots].any() else self._shift_rounding(v))
+                return Direction(pivots, v, curvature, slope, np.sqrt(squares), rounding)
+            v = v - overlap
+        return None
+
+    def _shift_rounding(self, v: Vector) -> float:
+        if self.shift is None:
+            return 0.0
+        blocks, lengths = (a.reshape(self.backend.outputs, -1) for a in (v, self.lengths))
+        return float(((2 * EPSILON * self.shift * blocks[:, 1:] * lengths[:, :1]) ** 2).sum())
+
+    def norm(self, v: Vector) -> float:
+        """v's length under the Hessian's diagonal: the size of its scores if nothing cancelled."""
+        return float(np.sqrt(kernels.dot(v * self.lengths, v * self.lengths)))
 
     @property
     def nullity(self) -> int:
-        return len(self.flat) + len(self.unmeasured) + int(self.empty.sum())
+        null = sum(len(direction.pivots) for direction in self.null)
+        return null + len(self.unmeasured) + int(self.empty.sum())
 
     def null_space(self) -> Matrix:
-        """A flat direction a row, the `empty` entries aside. Entries that take no part are 0."""
-        flat = np.concatenate([self.flat, self._dropped_directions()])
-        return np.where(np.abs(flat) * self.lengths > NEGLIGIBLE, flat, 0.0)
+        """A null direction a row, the `empty` entries aside. Entries that take no part are 0."""
+        rows = [each.v for each in self.null if len(each.pivots) == 1]
+        mixed = [j for each in self.null if len(each.pivots) > 1 for j in each.pivots]
+        rows += [self._projected(np.array([j])) for j in (*mixed, *self.unmeasured)]
+        return np.reshape([v * self.takes_part(v) for v in rows], (-1, len(self.x)))
+
+    def takes_part(self, v: Vector) -> Mask:
+        return np.abs(v) * self.lengths > NEGLIGIBLE * self.norm(v)
+
+    def product(self, v: Vector) -> Vector:
+        return self.backend.hessian_product(self.x, v) + self.ridge * v
 
     def solve(self, b: Vector) -> Vector:
-        return self.factor.solve(b) + np.einsum("a,aj->j", (self.weak * b).sum(axis=1), self.weak)
+        # einsum, because BLAS's sums depend on its threads.
+        return self.factor.solve(b) + np.einsum("a,aj->j", (self.basis * b).sum(axis=1), self.basis)
 
     def root(self) -> Matrix:
         """R such that RᵀR is the inverse."""
-        return np.concatenate([self.factor.inverse_root(), self.weak])
+        return np.concatenate([self.factor.inverse_root(), self.basis])

@@ -4,26 +4,28 @@ Where Newton steps are cheap, a compiled loop takes a stretch of the penalties o
 and a single pass over X then checks the other columns for all of them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from .._backends import costs
+from .._backends.cpu import in_memory
 from .._kernels import kernels
 from .._problem.linear import LinearProblem
 from .._solvers.base import DEFAULT_TOL, Goal, Solver
-from .._solvers.certificate.gap import newton_cost, newton_price
-from .._solvers.driver import CONVERGED, RAN_ALL, solve
-from .._solvers.strategies.auto import SMALL, Auto
+from .._solvers.driver import solve
+from .._solvers.strategies.auto import Auto
 from .._types import Indices, Matrix, Vector
 
 STRETCH = 15  # penalties on one working set
 SPARE = 16  # columns of a working set that are not yet in use, at least
 MOST_COLUMNS = 600  # a wider set's Newton step is never cheap, so it is not even packed
 MOST_PASSES = 15  # that a Newton step may cost, since its Hessian serves for several
-MOST_RESIDUALS = 2**22
+MOST_DUALS = 2**22  # held at once
+MOST_AHEAD = 2  # times the last move: a guess that would go further stays where it is
+LIKELY = 0.8  # of alpha: a column whose critical alpha is larger will soon enter
+POLISHED_FITS = 10  # go on to rounding level if so many Newton steps together go unnoticed
 
 
 def solve_path(
@@ -40,11 +42,11 @@ def solve_path(
     while path.done < len(alphas):
         count = path.follow() if is_free and unit.differentiable else 0
         if count == 0:
-            alpha, guess = alphas[path.done], unit.to_user(path.guess(is_free))
-            result = solve(unit.with_penalty(alpha), guess, solver, goal)
-            path.points[path.done + 2], path.ratio, count = unit.from_user(result.x), None, 1
-            if result.message not in (CONVERGED, RAN_ALL):
-                failures.append(f"At alpha={alpha:g}: {result.message}")
+            alpha = alphas[path.done]
+            run = solve(unit.with_penalty(alpha), path.guess(is_free), solver, goal)
+            path.points[path.done + 2], path.ratio, count = run.x, None, 1
+            if not run.ending.is_expected:
+                failures.append(f"At alpha={alpha:g}: {run.ending.message}")
         path.done += count
         advance(count)
     points = path.points[2:]
@@ -55,27 +57,27 @@ class _Path:
     def __init__(self, unit: LinearProblem, alphas: Vector, start: Vector, goal: Goal) -> None:
         self.unit, self.alphas, self.goal, self.done = unit, alphas, goal, 0
         self.points = np.zeros((len(alphas) + 2, unit.size))  # the start twice, then the fits
-        self.points[:2] = unit.from_user(unit.clip(start))
+        self.points[:2] = unit.penalty.project(start)
         self.ratio: Vector | None = None  # the alpha at which each column would enter, lately
         # How far each guess goes beyond the last fit, in units of the move before.
-        self.leans = np.zeros(len(alphas))
+        self.aheads = np.zeros(len(alphas))
         with np.errstate(all="ignore"):
             moves = np.diff(np.log(alphas))
-            self.leans[2:] = np.nan_to_num(moves[1:] / moves[:-1], posinf=0, neginf=0)
-        self.leans[(self.leans > 2) | (not unit.differentiable)] = 0
-        self.screens = unit.l1 is not None and newton_price(unit) > MOST_PASSES
+            self.aheads[2:] = np.nan_to_num(moves[1:] / moves[:-1], posinf=0, neginf=0)
+        self.aheads[(self.aheads > MOST_AHEAD) | (not unit.differentiable)] = 0
+        self.screens = unit.penalty.is_sparse and unit.newton_price > MOST_PASSES
 
-    def guess(self, lean: bool) -> Vector:
+    def guess(self, extrapolates: bool) -> Vector:
         before, last = self.points[self.done : self.done + 2]
-        guess = last + lean * self.leans[self.done] * (last - before)
-        if self.unit.l1 is not None:
-            guess[(guess * last <= 0) & (self.unit.l1 > 0)] = 0
+        guess = last + extrapolates * self.aheads[self.done] * (last - before)
+        if self.unit.penalty.is_sparse:
+            guess[(guess * last <= 0) & (self.unit.penalty.strength > 0)] = 0
         return guess
 
     def follow(self) -> int:
         """Fits the next few alphas in compiled code, and returns how many, which may be none."""
-        unit, sums = self.unit, self.unit.sums
-        most = min(STRETCH, max(MOST_RESIDUALS // (sums.n_rows * sums.outputs), 1))
+        unit, backend = self.unit, self.unit.backend
+        most = min(STRETCH, max(MOST_DUALS // (backend.n_rows * backend.outputs), 1))
         alphas = self.alphas[self.done : self.done + (most if self.screens else 2 * STRETCH)]
         alphas = alphas[alphas > 0]
         if len(alphas) == 0:
@@ -83,23 +85,23 @@ class _Path:
         if not self.screens:
             return self._fit(unit, slice(None), alphas, None) if _is_cheap(unit) else 0
         columns = self._working_set(alphas[0])
-        if sums.outputs * len(columns) > MOST_COLUMNS:
+        if backend.outputs * len(columns) > MOST_COLUMNS:
             return 0
         part, entries = unit.take_columns(columns)
         if not _is_cheap(part):
             return 0
-        residuals = np.zeros((sums.n_rows, len(alphas), sums.outputs))
-        count = self._fit(part, entries, alphas, residuals)
-        return self._count_complete(columns, alphas[:count], residuals[:, :count]) if count else 0
+        duals = np.zeros((backend.n_rows, len(alphas), backend.outputs))
+        count = self._fit(part, entries, alphas, duals)
+        return self._count_complete(columns, alphas[:count], duals[:, :count]) if count else 0
 
     def _working_set(self, alpha: float) -> Indices:
         unit, last = self.unit, self.points[self.done + 1]
         if self.ratio is None:
             with np.errstate(all="ignore"):
-                self.ratio = unit.loads(unit.sums.value_gradient(last)[1])
+                self.ratio = unit.critical_factors(unit.backend.value_gradient(last)[1])
         ratio = np.where(unit.weights(last).any(axis=0), np.inf, self.ratio)
         needed = int(np.count_nonzero(ratio == np.inf))
-        likely = min(int(np.count_nonzero(ratio > 0.8 * alpha)), 3 * needed + SPARE)
+        likely = min(int(np.count_nonzero(ratio > LIKELY * alpha)), 3 * needed + SPARE)
         count = min(max(needed + max(needed // 2, SPARE), likely), len(ratio))
         return np.sort(np.argpartition(ratio, -count)[-count:])
 
@@ -108,35 +110,36 @@ class _Path:
         part: LinearProblem,
         entries: Indices | slice,
         alphas: Vector,
-        residuals: Matrix | None,
+        duals: Matrix | None,
     ) -> int:
         done, moving = self.done, part.with_penalty(alphas[0])
         points = np.empty((len(alphas) + 2, part.size))
-        points[:2] = [part.without_gauge(x) for x in self.points[done : done + 2, entries]]
+        points[:2] = [part.sum_to_zero(x) for x in self.points[done : done + 2, entries]]
         stepper = kernels.PathStepper(
-            moving.oracle(second_order=True), points[1], *moving.terms, part.threads,
-            part.quadratic, part.sums.rows, moving.l2,
+            moving.oracle(second_order=True), points[1], moving.penalty.kernel, part.threads,
+            np.inf, part.quadratic, in_memory(part.backend, "A path").rows, part.shift,
         )  # fmt: skip
         stepper.relative = self.goal.tol / (1 + self.goal.tol)
-        stepper.polish = self.goal.tol <= DEFAULT_TOL and newton_cost(part) < SMALL / 10
+        is_small = part.newton_cost * POLISHED_FITS < costs.UNNOTICED
+        stepper.polish = self.goal.tol <= DEFAULT_TOL and is_small
         factors = np.append(1.0, alphas[1:] / alphas[:-1])
-        count = stepper.follow(factors, self.leans[done : done + len(alphas)], points, residuals)
+        count = stepper.follow(factors, self.aheads[done : done + len(alphas)], points, duals)
         self.points[done + 2 : done + 2 + len(alphas)] = 0
         self.points[done + 2 : done + 2 + count, entries] = points[2 : 2 + count]
         return count
 
-    def _count_complete(self, columns: Indices, alphas: Vector, residuals: Matrix) -> int:
-        """How many of the fits, from the first on, no other column would have improved."""
-        unit = self.unit
-        together = replace(unit.sums.squares(None), outputs=len(alphas) * unit.sums.outputs)
-        slopes = together.transposed_product(residuals).reshape(len(alphas), -1)
-        loads = unit.loads(slopes)
-        loads[:, columns] = 0
-        complete = loads.max(axis=1) <= alphas
+    def _count_complete(self, columns: Indices, alphas: Vector, duals: Matrix) -> int:
+        """How many of the fits, from the first on, have dual points that hold for all columns."""
+        unit, rows = self.unit, in_memory(self.unit.backend, "A path")
+        together = replace(rows.least_squares(), outputs=len(alphas) * rows.outputs)
+        slopes = together.transposed_product(duals).reshape(len(alphas), -1)
+        critical = unit.critical_factors(slopes)
+        critical[:, columns] = 0
+        complete = critical.max(axis=1) <= alphas
         count = len(alphas) if complete.all() else int(complete.argmin())
-        self.ratio = unit.loads(slopes[min(count + 2, len(alphas) - 1)])
+        self.ratio = unit.critical_factors(slopes[min(count + 2, len(alphas) - 1)])
         return count
 
 
 def _is_cheap(problem: LinearProblem) -> bool:
-    return newton_cost(problem) < SMALL or newton_price(problem) <= MOST_PASSES
+    return problem.newton_cost < costs.UNNOTICED or problem.newton_price <= MOST_PASSES

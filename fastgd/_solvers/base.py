@@ -1,7 +1,5 @@
 """The contract between a solver and the driver."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -9,13 +7,24 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._backends import costs
 from .._problem.base import Problem
+from .._problem.linear import LinearProblem
 from .._types import Matrix, Vector
+from .certificate.base import UNPROVEN, Certificate
+from .result import Status
 
-FLOOR = 1e-12  # of |F| at the start: stands in for |F*| where that is about zero
 DEFAULT_TOL = 1e-8
 NO_STEPS = np.empty((0, 0))
-STALLED = "no lower point was found, so rounding limits the accuracy. Loosen tol"
+
+
+class Ending(NamedTuple):
+    """Why a run ended. The message of one that falls short says what to do."""
+
+    status: Status
+    message: str
+    is_expected: bool = False  # the user asked for it, so there is no warning
+    category: type[Warning] | None = None  # of the warning, if not `ConvergenceWarning`
 
 
 class Iterate(NamedTuple):
@@ -23,13 +32,20 @@ class Iterate(NamedTuple):
 
     x: Vector
     value: float
-    gap: float = np.inf
+    certificate: Certificate = UNPROVEN
     steps: Matrix | None = None  # a stepper's log, `NO_STEPS`, or None for one iteration
     doubt: bool = False  # F has stopped falling, yet no minimum could be shown
+    ending: Ending | None = None  # a failure that is known already, even if iterations run out
 
 
-# The return value, if a solver gives up, says why and what to do.
-Iterates: TypeAlias = Generator[Iterate, None, str]
+def gave_up(status: Status, reason: str, category: type[Warning] | None = None) -> Ending:
+    return Ending(status, f"Did not converge: {reason}.", category=category)
+
+
+STALLED = gave_up(
+    Status.UNPROVEN, "no lower point was found, so rounding limits the accuracy. Loosen tol"
+)
+Iterates: TypeAlias = Generator[Iterate, None, Ending]
 
 
 @dataclass
@@ -40,18 +56,30 @@ class Goal:
     atol: float = 0.0
     max_iter: int | None = None
     random_state: Any = None
-    proof: bool = True  # False lets a solver report its estimate as the gap
-    floor: float = 0.0
+    proof: bool = True  # False for a rough run inside another solver, where an estimate will do
+    sign: int = 1  # −1 for a run on −f, whose progress is shown in values of f
+    floor: float = 0.0  # a gap that is always small enough
     remaining: int = 0
     longest_batch: int = 4096  # iterations between two yields
     recorded: int = 0  # entries of x that the history keeps
 
     def allowed(self, value: float) -> float:
+        """The largest gap that implies F − F* ≤ tol·|F*|."""
         return max(self.tol * abs(value) / (1 + self.tol), self.atol, self.floor)
+
+    @property
+    def is_exhaustive(self) -> bool:
+        """Whether to run all iterations, whatever the gap."""
+        return self.tol == 0 and self.atol == 0
 
     @property
     def batch(self) -> int:
         return min(self.remaining, self.longest_batch)
+
+    def polishes(self, problem: Problem) -> bool:
+        """Whether to go on to rounding level, because that takes no time that anyone notices."""
+        is_small = isinstance(problem, LinearProblem) and problem.newton_cost < costs.UNNOTICED
+        return is_small and self.tol <= DEFAULT_TOL
 
 
 class Solver(ABC):
@@ -59,7 +87,6 @@ class Solver(ABC):
 
     _max_iter = 1000
     _own_coordinates = True  # False for a method that must run exactly as written, in the user's
-    _takes_partitions = True  # False for a method that needs single rows, which Dask keeps
 
     @abstractmethod
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates: ...
@@ -72,8 +99,8 @@ def resumed(steps: Iterates) -> Iterates:
 
 
 def require_differentiable(problem: Problem, name: str) -> None:
-    if not problem.differentiable:
+    if isinstance(problem, LinearProblem) and not problem.differentiable:
         raise ValueError(
-            f"solver={name!r} needs a smooth loss, which loss='absolute' is not. Use "
-            "solver='auto' for the exact optimum, or 'gd' for subgradient steps."
+            f"solver={name!r} needs a smooth loss, which loss={problem.backend.loss.name!r} is "
+            "not. Use solver='auto' for the exact optimum, or 'gd' for subgradient steps."
         )

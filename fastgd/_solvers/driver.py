@@ -10,19 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._diagnostics.separation import SEPARATED
+from .._diagnostics.existence import why_no_minimum
 from .._kernels import kernels
 from .._problem.base import Problem
 from .._problem.linear import LinearProblem
 from .._types import Matrix, Vector
 from .._warnings import SeparationWarning, warn
-from .base import FLOOR, STALLED, Goal, Iterate, Solver
-from .result import History, Result
+from .base import STALLED, Ending, Goal, Iterate, Solver, gave_up
+from .certificate import certify
+from .certificate.base import Certificate
+from .result import History, Result, Status
 
-CONVERGED = "Converged."
-CALLED_OFF = "Stopped by the callback."
-RAN_ALL = "Ran all max_iter iterations, as tol=0 asks."
-SEARCHED = "Searched the whole grid. The minimum may lie between its points."
+ABOUT_ZERO = 1e-12  # of |F| at the start: stands in for |F*| where that is about zero
+COLLAPSED = 1e-4  # of |F| at the start: a run that gets so low may have no minimum
+MOST_RECORDED = 2  # variables of a problem whose iterates are kept, to be drawn
+CONVERGED = Ending(Status.CONVERGED, "Converged.", is_expected=True)
+CALLED_OFF = Ending(Status.STOPPED, "Stopped by the callback.", is_expected=True)
+RAN_ALL = Ending(Status.MAX_ITER, "Ran all max_iter iterations, as tol=0 asks.", is_expected=True)
 
 
 class Progress(NamedTuple):
@@ -38,36 +42,55 @@ class Progress(NamedTuple):
 Callback = Callable[[Progress], object]
 
 
-class Uphill(Goal):
-    """The goal of a run on −f, whose progress is shown in values of f."""
+class Run(NamedTuple):
+    result: Result
+    x: Vector  # in the problem's coordinates
+    certificate: Certificate
+    ending: Ending
+
+    def ended(self, ending: Ending) -> Run:
+        """The same run, with a better account of why it fell short."""
+        result = replace(self.result, message=ending.message, status=ending.status)
+        return self._replace(result=result, ending=ending)
+
+    def warn_if_short(self) -> None:
+        if not self.ending.is_expected:
+            from sklearn.exceptions import ConvergenceWarning
+
+            warn(self.result.message, self.ending.category or ConvergenceWarning)
 
 
 class _Log:
-    """Rows of F, rows read, the time and, for small problems, x."""
+    """Rows of F, rows read, the time and, for small problems, x. `unit` is that of F."""
 
-    def __init__(self, problem: Problem, recorded: int) -> None:
-        self.problem, self.recorded = problem, recorded
-        self.start = np.array([0.0, problem.tally.rows, kernels.clock()])
+    def __init__(self, problem: Problem, unit: float, recorded: int) -> None:
+        self.problem, self.unit, self.recorded = problem, unit, recorded
+        self.first_row, self.first_second = problem.tally.rows, kernels.clock()
         self.pieces: list[Matrix | list[list[float]]] = []
         self.n_iter = -1
 
     @property
     def n_passes(self) -> float:
-        return float(self.problem.tally.rows - self.start[1]) / self.problem.rows_per_pass
+        return (self.problem.tally.rows - self.first_row) / self.problem.rows_per_pass
 
     def row(self, at: Iterate) -> list[float]:
-        return [at.value, self.problem.tally.rows, kernels.clock(), *at.x[: self.recorded]]
+        row = [at.value, self.problem.tally.rows, kernels.clock()]
+        return [*row, *at.x] if self.recorded else row
 
     def add(self, steps: Matrix | list[list[float]]) -> None:
         if len(steps):
             self.pieces.append(steps)
             self.n_iter += len(steps)
 
+    def progress(self, at: Iterate) -> Progress:
+        x, gap = self.problem.to_user(at.x).copy(), abs(self.unit) * at.certificate.gap
+        return Progress(x, float(self.unit * at.value), float(gap), self.n_iter, self.n_passes)
+
     def history(self) -> History:
-        table = np.concatenate(self.pieces)
-        value, rows, seconds = (table[:, :3] - self.start).T.copy()
-        path = np.array([self.problem.to_user(x) for x in table[:, 3:]]) if self.recorded else None
-        return History(value, rows / self.problem.rows_per_pass, seconds, path)
+        problem, table = self.problem, np.concatenate(self.pieces)
+        path = np.array([problem.to_user(x) for x in table[:, 3:]]) if self.recorded else None
+        passes = (table[:, 1] - self.first_row) / problem.rows_per_pass
+        return History(self.unit * table[:, 0], passes, table[:, 2] - self.first_second, path)
 
 
 def solve(
@@ -77,83 +100,78 @@ def solve(
     goal: Goal,
     callback: Callback | None = None,
     verbose: int = 0,
-) -> Result:
-    """Run from x, given in the user's coordinates as the result is. Gives no warning."""
-    limit = solver._max_iter if goal.max_iter is None else goal.max_iter
-    goal = replace(goal, remaining=limit, recorded=problem.size if problem.size <= 2 else 0)
+) -> Run:
+    """Run from x, given in the problem's coordinates. Gives no warning."""
+    problem, unit = problem.normalised()
+    goal = Goal(**vars(goal))
+    goal.atol, goal.recorded = goal.atol / unit, problem.size * (problem.size <= MOST_RECORDED)
+    goal.remaining = solver._max_iter if goal.max_iter is None else goal.max_iter
     if callback is not None:
         goal.longest_batch = 1
-    if verbose:
-        from tqdm.auto import tqdm
+    log = _Log(problem, goal.sign * unit, goal.recorded)
+    if not verbose:
+        return _run(problem, x, solver, goal, log, callback, None)
+    from tqdm.auto import tqdm
 
-        with tqdm(desc=repr(solver), total=goal.max_iter) as bar:
+    with tqdm(desc=repr(solver), total=goal.max_iter) as bar:
 
-            def show(state: Progress) -> None:
-                bar.set_postfix(
-                    objective=f"{state.value:.9g}", gap=f"{state.gap:.1e}", refresh=False
-                )
-                bar.update(state.n_iter - bar.n)
+        def show(state: Progress) -> None:
+            bar.set_postfix(objective=f"{state.value:.9g}", gap=f"{state.gap:.1e}", refresh=False)
+            bar.update(state.n_iter - bar.n)
 
-            return _run(problem, x, solver, goal, callback, show)
-    return _run(problem, x, solver, goal, callback, None)
+        return _run(problem, x, solver, goal, log, callback, show)
 
 
+@np.errstate(all="ignore")
 def _run(
     problem: Problem,
     x: Vector,
     solver: Solver,
     goal: Goal,
+    log: _Log,
     callback: Callback | None,
     show: Callback | None,
-) -> Result:
-    log, limit, doubts = _Log(problem, goal.recorded), goal.remaining, 0
-    exhaustive = goal.tol == 0 and goal.atol == 0
-    message = no_minimum = None
-    sign = -1 if isinstance(goal, Uphill) else 1
-    floor_is_checked = exhaustive
-    iterates = solver._iterates(problem, problem.from_user(problem.clip(x)), goal)
-    with closing(iterates), np.errstate(all="ignore"):
+) -> Run:
+    limit, doubts, exhaustive, ending = goal.remaining, 0, goal.is_exhaustive, None
+    with closing(solver._iterates(problem, problem.penalty.project(x), goal)) as iterates:
         at = next(iterates)
         start_value = _checked_start(problem, at.value)
-        if not exhaustive:
-            goal.floor = _floor(problem, goal, start_value)
-        while message is None:
+        goal.floor = 0.0 if exhaustive else _floor(problem, goal, start_value)
+        while ending is None:
             before = log.n_iter
             log.add([log.row(at)] if at.steps is None else at.steps)
             goal.remaining = limit - log.n_iter
-            called_off: object = False
-            if callback or show:
-                shown = problem.to_user(at.x).copy(), sign * at.value, at.gap
-                state = Progress(*shown, log.n_iter, log.n_passes)
-                called_off = callback and log.n_iter > max(before, 0) and callback(state)
-                if show:
-                    show(state)
-            if not exhaustive and (at.doubt or abs(at.value) < 1e-4 * abs(start_value)):
+            called_off = callback and log.n_iter > max(before, 0) and callback(log.progress(at))
+            if show:
+                show(log.progress(at))
+            if goal.proof and not exhaustive and (at.doubt or at.value < COLLAPSED * start_value):
                 doubts += 1
-                if goal.proof and doubts.bit_count() == 1:
-                    no_minimum = problem.why_no_minimum(at.x)
-            if not floor_is_checked and goal.tol * abs(at.value) < goal.floor:
-                floor_is_checked = True
-                goal.floor = _checked_floor(problem, goal, x, start_value)
-            if no_minimum or (at.gap <= goal.allowed(at.value) and not exhaustive):
-                message = no_minimum or CONVERGED
+                if doubts.bit_count() == 1 and (ending := no_minimum(problem, at.x)):
+                    break
+            if at.ending:
+                ending = at.ending
+            elif at.certificate.gap <= goal.allowed(at.value) and not exhaustive:
+                ending = CONVERGED
             elif called_off:
-                message = CALLED_OFF
+                ending = CALLED_OFF
             elif goal.remaining <= 0:
-                message = RAN_ALL if exhaustive else _out_of_iterations(limit, at, goal)
+                ending = RAN_ALL if exhaustive else _out_of_iterations(limit, at, goal, log)
             else:
                 try:
                     at = next(iterates)
                 except StopIteration as end:
-                    message = _gave_up(end.value, log, at, goal, exhaustive)
-    unexplained = not no_minimum and message not in (CALLED_OFF, RAN_ALL)
-    if goal.proof and unexplained and (problem.suspect or message != CONVERGED):
-        message = problem.why_no_minimum(at.x) or message
-    converged = message == CONVERGED
-    return Result(
-        problem.to_user(at.x), float(at.value), float(at.gap), converged, message, log.n_iter,
-        log.n_passes, converged and problem.convex, log.history(), repr(solver),
+                    ending = end.value
+    if exhaustive and ending is STALLED:  # a fixed point: every further iteration stays there
+        log.add(np.tile(log.row(at), (goal.remaining, 1)))
+        ending = RAN_ALL
+    if isinstance(problem, LinearProblem) and goal.proof:
+        at, ending = _last_word(problem, at, ending, goal, start_value)
+    (x, value, gap, n_iter, n_passes), converged = log.progress(at), ending is CONVERGED
+    result = Result(
+        x, value, gap, converged, ending.message, n_iter, n_passes, converged and problem.convex,
+        log.history(), repr(solver), [], ending.status,
     )  # fmt: skip
+    return Run(result, at.x, at.certificate, ending)
 
 
 def _checked_start(problem: Problem, value: float) -> float:
@@ -163,40 +181,54 @@ def _checked_start(problem: Problem, value: float) -> float:
             "The objective is not finite at the start. Choose an x0 inside its domain, or rescale "
             "values that overflow."
         )
-    return value
+    return abs(value)
 
 
-def _floor(problem: Problem, goal: Goal, scale: float) -> float:
-    scale = abs(scale) if isinstance(problem, LinearProblem) else min(abs(scale), 1.0)
-    return max(goal.tol * FLOOR * scale, problem.resolution())
+def _floor(problem: Problem, goal: Goal, start_value: float) -> float:
+    """Nothing is known of a `Function`'s rounding, so an F* about zero is told by the start."""
+    if isinstance(problem, LinearProblem):
+        return problem.resolution()
+    return goal.tol * ABOUT_ZERO * min(start_value, 1.0)
 
 
-def _checked_floor(problem: Problem, goal: Goal, start: Vector, start_value: float) -> float:
-    """Beside F at a wild start, any minimum would pass for zero. So F(0) caps the floor."""
-    if not isinstance(problem, LinearProblem) or not problem.weights(start).any():
-        return goal.floor
-    return _floor(problem, goal, min(start_value, problem.at(np.zeros(problem.size)).value))
+def no_minimum(problem: Problem, x: Vector, thorough: bool = False) -> Ending | None:
+    why = isinstance(problem, LinearProblem) and why_no_minimum(problem, x, thorough)
+    return gave_up(Status.NO_MINIMUM, why, SeparationWarning) if why else None
 
 
-def _out_of_iterations(limit: int, at: Iterate, goal: Goal) -> str:
-    gap = f" with a gap of {at.gap:.1e}" if math.isfinite(at.gap) else ""
-    return (
-        f"Did not converge: stopped at max_iter={limit}{gap}, where tol allows "
-        f"{goal.allowed(at.value):.1e}. Raise max_iter, loosen tol, or use solver='auto'."
+def _out_of_iterations(limit: int, at: Iterate, goal: Goal, log: _Log) -> Ending:
+    gap, allowed = (abs(log.unit) * each for each in (at.certificate.gap, goal.allowed(at.value)))
+    with_gap = f" with a gap of {gap:.1e}" if math.isfinite(gap) else ""
+    return gave_up(
+        Status.MAX_ITER,
+        f"stopped at max_iter={limit}{with_gap}, where tol allows {allowed:.1e}. Raise max_iter, "
+        "loosen tol, or use solver='auto'",
     )
 
 
-def _gave_up(reason: str, log: _Log, at: Iterate, goal: Goal, exhaustive: bool) -> str:
-    if exhaustive and reason == STALLED:  # a fixed point: every further iteration stays there
-        log.add(np.tile(log.row(at), (goal.remaining, 1)))
-        return RAN_ALL
-    return reason if reason == SEARCHED else f"Did not converge: {reason}."
-
-
-def warn_if_short(result: Result) -> None:
-    if result.message.startswith(SEPARATED):
-        warn(result.message, SeparationWarning)
-    elif result.message not in (CONVERGED, CALLED_OFF, RAN_ALL, SEARCHED):
-        from sklearn.exceptions import ConvergenceWarning
-
-        warn(result.message, ConvergenceWarning)
+def _last_word(
+    problem: LinearProblem, at: Iterate, ending: Ending, goal: Goal, start_value: float
+) -> tuple[Iterate, Ending]:
+    """Looks for separation where there is cause to, and says what kept a fit from its proof."""
+    is_healthy = ending is CONVERGED and not at.certificate.is_degenerate
+    if is_healthy or ending in (CALLED_OFF, RAN_ALL) or ending.status is Status.NO_MINIMUM:
+        return at, ending
+    ending = no_minimum(problem, at.x) or ending
+    if ending.status not in (Status.MAX_ITER, Status.UNPROVEN):
+        return at, ending
+    if at.value < ABOUT_ZERO * start_value:
+        # Beside F at a wild start any minimum would pass for zero, so the null model caps it.
+        scale = min(start_value, problem.value(problem.penalty.project(problem.null_start())))
+        floor = ABOUT_ZERO * scale * (goal.tol if problem.differentiable else 1)
+        if at.certificate.gap > floor >= at.value:
+            at = at._replace(certificate=certify(problem, problem.at(at.x), floor))
+        if at.certificate.gap <= floor:
+            return at, CONVERGED
+    if len(columns := at.certificate.columns):
+        message = (
+            f"{ending.message} float64 has too few digits for X's "
+            f"{problem.backend.schema.listed(columns)}: centre columns that lie far from zero, and "
+            "replace one of two that are nearly equal by their difference."
+        )
+        ending = ending._replace(message=message)
+    return at, ending

@@ -1,7 +1,5 @@
 """The public entry to the solvers."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -10,18 +8,19 @@ import numpy as np
 from .. import _checks
 from .._functions.function import Function, require_function
 from .._functions.lagrangian import Lagrangian, as_list, checked_constraint
-from .._functions.problem import FunctionProblem
+from .._functions.problem import FunctionProblem, problem_for
 from .._problem.base import Problem
+from .._problem.linear import LinearProblem
 from .._types import Vector
 from .base import DEFAULT_TOL, Goal, Solver
-from .driver import CALLED_OFF, Callback, Uphill, solve, warn_if_short
+from .driver import Callback, Run, solve
 from .methods.accelerated import Accelerated
 from .methods.descent import GradientDescent
 from .methods.grid import GridSearch
 from .methods.lbfgs import LBFGS
 from .methods.newton import Newton
 from .methods.sgd import SGD
-from .result import Result
+from .result import Result, Status
 from .starts import best_run, starting_points
 from .strategies.auto import Auto
 from .strategies.constrained import Multipliers
@@ -70,14 +69,14 @@ def minimize(
     ----------
     f : Function or Objective
     x0 : array_like or "random", optional
-        The start; zeros by default. It is moved inside `bounds`.
+        The start, which is moved inside `bounds`. By default zeros or, where an `Objective`
+        overflows there, its best constant.
     solver : str or solver object
         "auto", "gd", "accelerated", "sgd", "lbfgs", "newton" or "grid".
     tol : float
-        A converged run has ``F − F* ≤ tol·|F*|``. Where F* is about zero, 1e-12 of F at the start
-        stands in for it. For a `Function`, F* is the nearby minimum, that stand-in is 1e-12 at
-        most, and a gap within the function's own rounding also counts. ``tol=0`` runs exactly
-        `max_iter` iterations.
+        A converged run has ``F − F* ≤ tol·|F*|``. For a `Function`, F* is the nearby minimum. The
+        manual's page on the certificate says what counts where F* is about zero. ``tol=0`` runs
+        exactly `max_iter` iterations.
     atol : float
         Also stop at this absolute gap.
     max_iter : int, optional
@@ -113,9 +112,9 @@ def minimize(
     ([1.0, 2.0], True)
     """
     goal = checked_goal(tol, atol, max_iter, random_state)
-    result = run(f, x0, as_solver(solver), goal, bounds, constraints, starts, callback, verbose)
-    warn_if_short(result)
-    return result
+    best = run(f, x0, as_solver(solver), goal, bounds, constraints, starts, callback, verbose)
+    best.warn_if_short()
+    return best.result
 
 
 def maximize(
@@ -144,21 +143,14 @@ def maximize(
     >>> round(fg.maximize(fg.quadratic([[-2.0]], [4.0]), solver="gd").value, 6)
     4.0
     """
-    goal, method = (
-        Uphill(**vars(checked_goal(tol, atol, max_iter, random_state))),
-        as_solver(solver),
+    goal = replace(checked_goal(tol, atol, max_iter, random_state), sign=-1)
+    f, method = -require_function(f), as_solver(solver)
+    best = run(f, x0, method, goal, bounds, constraints, starts, callback, verbose)
+    best = best.ended(
+        best.ending._replace(message=best.ending.message.replace("minimum", "maximum"))
     )
-    result = run(
-        -require_function(f), x0, method, goal, bounds, constraints, starts, callback, verbose
-    )
-    result = replace(
-        result,
-        value=-result.value,
-        history=replace(result.history, value=-result.history.value),
-        message=result.message.replace("minimum", "maximum"),
-    )
-    warn_if_short(result)
-    return result
+    best.warn_if_short()
+    return best.result
 
 
 def run(
@@ -171,35 +163,43 @@ def run(
     starts: int = 1,
     callback: Callback | None = None,
     verbose: int = 0,
-) -> Result:
+) -> Run:
     """`minimize` without its warning."""
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function of one argument; got {callback!r}.")
     constraints = [] if constraints is None else as_list(constraints)
     count = _checks.integer("starts", starts, 1)
     points = starting_points(require_function(f), x0, bounds, count, goal.random_state)
-    results: list[Result] = []
+    runs: list[Run] = []
     for x in points:
-        problem = f._problem(len(x), bounds, method._own_coordinates and not constraints)
+        problem = problem_for(f, len(x), bounds, method._own_coordinates and not constraints)
+        x = problem.from_user(x)
         if count > 1 and not _is_finite(problem, x):
             continue
+        if x0 is None and isinstance(problem, LinearProblem) and _needs_intercepts(problem, x):
+            x = problem.null_start()
         if constraints:
-            results.append(_constrained(problem, x, method, constraints, goal, callback, verbose))
+            runs.append(_constrained(problem, x, method, constraints, goal, callback, verbose))
         elif isinstance(problem, FunctionProblem):
-            suited = Vetted(_suited(method, problem))
-            results.append(solve(problem, x, suited, goal, callback, verbose))
+            runs.append(
+                solve(problem, x, Vetted(_suited(method, problem)), goal, callback, verbose)
+            )
         else:
-            results.append(solve(problem, x, method, goal, callback, verbose))
-        if results[-1].message == CALLED_OFF:
+            runs.append(solve(problem, x, method, goal, callback, verbose))
+        if runs[-1].ending.status is Status.STOPPED:
             break
-    if not results:
+    if not runs:
         raise ValueError("f is not finite at any of the starts. Give bounds inside its domain.")
-    return results[0] if count == 1 else best_run(results, bool(constraints))
+    return runs[0] if count == 1 else best_run(runs, bool(constraints), goal.sign)
 
 
 def _is_finite(problem: Problem, x: Vector) -> bool:
     with np.errstate(all="ignore"):
-        return bool(np.isfinite(problem.at(problem.from_user(problem.clip(x))).value))
+        return bool(np.isfinite(problem.at(problem.penalty.project(x)).value))
+
+
+def _needs_intercepts(problem: LinearProblem, x: Vector) -> bool:
+    return problem.backend.offset_range is not None and not _is_finite(problem, x)
 
 
 def _suited(method: Solver, problem: Problem) -> Solver:
@@ -221,20 +221,18 @@ def _constrained(
     goal: Goal,
     callback: Callback | None,
     verbose: int,
-) -> Result:
+) -> Run:
     if isinstance(method, (SGD, GridSearch)):
         raise ValueError(f"{method!r} takes bounds, but no constraints. Use solver='auto'.")
     if not problem.differentiable:
         raise ValueError("constraints need a smooth function, with an L1 term at most.")
     with np.errstate(all="ignore"):
         constraints = [
-            checked_constraint(constraint, f"constraints[{k}]", problem, problem.clip(x))
+            checked_constraint(constraint, f"constraints[{k}]", problem, problem.penalty.project(x))
             for k, constraint in enumerate(given)
         ]
     lagrangian = Lagrangian(problem, constraints)
-    result = solve(problem, x, Multipliers(method, lagrangian), goal, callback, verbose)
-    return replace(
-        result,
-        is_global=result.converged and lagrangian.curvature == "convex",
-        multipliers=lagrangian.split(lagrangian.multipliers),
-    )
+    run = solve(problem, x, Multipliers(method, lagrangian), goal, callback, verbose)
+    is_global = run.result.converged and lagrangian.curvature == "convex"
+    multipliers = lagrangian.split(lagrangian.multipliers)
+    return run._replace(result=replace(run.result, is_global=is_global, multipliers=multipliers))

@@ -1,10 +1,22 @@
 """What a run returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
 
 from .._types import Matrix, Vector
+
+
+class Status(StrEnum):
+    """Why a run ended. Each member is equal to its name in lower case."""
+
+    CONVERGED = "converged"  #: The certificate showed that the gap meets the tolerance.
+    MAX_ITER = "max_iter"  #: The run used all of its iterations.
+    UNPROVEN = "unproven"  #: It could make no more progress, and has no proof.
+    DIVERGED = "diverged"  #: The objective rose, or stopped being finite.
+    NO_MINIMUM = "no_minimum"  #: The objective keeps improving as x runs off to infinity.
+    INFEASIBLE = "infeasible"  #: No point was found that meets the constraints.
+    STOPPED = "stopped"  #: The callback ended it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,8 @@ class Result:
         The method that was asked for.
     multipliers : list of ndarray
         One array for each constraint.
+    status : Status
+        Why the run ended, as a word that a program can test.
     """
 
     x: Vector
@@ -66,3 +80,24 @@ class Result:
     history: History = field(repr=False)
     solver: str = ""
     multipliers: list[Vector] = field(default_factory=list)
+    status: Status = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.status, Status):
+            object.__setattr__(self, "status", Status(self.status or self._status_in_format_1()))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def _status_in_format_1(self) -> str:
+        """Those results have only their message."""
+        phrases = {
+            "max_iter": ("max_iter",),
+            "stopped": ("Stopped by the callback",),
+            "diverged": ("the run diverged", "the Hessian is not finite"),
+            "infeasible": ("no feasible point",),
+            "no_minimum": ("classes are separated", "has no minimum", "has no maximum"),
+        }
+        found = [name for name in phrases if any(p in self.message for p in phrases[name])]
+        return "converged" if self.converged else found[-1] if found else "unproven"

@@ -1,7 +1,5 @@
 """Step sizes, side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +8,12 @@ import numpy as np
 
 from .. import _checks
 from .._functions.function import Function
+from .._kernels import kernels
 from .._warnings import warn
 from .base import DEFAULT_TOL
 from .methods.descent import GradientDescent
-from .methods.stepping import DIVERGED
 from .minimize import checked_goal, run
-from .result import Result
+from .result import Result, Status
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +78,7 @@ def tune_step(
         raise ValueError("steps is empty. Give at least one step size.")
     methods = [GradientDescent(step) for step in sizes]
     goal = checked_goal(DEFAULT_TOL, 0.0, _checks.integer("max_iter", max_iter, 1), None)
-    results = [run(f, x0, method, goal) for method in methods]
+    results = [run(f, x0, method, goal).result for method in methods]
     diverged = [_diverged(result) for result in results]
     ranks = [
         (not result.converged, result.n_iter if result.converged else result.value, step)
@@ -94,5 +92,7 @@ def tune_step(
 
 def _diverged(result: Result) -> bool:
     """A short run may end before the solver is sure of it."""
-    start = result.history.value[0]
-    return DIVERGED in result.message or bool(result.value - start > 1e-10 * abs(start))
+    start = float(result.history.value[0])
+    return result.status is Status.DIVERGED or result.value - start > kernels.value_noise * abs(
+        start
+    )

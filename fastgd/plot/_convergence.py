@@ -1,7 +1,5 @@
 """The objective against the work done."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

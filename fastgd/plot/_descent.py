@@ -1,13 +1,11 @@
 """A run's path over the function."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from .._axes import axes_or_new
-from .._functions.checks import finite_box
+from .._checks import finite_box
 from .._functions.function import Function, require_function
 from .._solvers.result import Result
 from .._types import Matrix, Vector

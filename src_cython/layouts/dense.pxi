@@ -1,7 +1,7 @@
 # Dense data by rows and by columns. Contiguous floats are read where they lie; anything else is
 # converted to float64 a tile at a time.
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
@@ -330,3 +330,19 @@ cdef class ColumnMajor(Dense):
             pack_columns(panel, <const float**>tile.lines.at, factors)
         else:
             pack_columns(panel, <const double**>tile.lines.at, factors)
+
+
+def far_values(const double[:, :] sample not None, double ratio):
+    """Each column's first value if it is over `ratio` times as large as its distance from every
+    other, and 0 if not. None if all are 0.
+    """
+    cdef Py_ssize_t i, j, rows = sample.shape[0]
+    cdef double[::1] values = None
+    for j in range(sample.shape[1] if rows else 0):
+        for i in range(rows):
+            if not ratio * fabs(sample[i, j] - sample[0, j]) < fabs(sample[0, j]):
+                break
+        else:
+            values = np.zeros(sample.shape[1]) if values is None else values
+            values[j] = sample[0, j]
+    return None if values is None else np.asarray(values)

@@ -42,12 +42,8 @@ cdef class Logistic(Loss):
                 sum = splat(1.0) + e
                 store(cell, weights_at(rows, v * LANES) * e / (sum * sum))
 
-    cdef vd reach(self, const double* t, Py_ssize_t ld) noexcept nogil:
-        cdef vd most = vabs(load(t))
-        cdef Py_ssize_t k
-        for k in range(1, self.outputs):
-            most = vmax(most, vabs(load(t + k * ld)))
-        return most
+    cdef double self_concordance(self) noexcept nogil:
+        return 1  # the third derivative is the second times 1 − 2p
 
     cdef void probabilities(self, const Targets* rows, double* z, double* out) noexcept nogil:
         cdef double* positive = z + rows.ld

@@ -1,5 +1,17 @@
 # A loss turns a tile's scores into values, residuals and curvatures.
 
+from libc.math cimport INFINITY
+
+# The dual point may move a derivative by this share of the way to the edge of its range. The
+# bound holds up to 1, which is where a problem with no minimum lands.
+cdef double MOST_MOVE = 0.5
+cdef double VANISHED = 1e-100  # of a row's weight: what is left where the exponential has its floor
+
+cdef struct GapSums:
+    double gap
+    double outside    # scores for which the bound does not hold
+    double saturated  # scores whose curvature has vanished
+
 cdef struct Targets:
     const double* y
     const double* weights  # NULL for all ones
@@ -34,7 +46,18 @@ cdef class Loss:
         """z ← weight · ∂loss/∂z, and values[k] += the weighted loss of output k."""
 
     cdef void prepare(self, const Targets* rows, double* z) noexcept nogil:
-        """z ← the state that the next two methods read. By default, the diagonal of Hᵢ."""
+        """z ← the state that the methods below read: by default, weight · ∂²loss/∂z².
+
+        This version is for a loss that has no curvature.
+        """
+        cdef Py_ssize_t k, v
+        for k in range(self.outputs):
+            for v in range(vectors_in(rows.count)):
+                store(z + k * rows.ld + v * LANES, splat(0))
+
+    cdef double self_concordance(self) noexcept nogil:
+        """An M with |∂³loss/∂z³| ≤ M·∂²loss/∂z² for all y and z. Without one, no gap is proven."""
+        return INFINITY
 
     cdef void curvature(
         self, const Targets* rows, const double* state, Py_ssize_t k, Py_ssize_t other, double* h
@@ -52,9 +75,39 @@ cdef class Loss:
                 i = k * rows.ld + v * LANES
                 store(t + i, load(t + i) * load(state + i))
 
-    cdef vd reach(self, const double* t, Py_ssize_t ld) noexcept nogil:
-        """A bound r such that moving the scores by t changes Hᵢ by a factor of eʳ at most."""
-        return splat(0)
+    cdef void dual_scale(
+        self, const Targets* rows, const double* state, Py_ssize_t k, double* h
+    ) noexcept nogil:
+        """h ← what a change in output k's derivative is measured against."""
+        self.curvature(rows, state, k, k, h)
+
+    cdef void duality_gap(
+        self, const Targets* rows, const double* state, const double* change,
+        const double* inflation, double* h, GapSums* sums,
+    ) noexcept nogil:
+        """Bounds loss(z) + loss*(u) − u·z, where u is the derivative at z plus `change`.
+
+        With ρ = |change| / h, that is at most h·ρ²·(1 + Mρ)/2 while Mρ < 1. A sample's weights
+        carry an `inflation`, which h must lose. h is scratch for one output.
+        """
+        cdef vd zero = splat(0), one = splat(1.0), bound = splat(self.self_concordance())
+        cdef vd gap = zero, outside = zero, saturated = zero, size, ratio, move, floor, cost
+        cdef Py_ssize_t k, v, i
+        for k in range(self.outputs):
+            self.dual_scale(rows, state, k, h)
+            for v in range(vectors_in(rows.count)):
+                i, floor = v * LANES, splat(VANISHED) * weights_at(rows, v * LANES)
+                size = vabs(load(change + k * rows.ld + i))
+                ratio = if_equal(size, zero, zero, size / load(h + i))
+                if inflation != NULL:
+                    ratio *= load_first(inflation + i, rows.count - i)
+                move, cost = if_equal(size, zero, zero, bound * ratio), size * ratio
+                gap += cost * (one + if_less(move, one, move, one))
+                outside += if_less(move, splat(MOST_MOVE), zero, if_less(cost, floor, zero, one))
+                saturated += if_less(load(h + i), floor, one, zero)
+        sums.gap += total(gap) / 2
+        sums.outside += total(outside)
+        sums.saturated += total(saturated)
 
     cdef void probabilities(
         self, const Targets* rows, double* z, double* out

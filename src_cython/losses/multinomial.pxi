@@ -79,13 +79,17 @@ cdef class Multinomial(Loss):
                 store(t + k * ld, s * load(p + k * ld) * ((load(t + k * ld) - origin) - mean))
             p, t = p + LANES, t + LANES
 
-    cdef vd reach(self, const double* t, Py_ssize_t ld) noexcept nogil:
-        cdef vd most = load(t), negated_least = -most
-        cdef Py_ssize_t k
-        for k in range(1, self.outputs):
-            most = vmax(most, load(t + k * ld))
-            negated_least = vmax(negated_least, -load(t + k * ld))
-        return most + negated_least
+    # Moving each pₖ by a share ρₖ costs a Kullback-Leibler divergence, with the same bound as for
+    # one output if pₖ stands in for the curvature.
+    cdef double self_concordance(self) noexcept nogil:
+        return 1
+
+    cdef void dual_scale(
+        self, const Targets* rows, const double* p, Py_ssize_t k, double* h
+    ) noexcept nogil:
+        cdef Py_ssize_t v
+        for v in range(vectors_in(rows.count)):
+            store(h + v * LANES, weights_at(rows, v * LANES) * load(p + k * rows.ld + v * LANES))
 
     cdef void probabilities(self, const Targets* rows, double* z, double* out) noexcept nogil:
         cdef Py_ssize_t i, k

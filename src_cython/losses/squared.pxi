@@ -16,3 +16,6 @@ cdef class Squared(Loss):
         cdef Py_ssize_t v
         for v in range(vectors_in(rows.count)):
             store(z + v * LANES, weights_at(rows, v * LANES))
+
+    cdef double self_concordance(self) noexcept nogil:
+        return 0

@@ -16,19 +16,18 @@ cdef class AcceleratedDescent(FirstOrder):
     cdef double momentum  # 1 at a restart
     cdef bint searches
 
-    def __init__(self, oracle, x, l1, lower, upper, double length, bint searches):
-        FirstOrder.__init__(self, oracle, x, l1, lower, upper, length)
+    def __init__(self, oracle, x, penalty, double length, bint searches):
+        FirstOrder.__init__(self, oracle, x, penalty, length)
         self.previous, self.momentum, self.searches = self.new_vector(), 1, searches
         self.ahead, self.ahead_slope = self.new_vector(), self.new_vector()
 
     cdef int look_ahead(self, double beta) except -1 nogil:
-        # Clipping y brings it nearer to every feasible point, so the method's proof still holds.
+        # Projecting y brings it nearer to every feasible point, so the method's proof still holds.
         cdef Py_ssize_t j
         if beta > 0:
             for j in range(self.n):
-                self.trial[j] = self.clipped(
-                    j, self.here[j] + beta * (self.here[j] - self.previous[j])
-                )
+                self.trial[j] = self.here[j] + beta * (self.here[j] - self.previous[j])
+            self.penalty.prox(self.trial, 0)
             self.evaluate_trial()
             if isfinite(self.trial_value + self.linear_change(self.trial_slope)):
                 self.ahead, self.trial = self.trial, self.ahead
@@ -53,13 +52,9 @@ cdef class AcceleratedDescent(FirstOrder):
         cdef double change = self.trial_value - self.ahead_value
         cdef double at_start = inner(self.ahead_slope, self.direction, self.n)
         cdef double at_end = inner(self.trial_slope, self.direction, self.n)
-        cdef Py_ssize_t j
         if fabs(change) < VALUE_NOISE * fabs(self.ahead_value) or not isfinite(at_end):
             return (at_end - at_start) / 2
-        if self.l1 != NULL:
-            for j in range(self.n):
-                change -= self.l1[j] * (fabs(self.trial[j]) - fabs(self.ahead[j]))
-        return change - at_start
+        return change - self.penalty.change(self.ahead, self.trial) - at_start
 
     cdef int search_length(self, double* gain) except -1 nogil:
         """Lengthens the last step, then halves it until the parabola that it stands for is above f.
@@ -69,7 +64,7 @@ cdef class AcceleratedDescent(FirstOrder):
         cdef double length = self.length * (2 if self.momentum == 1 else 1.1), bend
         cdef bint shortened = False
         cdef int _
-        for _ in range(10 * MOST_TRIALS):
+        for _ in range(MOST_HALVINGS):
             gain[0] = self.propose(length)
             if gain[0] == 0 and (shortened or length >= 1e300 or self.momentum > 1):
                 break

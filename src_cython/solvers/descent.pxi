@@ -3,6 +3,7 @@
 from libc.math cimport copysign, fabs, isfinite
 from libc.string cimport memcpy
 
+cdef int MOST_HALVINGS = 2000  # from the largest step in float64 to the smallest
 cdef int MOST_RISES = 20    # to above the start, in a run that is diverging
 cdef int MOST_SWINGS = 200  # rises since the lowest value, in a run that will never settle
 
@@ -13,8 +14,8 @@ cdef class FirstOrder(Stepper):
     cdef double start_value, lowest
     cdef int rises, swings
 
-    def __init__(self, oracle, x, l1, lower, upper, double length):
-        Stepper.__init__(self, oracle, x, l1, lower, upper)
+    def __init__(self, oracle, x, penalty, double length):
+        Stepper.__init__(self, oracle, x, penalty)
         self.length, self.start_value, self.lowest = length, self.value, self.value
 
     cdef bint diverges(self) noexcept nogil:
@@ -26,14 +27,10 @@ cdef class FirstOrder(Stepper):
             self.lowest, self.swings = self.trial_value, 0
         return not isfinite(above) or self.rises > MOST_RISES or self.swings > MOST_SWINGS
 
-    cdef double least_slope(self, const double* x, const double* g, Py_ssize_t j) noexcept nogil:
-        """Entry j of the shortest subgradient at x."""
-        cdef double slope = g[j]
-        if self.l1 != NULL:
-            slope = shrunk(slope, self.l1[j]) if x[j] == 0 else slope + copysign(self.l1[j], x[j])
-        if self.lower != NULL and (x[j] <= self.lower[j] if slope > 0 else x[j] >= self.upper[j]):
-            return 0
-        return slope
+    cdef void least_subgradient(self, const double* x, const double* g) noexcept nogil:
+        """direction ← the shortest subgradient of F at x."""
+        self.penalty.subgradient(x, g, self.direction)
+        add_scaled(self.direction, 1, g, self.n)
 
 
 cdef class Descent(FirstOrder):
@@ -41,8 +38,8 @@ cdef class Descent(FirstOrder):
 
     cdef readonly double norm
 
-    def __init__(self, oracle, x, l1, lower, upper, double length, double norm):
-        FirstOrder.__init__(self, oracle, x, l1, lower, upper, length)
+    def __init__(self, oracle, x, penalty, double length, double norm):
+        FirstOrder.__init__(self, oracle, x, penalty, length)
         self.norm = norm
 
     cdef void place(self, double length) noexcept nogil:
@@ -53,8 +50,9 @@ cdef class Descent(FirstOrder):
         if self.norm == 2:
             self.proximal_trial(self.here, self.slope, length)
             return
+        self.least_subgradient(self.here, self.slope)
         for j in range(self.n):
-            d[j] = -self.least_slope(self.here, self.slope, j)
+            d[j] = -d[j]
             size += fabs(d[j])
             if fabs(d[j]) > fabs(d[steepest]):
                 steepest = j
@@ -90,7 +88,7 @@ cdef class SearchingDescent(Descent):
         cdef double length = min(2 * self.length, 1e300), at_start, at_end
         cdef bint shortened = False
         cdef int _
-        for _ in range(10 * MOST_TRIALS):
+        for _ in range(MOST_HALVINGS):
             self.place(length)
             at_start = self.linear_change(self.slope)
             if at_start >= 0 and (shortened or length >= 1e300):
@@ -116,18 +114,18 @@ cdef class SubgradientDescent(FirstOrder):
     """Polyak's step towards a level below the lowest F so far, which is the point that is shown.
 
     `length` is the level's depth. It halves, and the walk returns to the lowest point, whenever
-    `patience` steps have failed to gain half of it.
+    `most_waited` steps have failed to gain half of it.
     """
 
     cdef double* walker
     cdef double* walker_slope
     cdef double walker_value, mark
-    cdef int patience, waited
+    cdef int most_waited, waited
 
-    def __init__(self, oracle, x, l1, lower, upper, int patience):
-        FirstOrder.__init__(self, oracle, x, l1, lower, upper, 0)
+    def __init__(self, oracle, x, penalty, int most_waited):
+        FirstOrder.__init__(self, oracle, x, penalty, 0)
         self.walker, self.walker_slope = self.new_vector(), self.new_vector()
-        self.length, self.patience = fabs(self.value) / 2 or 1, patience
+        self.length, self.most_waited = fabs(self.value) / 2 or 1, most_waited
         self.mark = self.value
         self.walk_to(self.here, self.slope, self.value)
 
@@ -137,9 +135,7 @@ cdef class SubgradientDescent(FirstOrder):
         self.walker_value = value
 
     cdef int step(self) except -1 nogil:
-        cdef Py_ssize_t j
-        for j in range(self.n):
-            self.direction[j] = self.least_slope(self.walker, self.walker_slope, j)
+        self.least_subgradient(self.walker, self.walker_slope)
         cdef double square = inner(self.direction, self.direction, self.n)
         if square == 0 or self.length <= max(self.threshold() / 16, 1e-16 * fabs(self.value)):
             return STUCK
@@ -154,7 +150,7 @@ cdef class SubgradientDescent(FirstOrder):
         if self.value <= self.mark - self.length / 2:
             self.length *= 1.5 if self.waited == 1 else 1
             self.mark, self.waited = self.value, 0
-        elif self.waited >= self.patience or not isfinite(self.walker_value):
+        elif self.waited >= self.most_waited or not isfinite(self.walker_value):
             self.mark, self.waited, self.length = self.value, 0, self.length / 2
             self.walk_to(self.here, self.slope, self.value)
         return RUNNING

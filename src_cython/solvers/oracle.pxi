@@ -1,25 +1,8 @@
 # What the compiled loops know of a function: its smooth part's value, gradient and Hessian.
 
 cimport cython
-from libc.string cimport memcpy
 
 import numpy as np
-
-
-cdef object array_from(const double* values, Py_ssize_t n):
-    result = np.empty(n)
-    cdef double[::1] out = result
-    if n:
-        memcpy(&out[0], values, 8 * n)
-    return result
-
-
-cdef int copy_into(double* out, str name, values, Py_ssize_t n) except -1:
-    cdef const double[::1] flat = np.ascontiguousarray(values, dtype=float).ravel()
-    require_length(name, flat.shape[0], n)
-    if n:
-        memcpy(out, &flat[0], 8 * n)
-    return 0
 
 
 cdef class Oracle:
@@ -45,27 +28,27 @@ cdef class Oracle:
 
 @cython.final
 cdef class RowsOracle(Oracle):
-    """A loss over rows plus ½ Σ l2ⱼxⱼ², without the GIL. `curvature` None asks Python instead."""
+    """A loss over rows plus the ridge term, without the GIL. `curvature` None asks Python."""
 
     cdef Gradient gradient
     cdef Hessian curvature
-    cdef const double[::1] l2
+    cdef Penalty penalty
 
-    def __init__(self, problem, Rows rows, const double[::1] l2 not None, Hessian curvature=None):
+    def __init__(self, problem, Rows rows, Penalty penalty not None, Hessian curvature=None):
         Oracle.__init__(self, problem)
-        require_length("l2", l2.shape[0], self.size)
+        require_length("the penalty", penalty.size, self.size)
         require_length("x", self.size, rows.size)
-        self.gradient, self.curvature, self.l2 = Gradient(rows), curvature, l2
+        self.gradient, self.curvature, self.penalty = Gradient(rows), curvature, penalty
 
     cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
-        cdef const double* l2 = start_of(self.l2)
+        cdef const double* ridge = self.penalty.ridge
         cdef vd penalty = splat(0), slope, point
         cdef Py_ssize_t v, j, rest
         self.gradient.evaluate(x, value, gradient)
         for v in range(vectors_in(self.size)):
             j, rest = v * LANES, self.size - v * LANES
             point = load_first(x + j, rest)
-            slope = load_first(l2 + j, rest) * point
+            slope = load_first(ridge + j, rest) * point
             penalty += slope * point
             store_first(gradient + j, load_first(gradient + j, rest) + slope, rest)
         value[0] += total(penalty) / 2
@@ -77,7 +60,7 @@ cdef class RowsOracle(Oracle):
             return Oracle.hessian(self, x, out)
         self.curvature.evaluate(x, out)
         for j in range(self.size):
-            out[j * (self.size + 1)] += self.l2[j]
+            out[j * (self.size + 1)] += self.penalty.ridge[j]
         return 0
 
 

@@ -1,14 +1,17 @@
 # The subproblem of proximal Newton: minimise g·d + ½dᵀHd + Σ l1ⱼ|xⱼ + dⱼ| with x + d in a box.
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, nextafter
 
 import numpy as np
 
-cdef double WEAK_PIVOT = 1e-10  # a smaller share of its diagonal entry is mostly rounding
+# Of each diagonal entry, so that dependent columns can be factored. It shortens the step along a
+# weak direction, so the model's gain says nothing of the gap.
 cdef double DAMPING = 1e-13
-
-weak_pivot = WEAK_PIVOT
+cdef int MOST_SWEEPS = 2000
+# Shares of the gain so far. Below the first, a sweep has stopped helping; below the second, a face
+# step has; and below the third, an entry that joins the face changes nothing.
+cdef double IDLE_SWEEP = 1e-4, IDLE_FACE = 1e-2, NO_GAIN = 1e-9
 
 
 @cython.final
@@ -19,10 +22,11 @@ cdef class QuadraticModel:
     """
 
     cdef Arena arena
+    cdef ElasticNet terms  # None for a smooth penalty
     cdef Cholesky outer, face
     cdef Py_ssize_t n, free, m  # m = n − free variables remain
     cdef Py_ssize_t* order      # the free variables first
-    cdef Py_ssize_t* members    # of the face: the remaining variables that are at no kink
+    cdef Py_ssize_t* members    # of the face: the remaining variables that are off zero and the bounds
     cdef double* vector         # in `order`: the reduced gradient, and then the step
     # Of the remaining variables:
     cdef double* matrix
@@ -33,34 +37,28 @@ cdef class QuadraticModel:
     cdef double* upper
     cdef double* move
     cdef Watch watch
-    cdef readonly bint exact      # the last solution meets the optimality conditions
-    cdef readonly bint deficient  # some direction has no curvature that can be trusted
 
-    def __init__(
-        self, Py_ssize_t n, const double[::1] l1, const double[::1] lower,
-        const double[::1] upper, int threads,
-    ):
-        cdef Py_ssize_t j, a = 0, b = n
-        cdef double weight, low, high
+    def __init__(self, Penalty penalty not None, int threads):
+        cdef Py_ssize_t j, a = 0, n = penalty.size, b = n
         self.arena, self.n, self.outer = Arena(), n, Cholesky(n, threads)
+        self.terms = None if type(penalty) is Penalty else penalty
         self.order = <Py_ssize_t*>self.arena.doubles(2 * n)
         self.members = self.order + n
         self.vector = self.arena.doubles(7 * n)
         self.slope, self.point, self.move = self.vector + n, self.vector + 2*n, self.vector + 3*n
         self.l1, self.lower, self.upper = self.move + n, self.move + 2 * n, self.move + 3 * n
         for j in range(n):
-            weight = 0 if l1 is None else l1[j]
-            low = -INFINITY if lower is None else lower[j]
-            high = INFINITY if upper is None else upper[j]
-            if weight == 0 and low == -INFINITY and high == INFINITY:
+            if self.terms is None or (
+                self.terms.l1[j] == 0 and self.terms.high(j) == -self.terms.low(j) == INFINITY
+            ):
                 self.order[a] = j
                 a += 1
             else:
                 b -= 1
-                self.order[b], self.l1[b], self.lower[b], self.upper[b] = j, weight, low, high
+                self.order[b] = j
         self.free, self.m = a, n - a
-        self.l1, self.lower, self.upper = self.l1 + a, self.lower + a, self.upper + a
-        self.face = Cholesky(self.m, threads)
+        if self.m:
+            self.face = Cholesky(self.m, threads)
 
     cdef int solve(
         self, const double* hessian, const double* g, const double* x, double enough, double* d
@@ -68,8 +66,8 @@ cdef class QuadraticModel:
         """Solves exactly if the model's gain is below `enough`; roughly, otherwise."""
         cdef Py_ssize_t i, j, free = self.free, ld
         self.outer.gather(hessian, self.n, self.order if self.m else NULL, self.n)
-        self.outer.eliminate(free, WEAK_PIVOT)
-        self.deficient, self.exact, ld = self.outer.least_pivot == 0, True, self.outer.ld
+        self.outer.eliminate(free, WEAK_PIVOT, 0)
+        ld = self.outer.ld
         for i in range(self.n):
             self.vector[i] = -g[self.order[i]]
         self.outer.forward(self.vector, free)
@@ -78,17 +76,26 @@ cdef class QuadraticModel:
             for i in range(self.m):
                 j = self.order[free + i]
                 self.slope[i], self.point[i] = -self.vector[free + i], x[j]
+                self.l1[i], self.lower[i] = self.terms.l1[j], self.terms.low(j)
+                self.upper[i] = self.terms.high(j)
                 self.matrix[i * (ld + 1)] = (
                     max(self.matrix[i * (ld + 1)], 0) + DAMPING * hessian[j * (self.n + 1)]
                 )
             mirror(self.matrix, self.m, ld)
             self.solve_remaining(enough)
             for i in range(self.m):
-                self.vector[free + i] = self.point[i] - x[self.order[free + i]]
+                self.vector[free + i] = self.step_to_point(i, x[self.order[free + i]])
         self.outer.backward(self.vector, free)
         for i in range(self.n):
             d[self.order[i]] = self.vector[i]
         return 0
+
+    cdef inline double step_to_point(self, Py_ssize_t i, double x) noexcept nogil:
+        """A step to a bound goes a little past it, so that rounding cannot leave x just short."""
+        cdef double step = self.point[i] - x
+        if x + step != self.point[i] and not self.lower[i] < self.point[i] < self.upper[i]:
+            return nextafter(step, 2 * step)
+        return step
 
     cdef inline void shift(self, Py_ssize_t i, double to) noexcept nogil:
         add_scaled(self.slope, to - self.point[i], self.matrix + i * self.outer.ld, self.m)
@@ -106,10 +113,10 @@ cdef class QuadraticModel:
         for i in range(self.m):
             curvature = self.matrix[i * (self.outer.ld + 1)]
             if curvature > 0:
-                best = shrunk(curvature * self.point[i] - self.slope[i], self.l1[i]) / curvature
+                best = curvature * self.point[i] - self.slope[i]
+                best = soft_threshold(best, self.l1[i]) / curvature
             else:  # a column of zeros
                 best = 0 if self.l1[i] > 0 else self.point[i]
-                self.deficient |= fabs(self.slope[i]) > self.l1[i]
             best = min(max(best, self.lower[i]), self.upper[i])
             if best != self.point[i]:
                 gain += curvature * (best - self.point[i]) * (best - self.point[i]) / 2
@@ -122,30 +129,27 @@ cdef class QuadraticModel:
         cdef double gained = 0, gain, before
         cdef Py_ssize_t moved, entered, sweeps = 0
         cdef int _
-        self.exact = False
-        for _ in range(2000):
+        cdef bint face_solved = False
+        for _ in range(MOST_SWEEPS):
             gain = self.descend(&moved, &entered)
             gained, sweeps = gained + gain, sweeps + 1
             if interrupted(&self.watch, 0.3 * moved * self.m):
                 return -1
-            if moved == 0 or (self.exact and (entered == 0 or gain <= 1e-9 * max(gained, enough))):
-                self.exact = True
-                return 0
-            self.exact = False
-            if gained > enough and gain < 1e-4 * gained:
-                return 0
+            if moved == 0 or (gained > enough and gain < IDLE_SWEEP * gained):
+                break
+            if face_solved and (entered == 0 or gain <= NO_GAIN * max(gained, enough)):
+                break
             # A factorisation costs about as much as moved / 24 sweeps.
-            if sweeps > moved // 24 or gain < 1e-4 * gained:
-                before = gained
+            face_solved = sweeps > moved // 24 or gain < IDLE_SWEEP * gained
+            if face_solved:
+                before, sweeps = gained, 0
                 self.solve_face(&gained)
-                self.exact, sweeps = True, 0
-                if gained > enough and gained - before < 1e-2 * gained:
+                if gained > enough and gained - before < IDLE_FACE * gained:
                     break
-        self.exact = False
         return 0
 
     cdef int solve_face(self, double* gained) except -1 nogil:
-        """Newton steps with the signs held. A variable that meets a kink leaves the face."""
+        """Newton steps with the signs held. A variable that meets zero or a bound leaves."""
         cdef Py_ssize_t size = 0, a, i, blocker
         cdef double length, limit, wall = 0, end
         cdef Py_ssize_t _
@@ -154,7 +158,7 @@ cdef class QuadraticModel:
                 self.members[size] = i
                 size += 1
         self.face.gather(self.matrix, self.outer.ld, self.members, size)
-        self.face.eliminate(size, DAMPING / 10)
+        self.face.eliminate(size, DAMPING / 10, 0)
         for _ in range(size):
             for a in range(size):
                 i = self.members[a]
@@ -185,7 +189,7 @@ cdef class QuadraticModel:
     def step(
         self, const double[:, ::1] hessian, const double[::1] gradient, const double[::1] x
     ):
-        """The exact step."""
+        """The step to the model's minimum."""
         for length in (hessian.shape[0], hessian.shape[1], gradient.shape[0], x.shape[0]):
             require_length("an argument of the model", length, self.n)
         result = np.empty(self.n)

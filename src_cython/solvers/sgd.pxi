@@ -109,7 +109,7 @@ cdef class StochasticDescent:
     cdef Py_ssize_t[::1] centred  # places among an output's packed weights
     cdef const double[::1] centre
     cdef Py_ssize_t batch, interval
-    cdef bint scatters, kinked
+    cdef bint scatters, nonsmooth
     cdef Tile tile
     cdef Watch watch
     cdef double owed_steps, owed_rows  # since the last proximal step
@@ -125,8 +125,8 @@ cdef class StochasticDescent:
         self.rows, self.arena, self.batch, self.centre = rows, Arena(), max(batch, 1), centre
         self.point, self.mean, self.rate = self.packed(x), self.packed(mean), self.packed(rate)
         self.l2, self.gradient = self.packed(l2), self.packed(None)
-        self.kinked = l1 is not None or lower is not None
-        if self.kinked:
+        self.nonsmooth = l1 is not None or lower is not None
+        if self.nonsmooth:
             self.l1 = self.packed(l1)
             self.lower = self.packed(np.full(rows.size, -np.inf) if lower is None else lower)
             self.upper = self.packed(np.full(rows.size, np.inf) if upper is None else upper)
@@ -230,9 +230,10 @@ cdef class StochasticDescent:
         cdef const double* rate = self.rate
         cdef const double* l2 = self.l2
         weight /= self.seen + RECENCY * self.owed_rows
-        if self.kinked:
+        if self.nonsmooth:
             for j in range(size):
-                moved = shrunk(x[j], owed * rate[j] * self.l1[j]) / (1 + owed * rate[j] * l2[j])
+                moved = soft_threshold(x[j], owed * rate[j] * self.l1[j])
+                moved /= 1 + owed * rate[j] * l2[j]
                 x[j] = min(max(moved, self.lower[j]), self.upper[j])
                 mean[j] += weight * (x[j] - mean[j])
         else:
@@ -242,8 +243,8 @@ cdef class StochasticDescent:
                 x[j] = moved
         self.owed_steps = self.owed_rows = 0
 
-    def run(self, Rows rows not None, double first_step, double patience, double firmness):
-        """Visits the rows in order. After k, 1/step = √(1 + k/patience)/first_step + k·firmness."""
+    def run(self, Rows rows not None, double first_step, double warm_rows, double convexity):
+        """Visits the rows in order. The step after k rows is given by `Plan` in sgd.py."""
         cdef Py_ssize_t start = 0, count, n = rows.layout.n_rows
         cdef double step, row_cost = (rows.layout.row_cost + 4) * rows.outputs
         cdef Arena arena = Arena()
@@ -254,7 +255,7 @@ cdef class StochasticDescent:
         with nogil:
             while start < n:
                 count = min(self.batch, n - start)
-                step = 1 / (sqrt(1 + self.seen / patience) / first_step + self.seen * firmness)
+                step = 1 / (sqrt(1 + self.seen / warm_rows) / first_step + self.seen * convexity)
                 self.uncentre()
                 if self.scatters:
                     self.descend_by_entries(rows, start, count, step)

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs, isfinite
 
 import numpy as np
 
-cpdef enum Status:
+cpdef enum Pause:
     RUNNING   # nothing to report
     SETTLED   # progress has fallen to the threshold: time to measure the gap
     STUCK     # no lower point was found; the iteration does not count
@@ -12,19 +12,21 @@ cpdef enum Status:
 
 cdef double SUFFICIENT = 1e-4  # Armijo's constant
 cdef double VALUE_NOISE = 1e-10  # relative changes below this are judged by the gradients
-cdef int MOST_TRIALS = 200
+cdef int MOST_TRIALS = 400  # of a line search: enough to shorten a step by any factor in float64
+cdef int MOST_DOUBLINGS = 10
+cdef double LONGEST_SILENCE = 0.1  # seconds, after which a progress bar wants news
+
+wolfe = 0.9  # the usual constant of the curvature condition
+value_noise = VALUE_NOISE
 
 
 cdef class Stepper:
-    """Minimises oracle(x) + Σ l1ⱼ|xⱼ| inside the box lower..upper. Subclasses define `step`."""
+    """Minimises oracle(x) plus the penalty's nonsmooth part. Subclasses define `step`."""
 
     cdef Oracle oracle
     cdef Arena arena
     cdef Py_ssize_t n
-    cdef const double[::1] _l1, _lower, _upper
-    cdef const double* l1     # NULL for none
-    cdef const double* lower  # both NULL for none
-    cdef const double* upper
+    cdef Penalty penalty
     cdef double* here
     cdef double* slope  # the oracle's gradient at `here`
     cdef double* trial
@@ -35,18 +37,12 @@ cdef class Stepper:
     cdef readonly double length  # of the last step, as a multiple of its direction
     # A method reports SETTLED when its progress is below max(relative·|F|, absolute).
     cdef public double relative, absolute
+    cdef public double noise  # of F, where that is known to be more than VALUE_NOISE
     cdef Watch watch
 
-    def __init__(
-        self, Oracle oracle not None, x, const double[::1] l1, const double[::1] lower,
-        const double[::1] upper,
-    ):
-        self.oracle, self.n, self.arena = oracle, oracle.size, Arena()
-        for name, terms in (("l1", l1), ("lower", lower), ("upper", upper)):
-            if terms is not None:
-                require_length(name, len(terms), self.n)
-        self._l1, self._lower, self._upper = l1, lower, upper
-        self.l1, self.lower, self.upper = start_of(l1), start_of(lower), start_of(upper)
+    def __init__(self, Oracle oracle not None, x, Penalty penalty not None):
+        self.oracle, self.penalty, self.n, self.arena = oracle, penalty, oracle.size, Arena()
+        require_length("the penalty", penalty.size, self.n)
         self.here, self.slope = self.new_vector(), self.new_vector()
         self.trial, self.trial_slope = self.new_vector(), self.new_vector()
         self.direction = self.new_vector()
@@ -69,25 +65,16 @@ cdef class Stepper:
     cdef inline double threshold(self) noexcept nogil:
         return max(self.relative * fabs(self.value), self.absolute)
 
-    cdef inline double clipped(self, Py_ssize_t j, double value) noexcept nogil:
-        return value if self.lower == NULL else min(max(value, self.lower[j]), self.upper[j])
-
     cdef void proximal_trial(self, const double* x, const double* g, double step) noexcept nogil:
-        """trial ← x − step·g, shrunk by step·l1 and clipped to the box."""
+        """trial ← prox(x − step·g)."""
         cdef Py_ssize_t j
-        cdef double moved
         for j in range(self.n):
-            moved = x[j] - step * g[j]
-            if self.l1 != NULL:
-                moved = shrunk(moved, step * self.l1[j])
-            self.trial[j] = self.clipped(j, moved)
+            self.trial[j] = x[j] - step * g[j]
+        self.penalty.prox(self.trial, step)
 
     cdef int evaluate_trial(self) except -1 nogil:
-        cdef Py_ssize_t j
         self.oracle.evaluate(self.trial, &self.trial_value, self.trial_slope)
-        if self.l1 != NULL:
-            for j in range(self.n):
-                self.trial_value += self.l1[j] * fabs(self.trial[j])
+        self.trial_value += self.penalty.value(self.trial)
         if not isfinite(self.trial_value) and self.trial_value != -INFINITY:
             self.trial_value = INFINITY
         return -1 if interrupted(&self.watch, 200 + self.n) else 0
@@ -107,37 +94,32 @@ cdef class Stepper:
             start = load_first(self.here + j, self.n - j)
             end = load_first(self.trial + j, self.n - j)
             change += load_first(g + j, self.n - j) * (end - start)
-            if self.l1 != NULL:
-                change += load_first(self.l1 + j, self.n - j) * (vabs(end) - vabs(start))
-        return total(change)
+        return total(change) + self.penalty.change(self.here, self.trial)
 
     cdef double true_change(self, double at_start, double at_end) noexcept nogil:
         """The change in F. Where rounding would hide it, the trapezoid rule on the two slopes."""
         cdef double change = self.trial_value - self.value
-        return (at_start + at_end) / 2 if fabs(change) < VALUE_NOISE * fabs(self.value) else change
+        cdef double noise = max(VALUE_NOISE * fabs(self.value), self.noise)
+        return (at_start + at_end) / 2 if fabs(change) < noise else change
 
     cdef void place_trial(self, double length, bint keep_signs) noexcept nogil:
         cdef Py_ssize_t j
         for j in range(self.n):
             self.trial[j] = self.here[j] + length * self.direction[j]
-        if keep_signs and self.l1 != NULL:
-            for j in range(self.n):
-                if self.l1[j] > 0 and self.trial[j] * self.here[j] < 0:
-                    self.trial[j] = 0
-        if self.lower != NULL:
-            for j in range(self.n):
-                self.trial[j] = self.clipped(j, self.trial[j])
+        if keep_signs:
+            self.penalty.keep_orthant(self.here, self.trial)
+        self.penalty.prox(self.trial, 0)
 
-    cdef int line_search(self, double length, double patience, bint keep_signs) except -1 nogil:
+    cdef int line_search(self, double length, double wolfe, bint keep_signs) except -1 nogil:
         """Moves along `direction`; returns whether it found a lower point.
 
         Backtracks to Armijo's condition, by the minimum of a parabola. Then doubles the step
-        while the slope is still more than `patience` times the first, and F falls.
+        while F falls and the slope is still more than `wolfe` times the first, which is Wolfe's
+        curvature condition.
         """
-        cdef double at_start, at_end, change, shrink
-        cdef bint shortened = False
-        cdef int _
-        for _ in range(MOST_TRIALS):
+        cdef double at_start, at_end, change, shrink, corner
+        cdef int trials
+        for trials in range(MOST_TRIALS):
             self.place_trial(length, keep_signs)
             at_start = self.linear_change(self.slope)
             if at_start == 0:
@@ -150,21 +132,25 @@ cdef class Stepper:
                 if change <= SUFFICIENT * at_start and isfinite(at_end):
                     break
                 if isfinite(change) and isfinite(at_end):
-                    shrink = at_start / (2 * (at_start - change))
-            length, shortened = length * min(max(shrink, 0.1), 0.5), True
+                    shrink = min(max(at_start / (2 * (at_start - change)), 0.1), 0.5)
+                    # Far out, a saturating loss is straight. Its bend is where the tangents meet.
+                    corner = (at_end - change) / (at_end - at_start)
+                    if trials >= 2 and corner > -VALUE_NOISE:
+                        shrink = min(shrink, max(corner, VALUE_NOISE))
+            length *= shrink
         else:
             return False
         self.accept()
         self.length = length
-        if not shortened:
-            self.extend(at_start, at_end, patience)
+        if trials == 0:
+            self.extend(at_start, at_end, wolfe)
         return True
 
-    cdef int extend(self, double first_slope, double last_slope, double patience) except -1 nogil:
+    cdef int extend(self, double first_slope, double last_slope, double wolfe) except -1 nogil:
         cdef double unit = self.length
         cdef int _
-        for _ in range(10):
-            if last_slope >= patience * first_slope:
+        for _ in range(MOST_DOUBLINGS):
+            if last_slope >= wolfe * first_slope:
                 break
             self.place_trial(self.length, True)
             self.evaluate_trial()
@@ -178,12 +164,12 @@ cdef class Stepper:
     cdef int step(self) except -1 nogil:
         return STUCK
 
-    def search(self, direction, double length, double patience):
-        """One line search that does not carry an L1-penalised entry across zero."""
+    def search(self, direction, double length, double wolfe):
+        """One line search that carries no entry across a corner at zero."""
         cdef bint moved
         copy_into(self.direction, "the direction", direction, self.n)
         with nogil:
-            moved = self.line_search(length, patience, True)
+            moved = self.line_search(length, wolfe, True)
         return moved
 
     def advance(self, Py_ssize_t count, Py_ssize_t recorded):
@@ -196,7 +182,7 @@ cdef class Stepper:
         cdef int status = RUNNING
         cdef double start = seconds_now(), now = start
         with nogil:
-            while done < count and status == RUNNING and now < start + 0.1:
+            while done < count and status == RUNNING and now < start + LONGEST_SILENCE:
                 status = self.step()
                 if status > SETTLED:
                     break
@@ -207,10 +193,6 @@ cdef class Stepper:
                     rows[done, 3 + j] = self.here[j]
                 done += 1
         return status, log[:done]
-
-
-cdef inline double shrunk(double value, double by) noexcept nogil:
-    return value - min(max(value, -by), by)
 
 
 def clock():

@@ -16,19 +16,11 @@ import numpy as np
 from dask.delayed import Delayed
 from scipy import sparse
 
-from ..._dask import is_dask
+from ..base import Inputs
+from . import is_dask
 
-FAN_IN = 8
+FAN_IN = 8  # results that one task adds up
 Graph = dict[Hashable, Any]
-
-
-class Part(NamedTuple):
-    """One partition of each argument, as the user gave it."""
-
-    X: Any
-    y: Any = None
-    sample_weight: Any = None
-    offset: Any = None
 
 
 class Chunks(NamedTuple):
@@ -70,7 +62,7 @@ def new_keys(name: str, count: int) -> list[Hashable]:
 
 @dataclass(frozen=True)
 class Partitions:
-    """`sources[k]` has a key, or a task, for each field of partition `numbers[k]`'s `Part`."""
+    """`sources[k]` has a key, or a task, for each field of partition `numbers[k]`'s `Inputs`."""
 
     graph: Graph
     sources: list[list[Any]]
@@ -78,13 +70,13 @@ class Partitions:
     lengths: list[int] | None
 
     @classmethod
-    def of(cls, whole: Part, threads: int, trusting: bool = True) -> Partitions:
+    def of(cls, inputs: Inputs, threads: int, trusting: bool = True) -> Partitions:
         """Cuts everything as X is cut. It takes a round to count rows that are needed but unknown.
 
         If `trusting`, collections with as many partitions as X are taken to be cut alike.
         """
-        require_two_dimensions(whole.X)
-        given = whole._asdict()
+        require_two_dimensions(inputs.X)
+        given = inputs._asdict()
         chunks = {name: Chunks.of(name, value) for name, value in given.items() if is_dask(value)}
         given |= {
             name: np.asarray(value)
@@ -107,7 +99,7 @@ class Partitions:
         sources = [self.sources[k] for k in kept]
         return replace(self, sources=sources, numbers=kept, lengths=[lengths[k] for k in kept])
 
-    def tasks(self, name: str, function: Callable[[Part], Any]) -> Graph:
+    def tasks(self, name: str, function: Callable[[Inputs], Any]) -> Graph:
         keys = new_keys(name, len(self.sources))
         return {
             key: (partial(_visit, function, number), *sources)
@@ -117,7 +109,7 @@ class Partitions:
     def total(
         self,
         name: str,
-        function: Callable[[Part], Any],
+        function: Callable[[Inputs], Any],
         threads: int,
         combine: Callable[[Any, Any], Any] | None = None,
     ) -> Any:
@@ -136,11 +128,11 @@ def count_rows(block: Any) -> int:
     return int(block.shape[0])
 
 
-def _visit(function: Callable[[Part], Any], number: int, X: Any, *rest: Any) -> Any:
+def _visit(function: Callable[[Inputs], Any], number: int, X: Any, *rest: Any) -> Any:
     function = deepcopy(function)  # arrays may come off the wire unaligned; copies are aligned
     try:
         with np.errstate(all="ignore"):
-            return function(Part(_as_scipy(X), *rest))
+            return function(Inputs(_as_scipy(X), *rest))
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from error
 

@@ -11,15 +11,16 @@ import numpy as np
 
 from ... import _checks
 from ..._data import Data, as_data, as_frame
+from ..._data.base import FAR
 from ..._data.frames import Factor
 from ..._data.schema import Level, Schema
-from ..._losses.base import LOSSES
-from ..._types import Vector
-from ..cpu import Sums
-from .graph import Part, Partitions, count_rows
+from ..._losses import Squared
+from ..._types import Matrix, Vector
+from ..base import Inputs
+from ..cpu import CpuBackend
+from .graph import Partitions, count_rows
 
-# From a partition's y and weights, totals by name. They are added over the partitions.
-Tally: TypeAlias = Callable[[np.ndarray, Vector | None], dict[Any, float]]
+Condense: TypeAlias = Callable[[np.ndarray, Vector | None], tuple[np.ndarray, Vector]]
 
 
 class Levels(NamedTuple):
@@ -54,45 +55,40 @@ class Findings:
     n_inputs: int
     names: list[str] | None
     levels: dict[int, Levels]
-    shift: Vector  # a value of each input column that lies far from zero; else 0
-    costs: Vector  # of a pass and of a Gram matrix
-    weight: float
-    offset: Vector  # its weighted sum
-    totals: dict[Any, float]
-    target_type: np.dtype
+    far_values: Vector  # for each input column; see `Backend`
+    costs: Vector  # of reading every row, and of every outer product
+    y: np.ndarray  # condensed
+    weights: Vector
+    offset_range: Matrix | None
 
     def merged(self, other: Findings) -> Findings:
-        layouts = [(f.n_inputs, f.names, list(f.levels), f.offset.shape) for f in (self, other)]
+        layouts = [(f.n_inputs, f.names, list(f.levels)) for f in (self, other)]
         if layouts[0] != layouts[1]:
             raise ValueError(
                 "The partitions differ in their columns, or in which of them are categorical. Give "
                 "them all the same columns and types."
             )
-        totals = {
-            key: self.totals.get(key, 0.0) + other.totals.get(key, 0.0)
-            for key in self.totals | other.totals
-        }
+        counted = [f for f in (self, other) if f.weights.any()] or [self]
+        first, last = counted[0].far_values, counted[-1].far_values
+        offset_range = counted[0].offset_range
+        if offset_range is not None and len(counted) == 2:
+            least, mean, most = np.stack([offset_range, np.asarray(other.offset_range)], axis=1)
+            mean = np.average(mean, 0, [f.weights.sum() for f in counted])
+            offset_range = np.array([least.min(axis=0), mean, most.max(axis=0)])
         return Findings(
             self.n_inputs,
             self.names,
             {j: levels.merged(other.levels[j]) for j, levels in self.levels.items()},
-            np.where(np.abs(self.shift - other.shift) < np.abs(self.shift) / 30, self.shift, 0.0),
+            np.where(FAR * np.abs(first - last) < np.abs(first), first, 0.0),
             self.costs + other.costs,
-            self.weight + other.weight,
-            self.offset + other.offset,
-            totals,
-            np.result_type(self.target_type, other.target_type),
+            np.concatenate([self.y, other.y]),
+            np.concatenate([self.weights, other.weights]),
+            offset_range,
         )
 
     def schema(self) -> Schema:
         levels = {j: levels.in_order() for j, levels in self.levels.items()}
         return Schema(self.n_inputs, self.names, levels)
-
-
-class Survey(NamedTuple):
-    partitions: Partitions  # those that have rows
-    findings: Findings
-    whole: Part
 
 
 class _Report(NamedTuple):
@@ -106,24 +102,25 @@ class _Report(NamedTuple):
         return _Report(self.lengths + other.lengths, self.aligned and other.aligned, findings)
 
 
-def take_survey(whole: Part, tally: Tally, threads: int) -> Survey:
-    if whole.y is None:
+def take_survey(inputs: Inputs, condense: Condense, threads: int) -> tuple[Partitions, Findings]:
+    """The partitions that have rows, and what they hold."""
+    if inputs.y is None:
         raise ValueError("y must be passed with X, but the target y is None.")
     for trusting in (True, False):
-        partitions = Partitions.of(whole, threads, trusting)
-        report = partitions.total("survey", partial(_inspect, tally), threads, _Report.merged)
+        partitions = Partitions.of(inputs, threads, trusting)
+        report = partitions.total("survey", partial(_inspect, condense), threads, _Report.merged)
         if report.aligned:
             break
     else:
         raise ValueError("The partitions' lengths change each time that they are computed.")
     if report.findings is None:
         raise ValueError("X is empty: it has 0 sample(s) while a minimum of 1 is required.")
-    if report.findings.weight == 0:
+    if not report.findings.weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
-    return Survey(partitions.without_empty(report.lengths), report.findings, whole)
+    return partitions.without_empty(report.lengths), report.findings
 
 
-def targets_of(part: Part) -> tuple[np.ndarray, Vector | None]:
+def targets_of(part: Inputs) -> tuple[np.ndarray, Vector | None]:
     """y as it is, and the checked weights, which in one partition may all be zero."""
     n_rows, weights = count_rows(part.X), part.sample_weight
     y = _checks.one_per_row("y", np.asarray(part.y), n_rows)
@@ -132,34 +129,29 @@ def targets_of(part: Part) -> tuple[np.ndarray, Vector | None]:
     return y, _checks.sample_weights(weights, n_rows)
 
 
-def _inspect(tally: Tally, part: Part) -> _Report:
+def _inspect(condense: Condense, part: Inputs) -> _Report:
     n_rows = count_rows(part.X)
     aligned = all(count_rows(values) == n_rows for values in part if np.ndim(values))
-    return _Report([n_rows], aligned, _findings(tally, part) if n_rows and aligned else None)
+    return _Report([n_rows], aligned, _findings(condense, part) if n_rows and aligned else None)
 
 
-def _findings(tally: Tally, part: Part) -> Findings:
+def _findings(condense: Condense, part: Inputs) -> Findings:
     data, schema, levels = _read(part.X)
-    Sums(data, LOSSES["squared"], None, intercept=False).predict(np.zeros(data.n_columns))  # NaN?
-    shift = data.recentred()[1]
-    starts = np.cumsum(schema.widths) - schema.widths
     y, weights = targets_of(part)
-    weight = data.n_rows if weights is None else weights.sum()
-    offset = np.zeros(())
-    if part.offset is not None:
-        outputs = np.shape(part.offset)[1] if np.ndim(part.offset) == 2 else 1
-        offsets = _checks.offsets(part.offset, data.n_rows, outputs)
-        offset = np.sum(np.asarray(offsets).T * (1.0 if weights is None else weights), axis=-1)
+    outputs = np.shape(part.offset)[1] if np.ndim(part.offset) == 2 else 1
+    offset = _checks.offsets(part.offset, data.n_rows, outputs)
+    CpuBackend(data, Squared(), None, intercept=False).scores(np.zeros(data.n_columns))  # NaN?
+    counted = weights if weights is not None and weights.any() else None
+    backend = CpuBackend(data, Squared(), None, counted, offset, outputs=outputs)
+    far, starts = backend.far_values(), np.cumsum(schema.widths) - schema.widths
     return Findings(
         schema.n_inputs,
         schema.names,
         levels,
-        np.zeros(schema.n_inputs) if shift is None else shift[starts],
+        np.zeros(schema.n_inputs) if far is None else far[starts],
         data.n_rows * np.array([data.kernel.row_cost, data.kernel.gram_cost]),
-        float(weight),
-        offset,
-        tally(y, weights),
-        y.dtype,
+        *condense(y, weights),
+        backend.offset_range,
     )
 
 

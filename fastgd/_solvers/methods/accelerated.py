@@ -1,14 +1,12 @@
 """Nesterov's accelerated gradient method."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._types import Vector
 from ..base import Goal, Iterates, require_differentiable
-from .stepping import Chart, SteppingSolver, stepper_iterates
+from .stepping import FIRST_STEP, Coordinates, SteppingSolver, stepper_iterates
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Accelerated(SteppingSolver):
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         require_differentiable(problem, "accelerated")
-        chart = Chart(problem, self._own_coordinates)
-        stepper = chart.stepper(kernels.AcceleratedDescent, x, self.step or 0.5, self.step is None)
-        return stepper_iterates(chart, stepper, x, goal)
+        coordinates = Coordinates(problem, self._own_coordinates)
+        stepper = coordinates.stepper(
+            kernels.AcceleratedDescent, x, self.step or FIRST_STEP, self.step is None
+        )
+        return stepper_iterates(coordinates, stepper, x, goal)

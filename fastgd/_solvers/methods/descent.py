@@ -1,7 +1,5 @@
 """Gradient descent."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from numbers import Real
@@ -9,12 +7,15 @@ from numbers import Real
 from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import NO_STEPS, Goal, Iterate, Iterates
-from .stepping import Chart, SteppingSolver, stepper_iterates
+from ..base import Goal, Iterates, gave_up
+from ..result import Status
+from .stepping import FIRST_STEP, Coordinates, SteppingSolver, stepper_iterates
 
-NO_BOUND = (
+LEAST_WAIT, WAIT_PER_VARIABLE = 100, 10  # subgradient steps before the aim is lowered
+NO_BOUND = gave_up(
+    Status.UNPROVEN,
     "subgradient steps have stopped gaining, and cannot tell how near the minimum they are. For "
-    "loss='absolute', solver='auto' finds the exact optimum"
+    "an Objective, solver='auto' finds the exact optimum",
 )
 
 
@@ -22,7 +23,7 @@ NO_BOUND = (
 class GradientDescent(SteppingSolver):
     """Gradient descent, with a proximal step under L1 or bounds.
 
-    On a function with other kinks, such as the absolute loss, it takes subgradient steps.
+    On a function with other corners, such as the absolute loss, it takes subgradient steps.
 
     Parameters
     ----------
@@ -51,21 +52,18 @@ class GradientDescent(SteppingSolver):
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         if not problem.differentiable and self.norm != 2:
             raise ValueError(f"norm={self.norm} needs a smooth function. Use norm=2.")
-        chart = Chart(problem, self._own_coordinates)
+        coordinates = Coordinates(problem, self._own_coordinates)
         if self.step is not None:
-            stepper = chart.stepper(kernels.FixedDescent, x, self.step, self.norm)
+            stepper = coordinates.stepper(kernels.FixedDescent, x, self.step, self.norm)
         elif problem.differentiable:
-            stepper = chart.stepper(kernels.SearchingDescent, x, 0.5, self.norm)
+            stepper = coordinates.stepper(kernels.SearchingDescent, x, FIRST_STEP, self.norm)
         else:
-            return _subgradient_iterates(chart, x, goal)
-        return stepper_iterates(chart, stepper, x, goal)
+            return _subgradient_iterates(coordinates, x, goal)
+        return stepper_iterates(coordinates, stepper, x, goal)
 
 
-def _subgradient_iterates(chart: Chart, x: Vector, goal: Goal) -> Iterates:
-    problem = chart.problem
-    stepper = chart.stepper(kernels.SubgradientDescent, x, 100 + 10 * min(problem.size, 100))
-    reason = yield from stepper_iterates(chart, stepper, x, goal)
-    point = problem.at(chart.to_x(stepper.x))
-    if problem.convex and not problem.least_slope(point).any():
-        yield Iterate(point.x, stepper.value, 0.0, NO_STEPS)
-    return NO_BOUND if goal.tol or goal.atol else reason
+def _subgradient_iterates(coordinates: Coordinates, x: Vector, goal: Goal) -> Iterates:
+    wait = LEAST_WAIT + WAIT_PER_VARIABLE * min(len(x), LEAST_WAIT)
+    stepper = coordinates.stepper(kernels.SubgradientDescent, x, wait)
+    ending = yield from stepper_iterates(coordinates, stepper, x, goal)
+    return ending if goal.is_exhaustive else NO_BOUND

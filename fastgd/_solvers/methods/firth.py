@@ -1,21 +1,20 @@
 """Firth's fit: Fisher scoring, with the last steps' memory making up the penalty's curvature."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._problem.firth import FirthProblem
-from ..._types import Matrix, Vector
-from ..base import DEFAULT_TOL, NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver
+from ..._types import Vector
+from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver
+from ..certificate import certify
+from ..certificate.base import UNPROVEN
+from ..certificate.estimates import FIRTH_MARGIN
+from .lbfgs import POLISHED
+from .limited_memory import LimitedMemory
 
-DEPTH = 6
-MARGIN = 10.0  # on the estimated gap: the penalty need not be convex
-ROUNDING = 1e-20  # of the loss: a gap that fixes ten digits of the coefficients
-SMALL = 3e6  # a Hessian's cost, up to which going on to rounding level is not noticed
+DEPTH = 6  # the information changes from step to step, so a longer memory misleads
 
 
 @dataclass(frozen=True)
@@ -25,29 +24,22 @@ class Firth(Solver):
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         assert isinstance(problem, FirthProblem)
-        walker = kernels.Stepper(problem.oracle(), x, None, None, None)
-        yield Iterate(walker.x, walker.value)
+        search = LimitedMemory(problem, x, DEPTH)
+        yield Iterate(x, search.point.value)
         # F's size depends on the columns' units, so tol is taken from the plain loss.
-        tol, goal.tol, goal.floor = goal.tol, 0.0, 0.0
-        polish = tol <= DEFAULT_TOL and problem.sums.hessian_cost < SMALL
-        memory, moved = kernels.Memory(problem.size, DEPTH), True
-        steps: Matrix | None = NO_STEPS
+        tol, polish = goal.tol, goal.polishes(problem.plain)
+        goal.tol, goal.floor, moved, is_first = 0.0, 0.0, True, True
         while True:
-            x, gradient = walker.x, walker.gradient
+            x, value, _ = search.point
             if not moved:
-                memory.clear()
-                problem.smooth(x)  # the factor was a rejected trial's
-            scoring = problem.factor.solve(gradient)
-            direction = -memory.apply(gradient, problem.factor.solve)
-            gap = MARGIN * max(kernels.dot(gradient, scoring), -kernels.dot(gradient, direction))
-            loss = problem.sums.value_gradient(x)[0]
+                search.forget()
+            estimate = 2 * FIRTH_MARGIN * search.aim(problem.factor_at(x).solve)
+            loss = problem.backend.value_gradient(x)[0]
             goal.atol = tol * loss
-            unfinished = polish and moved and gap > ROUNDING * loss and goal.remaining > 1
-            if unfinished or (gap <= goal.atol and not problem.plain.step_is_safe(x, scoring)):
-                gap = np.inf
-            yield Iterate(x, walker.value, gap, steps)
+            aim = POLISHED * loss if polish and moved and goal.remaining > 1 else goal.atol
+            is_due = estimate <= min(aim, goal.atol) or not moved or goal.remaining <= 1
+            certificate = certify(problem, search.point, goal.atol) if is_due else UNPROVEN
+            yield Iterate(x, value, certificate, None if moved and not is_first else NO_STEPS)
             if not moved:
                 return STALLED
-            moved = walker.search(direction, 1.0, np.inf)
-            memory.remember(walker.x - x, walker.gradient - gradient)
-            steps = None if moved else NO_STEPS
+            moved, is_first = search.advance(wolfe=np.inf), False

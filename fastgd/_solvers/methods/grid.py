@@ -1,7 +1,5 @@
 """Grid search."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass
@@ -9,14 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import _checks
-from ..._functions.checks import finite_box
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import NO_STEPS, Goal, Iterate, Iterates, Solver
-from ..certificate.gap import measure_gap
-from ..driver import SEARCHED
+from ..base import NO_STEPS, Ending, Goal, Iterate, Iterates, Solver
+from ..certificate import certify
+from ..result import Status
 
 MOST_POINTS = 10_000_000
+SEARCHED = Ending(
+    Status.UNPROVEN, "Searched the whole grid. The minimum may lie between its points.", True
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,7 @@ class GridSearch(Solver):
         _checks.integer("points", self.points, 2)
 
     def _axes(self, problem: Problem) -> list[Vector]:
-        bounds = problem.lower, problem.upper
-        lower, upper = finite_box(bounds, problem.size, "Grid search")
+        lower, upper = _checks.finite_box(problem.penalty.box, problem.size, "Grid search")
         free = int(np.count_nonzero(lower < upper))
         if free * math.log10(self.points) > math.log10(MOST_POINTS):
             digits = free * math.log10(self.points)
@@ -76,7 +75,7 @@ class GridSearch(Solver):
                 yield best
         if best.value == np.inf:
             raise ValueError("f is not finite at any point of the grid. Check the bounds.")
-        if goal.tol or goal.atol:
-            gap = measure_gap(problem, problem.at(best.x), goal.allowed(best.value))
-            yield Iterate(best.x, best.value, gap, NO_STEPS)
+        if not goal.is_exhaustive:
+            certificate = certify(problem, problem.at(best.x), goal.allowed(best.value))
+            yield Iterate(best.x, best.value, certificate, NO_STEPS)
         return SEARCHED

@@ -1,22 +1,39 @@
-"""Preconditioned limited-memory BFGS; orthant-wise under L1, and projected under bounds."""
-
-from __future__ import annotations
+"""Preconditioned limited-memory BFGS."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ..._kernels import kernels
-from ..._problem.base import Point, Problem
+from ..._problem.base import Problem
 from ..._problem.linear import LinearProblem
-from ..._types import Vector
-from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver, require_differentiable
-from ..certificate.gap import measure_gap, newton_price
+from ..._types import TINY, Vector
+from ..base import (
+    NO_STEPS,
+    STALLED,
+    Goal,
+    Iterate,
+    Iterates,
+    Solver,
+    require_differentiable,
+    resumed,
+)
+from ..certificate import certify
+from ..certificate.base import UNPROVEN, Certificate
+from ..certificate.schedule import Schedule
 from ..preconditioners.adaptive import Preconditioner
-from ..preconditioners.diagonal import Diagonal, Metric
+from .limited_memory import LimitedMemory
+from .newton import exact_newton
+from .refinement import refined
 
-DEPTH = 10
-PATIENCE = 0.9  # Wolfe's curvature constant
+MOST_FAILURES = 3  # line searches in a row, each after a new start
+POLISHED = 1e-20  # of F: a gap that fixes ten digits of the coefficients
+# Shares of the allowed gap. If the estimate is below, and the metric still gives no proof, it is
+# time for a Newton step. The second is for problems on which the metric seldom gives one.
+OVERDUE, SOON_OVERDUE = 1e-3, 0.1
+NEARLY = 1e4  # times the allowed gap: a bound this near will soon be met without a Newton step
+MOST_WAITED = 60  # iterations for a bound under L1, which falls only as the root of the gap
+SHORT_STEP = 0.1  # of a full one: a factor that leads to it is out of date
 
 
 @dataclass(frozen=True)
@@ -31,89 +48,65 @@ class LBFGS(Solver):
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         require_differentiable(problem, "lbfgs")
-        return quasi_newton(problem, x, goal)
+        steps = quasi_newton(problem, x, goal)
+        if goal.polishes(problem) and not goal.is_exhaustive:
+            steps = _polished(steps, problem, goal)
+        return refined(steps, problem, goal)
 
 
-def keep_feasible(problem: Problem, x: Vector, slope: Vector, direction: Vector) -> Vector:
-    """The direction without the entries that would leave a kink uphill."""
-    if not problem.has_kinks:
-        return direction
-    return np.where(problem.at_kink(x) & (direction * slope >= 0), 0.0, direction)
+def _polished(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
+    """Newton steps take a fit that has converged on to rounding level."""
+    for at in steps:
+        is_rough = POLISHED * at.value < at.certificate.gap <= goal.allowed(at.value)
+        if is_rough and goal.remaining > 1:
+            return (yield from resumed(exact_newton(problem, at.x, goal, polish=True)))
+        yield at
+    return STALLED
 
 
-class _Directions:
-    """−H⁻¹g, from the last steps and a metric, on the entries that no kink holds."""
+def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
+    search = LimitedMemory(problem, problem.sum_to_zero(x))
+    yield Iterate(search.point.x, search.point.value)
+    preconditioner, is_smooth = Preconditioner(problem, search.point), problem.penalty.is_smooth
+    is_linear = isinstance(problem, LinearProblem)
+    schedule = Schedule(OVERDUE if is_linear and is_smooth else SOON_OVERDUE)
+    waits = min(getattr(problem, "newton_price", 0), MOST_WAITED) * (not is_smooth)
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.memory = problem, kernels.Memory(problem.size, DEPTH)
-        self.last: tuple[Vector, float] | None = None
+    def aim() -> float:
+        movable = None if is_smooth else problem.movable(search.point)
+        metric = preconditioner.metric
+        return search.aim(partial(metric.solve, movable=movable), metric.has_scale)
 
-    def forget(self) -> None:
-        self.memory.clear()
-        self.last = None
+    def by_metric() -> Certificate:
+        if not goal.proof:
+            return Certificate(abs(estimate), abs(estimate))
+        evidence = preconditioner.metric.evidence
+        return certify(problem, search.point, allowed, evidence) if is_linear else UNPROVEN
 
-    def learn(self, before: Point, after: Point) -> None:
-        step, change = after.x - before.x, after.gradient - before.gradient
-        if self.problem.has_kinks:
-            change *= step != 0
-        if (curvature := self.memory.remember(step, change)) > 0:
-            self.last = change, curvature
-
-    def at(self, point: Point, metric: Metric) -> tuple[Vector, float]:
-        """The direction, and the gap that it implies."""
-        problem, slope = self.problem, self.problem.least_slope(point)
-        movable = (slope != 0) | ~problem.at_kink(point.x) if problem.has_kinks else None
-
-        def solve(v: Vector) -> Vector:
-            return metric.solve(v, movable) if isinstance(metric, Diagonal) else metric.solve(v)
-
-        scale = 1.0
-        if self.last is not None and not metric.has_scale:
-            change, curvature = self.last
-            scale = curvature / max(kernels.dot(change, solve(change)), 1e-300)
-        direction = -self.memory.apply(slope, lambda v: scale * solve(v))
-        direction = keep_feasible(problem, point.x, slope, direction)
-        return direction, -kernels.dot(slope, direction) / 2
-
-
-def quasi_newton(problem: Problem, x: Vector, goal: Goal, exact: bool = False) -> Iterates:
-    walker = kernels.Stepper(problem.oracle(), problem.without_gauge(x), *problem.terms)
-    point = Point(walker.x, walker.value, walker.gradient)
-    yield Iterate(point.x, point.value)
-    preconditioner, directions = Preconditioner(problem, point, exact), _Directions(problem)
-    direction, estimate = directions.at(point, preconditioner.metric)
-    failures, strictness = 0, 1.0
-    # The bound under L1 falls only as the square root of the gap, yet may come before a Hessian.
-    patience = min(newton_price(problem), 60) if isinstance(problem, LinearProblem) else 0
-    while failures < 3:
-        length = 1.0
-        if not isinstance(problem, LinearProblem) and not exact and directions.last is None:
-            length = min(1.0, 1 / np.sqrt(max(2 * estimate, 1e-300)))
-        moved = walker.search(direction, length, PATIENCE)
-        if moved:
-            before, point = point, Point(walker.x, walker.value, walker.gradient)
-            directions.learn(before, point)
-            direction, estimate = directions.at(point, preconditioner.metric)
-        failures = 0 if moved else failures + 1
-        allowed, gap = goal.allowed(point.value), np.inf
-        if estimate <= allowed or not moved:
-            gap = preconditioner.metric.gap(point, allowed) if goal.proof else abs(estimate)
-        # The metric's own bound may be loose, or missing. A Newton step settles the matter.
-        overdue = gap > allowed > 0 and (estimate <= 1e-3 * strictness * allowed or not moved)
-        if not isinstance(problem, LinearProblem) or problem.has_kinks:
-            overdue = gap > allowed > 0 and (estimate <= 0.1 * strictness * allowed or not moved)
-        if overdue and moved and problem.has_kinks and gap < np.inf and patience > 0:
-            overdue, patience = False, patience - 1
-        if overdue and not preconditioner.metric.has_scale and not (moved and gap < 1e4 * allowed):
-            gap = measure_gap(problem, point, allowed)
-            strictness *= min(max(allowed / gap, 1e-3), 0.3) if 0 < gap < np.inf else 0.1
-        yield Iterate(point.x, point.value, gap, None if moved else NO_STEPS, overdue)
-        troubled = overdue or not moved or (preconditioner.metric.has_scale and walker.length < 0.1)
+    estimate, failures = aim(), 0
+    while failures < MOST_FAILURES:
+        # A `Function` has no units, so its first step is at most 1 long.
+        is_blind = not is_linear and search.last is None
+        moved = search.advance(min(1.0, max(2 * estimate, TINY) ** -0.5) if is_blind else 1.0)
+        estimate, failures = (aim(), 0) if moved else (estimate, failures + 1)
+        point, has_scale = search.point, preconditioner.metric.has_scale
+        allowed = goal.allowed(point.value)
+        is_near = not goal.is_exhaustive and (estimate <= allowed or not moved)
+        certificate = by_metric() if is_near else UNPROVEN
+        overdue = is_near and certificate.gap > allowed
+        overdue &= estimate <= schedule.share * allowed or not moved
+        if overdue and moved and certificate.estimate < np.inf and waits > 0:
+            overdue, waits = False, waits - 1
+        if overdue and not has_scale and not (moved and certificate.estimate < NEARLY * allowed):
+            certificate = schedule.certify(problem, point, allowed)
+        yield Iterate(point.x, point.value, certificate, None if moved else NO_STEPS, overdue)
+        troubled = overdue or not moved or (has_scale and search.stepper.length < SHORT_STEP)
         changed = preconditioner.update(point, estimate, allowed, troubled)
-        if not moved or (changed and preconditioner.metric.has_scale):
-            directions.forget()
+        has_new_factor = changed and preconditioner.metric.has_scale
+        if has_new_factor or not moved:
+            search.forget()
         if changed or not moved:
-            direction, estimate = directions.at(point, preconditioner.metric)
-        if changed and preconditioner.metric.has_scale and estimate <= allowed:
-            yield Iterate(point.x, point.value, preconditioner.metric.gap(point, allowed), NO_STEPS)
+            estimate = aim()
+        if has_new_factor and estimate <= allowed:
+            yield Iterate(point.x, point.value, by_metric(), NO_STEPS)
     return STALLED

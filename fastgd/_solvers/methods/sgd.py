@@ -8,23 +8,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ... import _checks
-from ..._backends.cpu import Sums
-from ..._dask import unsupported
-from ..._functions.checks import generator
+from ..._backends.cpu import CpuBackend, in_memory
 from ..._kernels import kernels
 from ..._problem.base import Problem, Scaling
 from ..._problem.linear import LinearProblem
 from ..._types import Matrix, Vector
 from ..base import STALLED, Goal, Iterate, Iterates
-from ..certificate.gap import measure_gap
+from ..certificate import certify
 from ..preconditioners.sampling import spread_rows
 from .stepping import SteppingSolver, largest_eigenvalue, too_large
 
 SLAB = 2**18  # rows whose targets are gathered at a time
 SAMPLE = 1024  # rows that the step size is measured on
+POWER_ROUNDS = 4  # enough for a step size
 OFF_CENTRE = 0.05  # a column is centred if its mean's square is this share of its variance
-PATIENCE = 8.0  # the step begins to shrink once it has done the work of so many Newton steps
-BATCH = 32
+WARM_STEPS = 8.0  # the step begins to shrink once it has done the work of so many Newton steps
+WEAKEST = 0.05  # the quantile of the penalty's share of curvature that sets the 1/k schedule
+BATCH, FEWEST_BATCHES = 32, 64  # the default rows of a batch, and batches of an epoch
+MOST_RISES, MOST_RESTARTS = 3, 30  # epochs that end above the start: with a fixed step, and without
+CHECK_SPACING = 1.1  # of the epochs so far: the earliest that the next certificate is asked for
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,6 @@ class SGD(SteppingSolver):
     batch_size: int | None = None
 
     _max_iter = 1000
-    _takes_partitions = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,20 +70,19 @@ class SGD(SteppingSolver):
                 "solver='sgd' draws rows of data, so it needs a plain fg.Objective. For other "
                 "functions use solver='gd' or 'accelerated'."
             )
-        if problem.sums.partitioned:
-            raise unsupported("solver='sgd'", "Use solver='auto'")
-        rng, best = generator(goal.random_state), Iterate(x, problem.value(x))
+        problem.backend.require_rows("solver='sgd'")
+        rng, best = _checks.generator(goal.random_state), Iterate(x, problem.value(x))
         start_value = value = best.value
         yield Iterate(x, value)
         plan = self._plan(problem, None if self.step else problem.scaling())
-        walk, checker, failures = Walk(problem, plan, x, x), _Checker(problem, goal), 0
-        while failures < (3 if self.step else 30):
-            walk.epoch(rng, best.value)
-            x = walk.points()[0 if self.step or plan.is_calm(walk.loop.seen) else 1]
+        epochs, checker, failures = Epochs(problem, plan, x, x), _Checker(problem, goal), 0
+        while failures < (MOST_RISES if self.step else MOST_RESTARTS):
+            epochs.run(rng, best.value)
+            x = epochs.points()[0 if self.step or plan.is_calm(epochs.loop.seen) else 1]
             point = Iterate(x, problem.value(x))
-            if not point.value <= start_value * (1 + 1e-10) and self.step is None:
+            if not point.value <= start_value * (1 + kernels.value_noise) and self.step is None:
                 plan = replace(plan, step=plan.step / 4)  # a few rows are far from the others
-                walk, point = Walk(problem, plan, best.x, best.x), best
+                epochs, point = Epochs(problem, plan, best.x, best.x), best
                 failures += 1
             elif not math.isfinite(point.value):
                 break
@@ -96,17 +96,17 @@ class SGD(SteppingSolver):
         return too_large(self.step, _safe_step(problem, plan))
 
     def _plan(self, problem: LinearProblem, scaling: Scaling | None) -> Plan:
-        n_rows = problem.sums.n_rows
+        n_rows = problem.backend.n_rows
         batch = batch_rows(self.batch_size, n_rows)
         if self.step is not None or scaling is None:
-            plain = np.zeros(problem.sums.data.n_columns)
+            plain = np.zeros(problem.backend.n_columns)
             return Plan(batch, np.ones(problem.size), plain, self.step or 0.0, np.inf, n_rows)
         return standard_plan(problem, scaling, batch, n_rows)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """After k rows, a unit of gradient moves xⱼ by rateⱼ / (√(1 + k/patience)/step + k·firmness).
+    """After k rows, a unit of gradient moves xⱼ by rateⱼ / (√(1 + k/warm_rows)/step + k·convexity).
 
     The second term is the 1/k schedule that suits a strongly convex function.
     """
@@ -115,17 +115,17 @@ class Plan:
     rate: Vector
     centre: Vector  # of each column
     step: float
-    patience: float
+    warm_rows: float
     penalised_rows: float  # that the penalty is shared among
-    firmness: float = 0.0
+    convexity: float = 0.0
 
     def is_calm(self, seen: float) -> bool:
         """Once the 1/k term rules, the rows' noise cancels at an epoch's end: no mean is better."""
-        return seen * self.firmness * self.step > 2 * math.sqrt(1 + seen / self.patience)
+        return seen * self.convexity * self.step > 2 * math.sqrt(1 + seen / self.warm_rows)
 
 
 def batch_rows(asked: int | None, n_rows: int) -> int:
-    return min(asked or min(max(n_rows // 64, 1), BATCH), n_rows)
+    return min(asked or min(max(n_rows // FEWEST_BATCHES, 1), BATCH), n_rows)
 
 
 def standard_plan(problem: LinearProblem, scaling: Scaling, batch: int, n_rows: float) -> Plan:
@@ -134,22 +134,22 @@ def standard_plan(problem: LinearProblem, scaling: Scaling, batch: int, n_rows: 
     offset = curvature[:, :1] * centre**2
     centred = (offset > OFF_CENTRE * curvature).any(axis=0)
     rate = 1 / (curvature + offset * ~centred).ravel()
-    centre = (centre[0] * centred)[int(problem.sums.intercept) :]
+    centre = (centre[0] * centred)[int(problem.backend.intercept) :]
     plan = Plan(batch, rate, centre, 0.0, np.inf, n_rows)
     step = _safe_step(problem, plan)
-    held = np.quantile(rate * problem.l2, 0.05, method="lower")  # the penalty's share of curvature
-    firmness = float(held) / n_rows if problem.differentiable else 0.0
-    return replace(plan, step=step, patience=PATIENCE * n_rows / step, firmness=firmness)
+    held = np.quantile(rate * problem.penalty.ridge, WEAKEST, method="lower")
+    convexity = float(held) / n_rows if problem.differentiable else 0.0
+    return replace(plan, step=step, warm_rows=WARM_STEPS * n_rows / step, convexity=convexity)
 
 
 def _safe_step(problem: LinearProblem, plan: Plan) -> float:
     """1 / (the largest curvature that a batch is likely to have)."""
-    sums, n_rows = problem.sums, problem.sums.n_rows
-    rate = problem.blocks(plan.rate)[0] * sums.loss.even_curvature
-    centre = np.concatenate([[0.0] * sums.intercept, plan.centre])
-    plain = sums.squares(sums.weights)
+    backend, n_rows = in_memory(problem.backend, "SGD"), problem.backend.n_rows
+    rate = problem.blocks(plan.rate)[0] * backend.loss.typical_curvature(*backend.targets)
+    centre = np.concatenate([[0.0] * backend.intercept, plan.centre])
+    plain = backend.least_squares()
     sample = plain.take_rows(spread_rows(n_rows, SAMPLE)) if n_rows > 2 * SAMPLE else plain
-    root, origin = np.sqrt(rate), np.zeros(sums.width)
+    root, origin = np.sqrt(rate), np.zeros(backend.width)
 
     def product(v: Vector) -> Vector:
         v = v * root
@@ -157,13 +157,15 @@ def _safe_step(problem: LinearProblem, plan: Plan) -> float:
         result = sample.hessian_product(origin, v)
         return (result - result[0] * centre) * root
 
-    shared = largest_eigenvalue(product, sums.width, 4) * min(plan.batch / sample.n_rows, 1)
-    # A bounded loss survives a row that the sample missed.
-    own = _typical_length(sample if sums.loss.saturates else plain, rate, centre)
+    shared = largest_eigenvalue(product, backend.width, POWER_ROUNDS) * min(
+        plan.batch / sample.n_rows, 1
+    )
+    # A loss of bounded slope survives a row that the sample missed.
+    own = _typical_length(sample if backend.loss.has_bounded_slope else plain, rate, centre)
     return 1 / ((own + shared) or 1.0)
 
 
-def _typical_length(plain: Sums, rate: Vector, centre: Vector) -> float:
+def _typical_length(plain: CpuBackend, rate: Vector, centre: Vector) -> float:
     """A row's weighted, standardised length², in a mean that favours the long rows."""
     linear = -2 * centre * rate
     if plain.intercept:
@@ -172,38 +174,42 @@ def _typical_length(plain: Sums, rate: Vector, centre: Vector) -> float:
     return kernels.dot(lengths, lengths) / (lengths.sum() or 1.0)
 
 
-class Walk:
+class Epochs:
     """The compiled loop, seen from the problem's coordinates."""
 
     def __init__(
         self, problem: LinearProblem, plan: Plan, x: Vector, mean: Vector, seen: float = 0
     ) -> None:
-        self.problem, self.plan, self.sums = problem, plan, problem.sums.by_rows()
+        self.problem, self.plan, self.backend = (
+            problem,
+            plan,
+            in_memory(problem.backend, "SGD").by_rows(),
+        )
         self.centred = np.flatnonzero(plan.centre)
-        l1 = None if problem.l1 is None else problem.l1 / plan.penalised_rows
+        share = problem.penalty.scaled(1 / plan.penalised_rows)
         self.loop = kernels.StochasticDescent(
-            self.sums.take_rows(np.zeros(1, np.intp)).rows, plan.batch,
+            self.backend.take_rows(np.zeros(1, np.intp)).rows, plan.batch,
             self._move_intercepts(x, 1), self._move_intercepts(mean, 1), plan.rate,
-            problem.l2 / plan.penalised_rows, l1, problem.lower, problem.upper,
-            self.centred, plan.centre[self.centred],
+            share.ridge, share.l1, share.box[0], share.box[1], self.centred,
+            plan.centre[self.centred],
         )  # fmt: skip
         self.loop.seen = seen
 
-    def epoch(self, rng: np.random.Generator, value: float) -> None:
-        """`value` is F lately, which gives the absolute loss the units that its slope lacks."""
-        sums, step = self.sums, self.plan.step
-        if not sums.loss.smooth and self.plan.patience < np.inf:
-            step *= value / (sums.n_rows if sums.weights is None else sums.weights.sum())
-        order = kernels.shuffled(sums.n_rows, int(rng.integers(2**63)))
+    def run(self, rng: np.random.Generator, value: float) -> None:
+        """`value` is F lately, which gives a piecewise-linear loss's slope the units it lacks."""
+        backend, step = self.backend, self.plan.step
+        if not self.problem.differentiable and self.plan.warm_rows < np.inf:
+            step *= value / backend.total_weight
+        order = kernels.shuffled(backend.n_rows, int(rng.integers(2**63)))
         slab = max(SLAB // self.plan.batch, 1) * self.plan.batch
         for start in range(0, len(order), slab):
-            rows = sums.take_rows(order[start : start + slab]).rows
-            self.loop.run(rows, step, self.plan.patience, self.plan.firmness)
+            rows = backend.take_rows(order[start : start + slab]).rows
+            self.loop.run(rows, step, self.plan.warm_rows, self.plan.convexity)
 
     def points(self) -> Matrix:
         """The last point, and the mean of the recent ones."""
         return np.array(
-            [self.problem.clip(self._move_intercepts(x, -1)) for x in self.loop.points()]
+            [self.problem.penalty.project(self._move_intercepts(x, -1)) for x in self.loop.points()]
         )
 
     def _move_intercepts(self, x: Vector, sign: int) -> Vector:
@@ -223,10 +229,10 @@ class _Checker:
     def iterate(self, point: Iterate, gain: float) -> Iterate:
         goal, allowed = self.goal, self.goal.allowed(point.value)
         self.epochs += 1
-        if not allowed or not (
+        if goal.is_exhaustive or not (
             (gain <= allowed and self.epochs >= self.due) or goal.remaining == 1
         ):
             return point
-        self.due = 1.1 * self.epochs
-        gap = measure_gap(self.problem, self.problem.at(point.x), allowed)
-        return Iterate(point.x, point.value, gap, doubt=gap == np.inf)
+        self.due = CHECK_SPACING * self.epochs
+        certificate = certify(self.problem, self.problem.at(point.x), allowed)
+        return Iterate(point.x, point.value, certificate, doubt=certificate.gap == np.inf)

@@ -1,7 +1,5 @@
 """Drives a compiled first-order stepper, in standardised or in the user's coordinates."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +11,14 @@ from ... import _checks
 from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._problem.linear import LinearProblem
-from ..._types import Matrix, Vector
-from ..base import STALLED, Goal, Iterate, Iterates, Solver
-from ..certificate.gap import measure_gap
+from ..._types import TINY, Matrix, Vector
+from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
+from ..certificate.base import UNPROVEN
+from ..certificate.schedule import Schedule
+from ..result import Status
 
-DIVERGED = "the run diverged"
+FIRST_STEP = 0.5  # in standardised coordinates; a line search begins by doubling it
+POWER_ROUNDS = 12
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class SteppingSolver(Solver):
         return self.step is None
 
 
-class Chart:
+class Coordinates:
     """Variables u in which the columns are centred and of about unit curvature."""
 
     def __init__(self, problem: Problem, standardise: bool) -> None:
@@ -49,13 +50,11 @@ class Chart:
             self.scale = np.exp2(np.round(-np.log2(scaling.curvature) / 2))
 
     def stepper(self, kind: type[kernels.Stepper], x: Vector, *options: Any) -> kernels.Stepper:
-        oracle, (l1, lower, upper) = self.problem.oracle(), self.problem.terms
+        oracle, penalty = self.problem.oracle(), self.problem.penalty
         if self.standardise:
             oracle = kernels.Standardised(oracle, self.centre, self.scale)
-            x = self._move_intercepts(x, 1) / self.scale
-            l1 = None if l1 is None else l1 * self.scale
-            lower, upper = (side if side is None else side / self.scale for side in (lower, upper))
-        return kind(oracle, x, l1, lower, upper, *options)
+            x, penalty = self._move_intercepts(x, 1) / self.scale, penalty.in_units(self.scale)
+        return kind(oracle, x, penalty.kernel, *options)
 
     def to_x(self, u: Vector | Matrix) -> Vector | Matrix:
         """For one point, or for a row each."""
@@ -67,42 +66,42 @@ class Chart:
         return blocks.reshape(x.shape)
 
 
-def stepper_iterates(chart: Chart, stepper: kernels.Stepper, x: Vector, goal: Goal) -> Iterates:
+def stepper_iterates(
+    coordinates: Coordinates, stepper: kernels.Stepper, x: Vector, goal: Goal
+) -> Iterates:
     """Yields batches of steps, and measures the gap when a step gains little enough."""
-    problem, start, strictness = chart.problem, x, 1.0
+    problem, start, schedule = coordinates.problem, x, Schedule(1.0)
     yield Iterate(x, stepper.value)
     while True:
-        stepper.relative = strictness * goal.tol
-        stepper.absolute = strictness * goal.allowed(0)
-        status, steps = stepper.advance(goal.batch, goal.recorded)
+        stepper.relative = schedule.share * goal.tol
+        stepper.absolute = schedule.share * goal.allowed(0)
+        pause, steps = stepper.advance(goal.batch, goal.recorded)
         if goal.recorded:
-            steps[:, 3:] = chart.to_x(steps[:, 3:])
-        x, gap, allowed = chart.to_x(stepper.x), np.inf, goal.allowed(stepper.value)
-        paused = status in (kernels.Status.SETTLED, kernels.Status.STUCK)
-        measures = problem.differentiable and (goal.tol or goal.atol)
-        if measures and (paused or len(steps) == goal.remaining):
-            gap = measure_gap(problem, problem.at(x), allowed)
-            # A step's gain falls in proportion to the gap, so this is when to look again.
-            strictness *= min(max(allowed / gap, 1e-3), 0.5) if 0 < gap < np.inf else 0.1
-        yield Iterate(x, stepper.value, gap, steps, doubt=paused and gap == np.inf)
-        if status == kernels.Status.STUCK:
+            steps[:, 3:] = coordinates.to_x(steps[:, 3:])
+        x, certificate = coordinates.to_x(stepper.x), UNPROVEN
+        paused = pause in (kernels.Pause.SETTLED, kernels.Pause.STUCK)
+        if (paused or len(steps) == goal.remaining) and not goal.is_exhaustive:
+            certificate = schedule.certify(problem, problem.at(x), goal.allowed(stepper.value))
+        yield Iterate(x, stepper.value, certificate, steps, paused and certificate.gap == np.inf)
+        if pause == kernels.Pause.STUCK:
             return STALLED
-        if status == kernels.Status.DIVERGED:
+        if pause == kernels.Pause.DIVERGED:
             return too_large(stepper.length, _safe_step(problem, start, stepper))
 
 
-def too_large(step: float, safe: float) -> str:
+def too_large(step: float, safe: float) -> Ending:
     """Why a run diverged. The step that it suggests is rounded down to one digit."""
-    safe = safe if 1e-300 < safe < step / 2 else step / 10
+    safe = safe if TINY < safe < step / 2 else step / 10
     unit = 10.0 ** math.floor(math.log10(safe))
-    return (
-        f"{DIVERGED}, because step={step:g} is too large. Try "
-        f"step={max(math.floor(safe / unit), 1) * unit:.0e}, or step=None, which needs no tuning"
+    return gave_up(
+        Status.DIVERGED,
+        f"the run diverged, because step={step:g} is too large. Try "
+        f"step={max(math.floor(safe / unit), 1) * unit:.0e}, or step=None, which needs no tuning",
     )
 
 
 def _safe_step(problem: Problem, start: Vector, stepper: kernels.Stepper) -> float:
-    """1 / L. A loss over rows is at its most curved where the scores are zero."""
+    """1 / L. A loss over rows is taken to be at its most curved where the scores are zero."""
     x = np.zeros(problem.size) if isinstance(problem, LinearProblem) else start
     curvature = largest_eigenvalue(lambda v: problem.hessian_product(x, v), problem.size)
     if isinstance(stepper, kernels.FixedDescent) and stepper.norm == np.inf:
@@ -110,7 +109,9 @@ def _safe_step(problem: Problem, start: Vector, stepper: kernels.Stepper) -> flo
     return 1 / curvature if curvature > 0 else np.inf
 
 
-def largest_eigenvalue(product: Callable[[Vector], Vector], size: int, rounds: int = 12) -> float:
+def largest_eigenvalue(
+    product: Callable[[Vector], Vector], size: int, rounds: int = POWER_ROUNDS
+) -> float:
     """By the power method, from a fixed start."""
     v = np.random.default_rng(0).random(size) - 0.25
     length = math.sqrt(kernels.dot(v, v))

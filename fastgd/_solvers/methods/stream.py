@@ -9,7 +9,7 @@ import numpy as np
 from ..._problem.base import Scaling
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
-from .sgd import PATIENCE, Walk, batch_rows, standard_plan
+from .sgd import WARM_STEPS, Epochs, batch_rows, standard_plan
 
 
 @dataclass(frozen=True)
@@ -27,36 +27,37 @@ class Stream:
 
     def after(self, problem: LinearProblem, batch: int | None, rng: np.random.Generator) -> Stream:
         """One epoch over the problem's rows. Its penalty is shared among all rows seen."""
-        sums = problem.sums
+        backend = problem.backend
         new, shift = self._with_moments(problem), _shift(problem)
-        rows = self.seen + sums.n_rows
-        curvature = np.tile(new.squares * rows / new.measured, sums.outputs) + problem.l2
-        centre = np.tile(new.centre - shift, (sums.outputs, 1))
+        rows = self.seen + backend.n_rows
+        curvature = (
+            np.tile(new.squares * rows / new.measured, backend.outputs) + problem.penalty.ridge
+        )
+        centre = np.tile(new.centre - shift, (backend.outputs, 1))
         scaling = Scaling(centre, np.where(curvature > 0, curvature, 1.0))
-        plan = standard_plan(problem, scaling, batch_rows(batch, sums.n_rows), rows)
+        plan = standard_plan(problem, scaling, batch_rows(batch, backend.n_rows), rows)
         own = rows / plan.step
-        stiffness = self.stiffness + (own - self.stiffness) * sums.n_rows / new.measured
+        stiffness = self.stiffness + (own - self.stiffness) * backend.n_rows / new.measured
         step = rows / max(stiffness, own / 2)  # twice this batch's safe step is still stable
-        plan = replace(plan, step=step, patience=PATIENCE * rows / step)
-        x, mean = problem.from_user(problem.clip(self.x)), problem.from_user(self.mean)
-        walk = Walk(problem, plan, x, mean, self.seen)
-        walk.epoch(rng, 0.0 if problem.differentiable else problem.at(mean).value)
-        x, mean = map(problem.to_user, walk.points())
+        plan = replace(plan, step=step, warm_rows=WARM_STEPS * rows / step)
+        x, mean = problem.from_user(problem.penalty.project(self.x)), problem.from_user(self.mean)
+        epochs = Epochs(problem, plan, x, mean, self.seen)
+        epochs.run(rng, 0.0 if problem.differentiable else problem.at(mean).value)
+        x, mean = map(problem.to_user, epochs.points())
         if not np.isfinite([x, mean]).all():
             raise ValueError("partial_fit overflowed on these rows. Rescale X or y, or use fit.")
         return replace(new, x=x, mean=mean, seen=rows, stiffness=stiffness)
 
     def _with_moments(self, problem: LinearProblem) -> Stream:
         """Pools the batch's means and variances with ours, by Chan's formula."""
-        sums, scaling = problem.sums, problem.with_penalty(0).scaling()
-        weight = sums.n_rows if sums.weights is None else float(sums.weights.sum())
-        weight *= sums.loss.even_curvature
+        backend, scaling = problem.backend, problem.with_penalty(0).scaling()
+        weight = backend.total_weight * backend.loss.typical_curvature(*backend.targets)
         share = weight / (self.weight + weight)
         apart = scaling.centre[0] + _shift(problem) - self.centre
-        squares = (scaling.curvature * ~scaling.flat)[: sums.width]
+        squares = (scaling.curvature * ~scaling.flat)[: backend.width]
         return replace(
             self,
-            measured=self.measured + sums.n_rows,
+            measured=self.measured + backend.n_rows,
             weight=self.weight + weight,
             centre=self.centre + share * apart,
             squares=self.squares + squares + self.weight * share * apart**2,

@@ -1,40 +1,46 @@
 """Solves a wide L1 problem on the few columns that matter, and checks the rest in one pass."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
 
-from ..._problem.base import Point
+from ..._problem.base import MOST_FACTORED, Point
 from ..._problem.linear import LinearProblem
 from ..._types import Mask, Vector
 from ..base import STALLED, Goal, Iterate, Iterates, Solver
+from ..certificate import certify
+from ..certificate.base import UNPROVEN, WorkingSet
 from ..driver import solve
 
 FEWEST = 64  # columns that a round may add
+DEAR_HESSIAN = 4  # passes; a cheaper one is taken over all columns
 DEAR = 0.1  # of a whole pass: a working set that costs so much may as well be a large one
+SLOW_GROWTH, FAST_GROWTH = 2, 10  # of a set; the second while it has 2·FAST_GROWTH rows a column
 NEARLY = 0.9  # of its L1 weight: a slope this large is likely to pass it
 ROUGH, FAIR = 1e-2, 1e-5  # estimated gaps: while the set grows, and before a costly proof
+FINEST = 1e-14  # the gap of a part, in a run that has no tolerance
+MOST_TIGHTENINGS = 4  # of the part's gap, each a hundredfold, when the other columns spoil a proof
 
 
 def wants_working_sets(problem: LinearProblem) -> bool:
-    if problem.l1 is None or problem.is_part or problem.sums.data.n_columns <= FEWEST:
+    backend = problem.backend
+    if not problem.penalty.is_sparse or problem.is_part or backend.n_columns <= FEWEST:
         return False
-    return problem.sums.hessian_cost > 4 * problem.sums.pass_cost or problem.size > 500
+    return backend.hessian_cost > DEAR_HESSIAN * backend.pass_cost or problem.size > MOST_FACTORED
 
 
-def pressure(problem: LinearProblem, point: Point) -> Vector:
+def violations(problem: LinearProblem, point: Point) -> Vector:
     """For each column, its slope over its L1 weight: above 1, its weights should not be zero."""
-    return np.where(problem.weights(point.x).any(axis=0), np.inf, problem.loads(point.gradient))
+    in_use = problem.weights(point.x).any(axis=0)
+    return np.where(in_use, np.inf, problem.critical_factors(point.gradient))
 
 
 def choose_columns(problem: LinearProblem, ratio: Vector, share: float) -> Mask:
-    """The columns in use, and those under most pressure. `share` is the last set's cost."""
+    """The columns in use, and those nearest to it. `share` is the last set's cost."""
     chosen, used = ratio > NEARLY, int(np.count_nonzero(ratio == np.inf))
     # With few rows for each column, a larger set would make a much harder problem.
-    growth = 10 if share > DEAR and problem.sums.n_rows > 20 * used else 2
-    most = max(growth * used, FEWEST)
+    is_tall = problem.backend.n_rows > 2 * FAST_GROWTH * used
+    most = max((FAST_GROWTH if share > DEAR and is_tall else SLOW_GROWTH) * used, FEWEST)
     if np.count_nonzero(chosen) > most:
         chosen = np.zeros_like(chosen)
         chosen[np.argpartition(ratio, -most)[-most:]] = True
@@ -48,28 +54,34 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
     yield Iterate(point.x, point.value)
     if not np.isfinite(point.gradient).all():
         problem.check_values()
-    ratio, chosen, accuracy, share = pressure(problem, point), None, ROUGH, 0.0
-    while True:
-        if chosen is None or (ratio[~chosen] > 1).any():
+    ratio, chosen, accuracy, share, failures = violations(problem, point), None, ROUGH, 0.0, 0
+    while failures <= MOST_TIGHTENINGS:
+        if chosen is None or failures or (ratio[~chosen] > 1).any():
             wanted = choose_columns(problem, ratio, share)
             # Near the end nothing is dropped, so that the sets cannot cycle.
             chosen = wanted if accuracy or chosen is None else wanted | chosen
             part, entries = problem.take_columns(np.flatnonzero(chosen))
         if accuracy < ROUGH or not (ratio[~chosen] > 1).any():
             accuracy = FAIR if accuracy == ROUGH and share > DEAR and goal.tol < FAIR else 0.0
-        aim = Goal(goal.tol, goal.allowed(0)) if goal.allowed(point.value) else Goal(1e-14)
+        aim = Goal(FINEST) if goal.is_exhaustive else Goal(goal.tol / 100**failures, goal.atol)
         if accuracy:
             aim = replace(aim, tol=max(aim.tol, accuracy), proof=False)
         rows_before = problem.tally.rows
-        result = solve(part, point.x[entries], inner, aim)
-        share = part.sums.pass_cost / problem.sums.pass_cost
+        run = solve(part, point.x[entries], inner, aim)
+        share = part.backend.pass_cost / problem.backend.pass_cost
         problem.tally.rows = rows_before + share * (problem.tally.rows - rows_before)
-        problem.suspect |= part.suspect
         x = np.zeros(problem.size)
-        x[entries] = result.x
-        point = problem.at(x)
-        ratio = pressure(problem, point)
-        complete = not accuracy and not (ratio[~chosen] > 1).any()
-        yield Iterate(point.x, point.value, result.gap if complete else np.inf)
-        if complete:
-            return STALLED
+        x[entries] = run.x
+        point, certificate = problem.at(x), UNPROVEN
+        ratio = violations(problem, point)
+        if is_complete := not accuracy and not (ratio[~chosen] > 1).any():
+            evidence = WorkingSet(run.certificate, entries)
+            certificate = certify(problem, point, goal.allowed(point.value), evidence)
+            certificate = certificate._replace(
+                columns=np.flatnonzero(chosen)[run.certificate.columns]
+            )
+        yield Iterate(point.x, point.value, certificate)
+        if is_complete and (goal.is_exhaustive or not run.result.converged):
+            break
+        failures += is_complete
+    return STALLED

@@ -36,7 +36,7 @@ class LevelBlocks:
     def of(cls, problem: Problem, scaling: Scaling) -> LevelBlocks | None:
         if not isinstance(problem, LinearProblem) or not problem.has_free_intercept:
             return None
-        groups = problem.sums.data.level_groups
+        groups = problem.backend.level_groups
         return cls(scaling, groups) if groups else None
 
     def correction(self, step: Matrix, movable: Mask | None) -> Matrix:

@@ -1,18 +1,19 @@
 """Samples of rows. Seeds are fixed, so that fits repeat."""
 
-from __future__ import annotations
-
 import numpy as np
 
+from ..._backends.cpu import in_memory
 from ..._problem.linear import LinearProblem
-from ..._types import Indices, Vector
+from ..._types import TINY, Indices, Vector
 
 RUN = 8  # neighbouring rows share cache lines, in column-major data above all
+FEWEST_RUNS = 256  # a smaller sample is drawn row by row
+MOST_INFLATION = 3  # times the mean
 
 
 def spread_rows(n_rows: int, count: int) -> Indices:
     """About `count` rows: one short run from a random place in each of equal stretches."""
-    run = RUN if count >= 256 * RUN else 1
+    run = RUN if count >= FEWEST_RUNS * RUN else 1
     stretches = max(count // run, 1)
     length = n_rows // stretches
     places = np.random.default_rng(0).integers(length - run + 1, size=stretches)
@@ -25,13 +26,13 @@ def influential_rows(problem: LinearProblem, x: Vector, count: int) -> tuple[Ind
     scaling = problem.scaling(x)
     inverse = problem.blocks(1 / scaling.curvature)
     linear = -2 * scaling.centre * inverse
-    if problem.sums.intercept:
+    if problem.backend.intercept:
         linear[:, 0] = inverse[:, 0] + (scaling.centre**2 * inverse).sum(axis=1)
-    chance = problem.sums.influence(x, linear.ravel(), inverse.ravel())
-    chance *= count / max(chance.sum(), 1e-300)
+    chance = in_memory(problem.backend, "A sample").influence(x, linear.ravel(), inverse.ravel())
+    chance *= count / max(chance.sum(), TINY)
     np.clip(chance, 0, 1, out=chance)
     # Systematic sampling: a row is drawn where the running total passes a whole number.
     total = np.cumsum(chance)
     rows = np.unique(np.searchsorted(total, np.arange(0.5, total[-1])))
     # A large weight would make the bound on the gap useless, and such rows matter little.
-    return rows, np.minimum(1 / chance[rows], 3 * problem.sums.n_rows / count)
+    return rows, np.minimum(1 / chance[rows], MOST_INFLATION * problem.backend.n_rows / count)

@@ -1,7 +1,5 @@
 """The method of multipliers: a run of problems without constraints, each for another solver."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,23 +7,36 @@ import numpy as np
 from ..._functions.lagrangian import Lagrangian
 from ..._functions.problem import FunctionProblem
 from ..._problem.base import Problem
-from ..._types import Vector
-from ..base import STALLED, Goal, Iterate, Iterates, Solver
-from ..driver import solve
-from ..methods.stepping import DIVERGED
-from ..result import Result
+from ..._types import TINY, Vector
+from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
+from ..certificate.base import UNPROVEN
+from ..certificate.estimates import under_constraints
+from ..driver import Run, solve
+from ..result import Status
 from .vetting import Vetted
 
 GROWTH = 10.0  # of the stiffness, after a round that fails to cut the residuals to a quarter
-PATIENCE = 7  # rounds without progress
+PROGRESS = 0.9  # of the least miss so far: a round that does no better is idle
+MOST_IDLE, MOST_STIFFENINGS = 7, 5
+LOOSEST, TIGHTEST = 1e-10, 1e-22  # the inner runs' tol
+AHEAD = 1e-4  # of the penalty that is left: the inner gap that leaves the next multipliers sharp
+ROUNDING = 1e-14  # of a constraint's terms
+LEAST_MISS, MOST_MISS = (
+    1e-13,
+    1e-6,
+)  # of those terms: what a feasible point may miss by, as tol asks
+LEAST_SIZE = 1e-4  # of a constraint's units at the start: stands in for terms that are all zero
+NEARLY_MET, MET = 1e-7, 1e-9  # of those units: misses that are no sign of infeasibility
+LEAST_VALUE = 1e-6  # of F's change as x doubles: stands in for an F that is zero at the start
 INFEASIBLE = (
     "no feasible point was found: constraints[{index}] is still missed by {miss:.3g}, however hard "
     "it is enforced. Check that the constraints and bounds can hold together, and if they are not "
     "convex, try other starts"
 )
-UNBOUNDED = (
+UNBOUNDED = gave_up(
+    Status.NO_MINIMUM,
     "the problem has no minimum, and keeps improving as x runs off to infinity within the "
-    "constraints. Add bounds or constraints, or check the function's sign"
+    "constraints. Add bounds or constraints, or check the function's sign",
 )
 
 
@@ -45,76 +56,73 @@ class Multipliers(Solver):
         lagrangian, value = self.lagrangian, problem.at(x).value
         yield Iterate(x, value)
         units = _set_stiffness(lagrangian, x)
-        floor, accuracy, least, idle = goal.floor, 1e-10, np.inf, 0
-        while idle < PATIENCE:
+        floor, accuracy, least, idle = goal.floor, LOOSEST, np.inf, 0
+        while idle < MOST_IDLE:
             inner = self._minimise(x, min(accuracy, goal.tol / 100 or accuracy))
-            if inner is None:
-                return self._why_no_minimum(x, units)
-            if DIVERGED in inner.message:
-                return _reason(inner)
-            x, value = inner.x, problem.at(inner.x).value
+            if inner.ending.status is Status.NO_MINIMUM:
+                return self._infeasible(x, units) or UNBOUNDED
+            if inner.ending.status is Status.DIVERGED:
+                return inner.ending
+            x, value, inner_gap = inner.x, problem.at(inner.x).value, inner.result.gap
             residuals = lagrangian.residuals(x)
-            lagrangian.multipliers = lagrangian.next_multipliers(residuals)
+            lagrangian.multipliers = multipliers = lagrangian.next_multipliers(residuals)
             sizes = np.abs(lagrangian.values(x)) + np.abs(lagrangian.jacobian(x)) @ np.abs(x)
-            pushes = np.abs(lagrangian.multipliers)
-            goal.floor = max(floor, 1e-14 * pushes @ sizes, 2 * inner.gap * inner.converged)
-            # A size of zero leaves no digits to count, so the start's units stand in for it.
-            limits = max(min(goal.tol, 1e-6), 1e-13) * np.maximum(sizes, 1e-4 * units)
+            noise = 2 * inner_gap if inner.result.converged else 0.0
+            goal.floor = max(floor, ROUNDING * np.abs(multipliers) @ sizes, noise)
+            limits = np.clip(goal.tol, LEAST_MISS, MOST_MISS) * np.maximum(
+                sizes, LEAST_SIZE * units
+            )
             feasible = (np.abs(residuals) <= limits).all()
-            yield Iterate(x, value, inner.gap + pushes @ np.abs(residuals) if feasible else np.inf)
+            certificate = under_constraints(inner_gap, multipliers, residuals)
+            yield Iterate(x, value, certificate if feasible else UNPROVEN)
             miss = np.abs(residuals / units).max()
-            if miss > least / 4 and (np.abs(residuals) > 1e-14 * sizes).any():
-                lagrangian.stiffness *= GROWTH if miss < 0.9 * least or feasible else GROWTH**2
-            idle, least = 0 if miss < 0.9 * least else idle + 1, min(miss, least)
-            pending = lagrangian.stiffness @ residuals**2 / max(abs(value), 1e-300)
-            accuracy = min(max(1e-4 * float(pending), 1e-22), 1e-10)
-        assert inner is not None
-        if feasible or miss < 1e-7:
-            return STALLED if inner.converged or not goal.tol else _reason(inner)
-        return self._infeasible(x, units) or _reason(inner)
+            if miss > least / 4 and (np.abs(residuals) > ROUNDING * sizes).any():
+                lagrangian.stiffness *= GROWTH if miss < PROGRESS * least or feasible else GROWTH**2
+            idle, least = 0 if miss < PROGRESS * least else idle + 1, min(miss, least)
+            pending = lagrangian.stiffness @ residuals**2 / max(abs(value), TINY)
+            accuracy = min(max(AHEAD * float(pending), TIGHTEST), LOOSEST)
+        ending = STALLED if inner.ending.is_expected else inner.ending
+        if feasible or miss < NEARLY_MET:
+            return ending if goal.tol else STALLED
+        return self._infeasible(x, units) or ending
 
-    def _solve(self, x: Vector, tol: float) -> tuple[Result, bool]:
-        """The Lagrangian's minimum, and whether there is one."""
+    def _solve(self, x: Vector, tol: float) -> Run:
         outer = self.lagrangian.problem
-        problem = FunctionProblem(self.lagrangian, outer.size, outer.lower, outer.upper)
-        return solve(problem, x, Vetted(self.method), Goal(tol)), problem.no_minimum is None
+        problem = FunctionProblem(self.lagrangian, outer.size, *outer.penalty.box)
+        return solve(problem, x, Vetted(self.method), Goal(tol))
 
-    def _minimise(self, x: Vector, tol: float) -> Result | None:
+    def _minimise(self, x: Vector, tol: float) -> Run:
         """A soft penalty may let F escape where the constraints would not, so it is stiffened."""
-        for _ in range(5):
-            result, bounded = self._solve(x, tol)
-            if bounded:
-                return result
+        for _ in range(MOST_STIFFENINGS):
+            if (run := self._solve(x, tol)).ending.status is not Status.NO_MINIMUM:
+                break
             self.lagrangian.stiffness *= GROWTH**2
-        return None
+        return run
 
-    def _infeasible(self, x: Vector, units: Vector) -> str | None:
+    def _infeasible(self, x: Vector, units: Vector) -> Ending | None:
         """Minimises the violation alone, and reports what is left of it."""
         violation = Lagrangian(self.lagrangian.problem, self.lagrangian.constraints)
         violation.weight, violation.stiffness, violation._l1 = 0.0, units**-2, None
-        x = replace(self, lagrangian=violation)._solve(x, 1e-12)[0].x
+        x = replace(self, lagrangian=violation)._solve(x, LOOSEST / 100).x
         misses = np.abs(violation.residuals(x))
-        if (misses <= 1e-9 * units).all():
+        if (misses <= MET * units).all():
             return None
         worst = [part.max() for part in violation.split(misses)]
-        return INFEASIBLE.format(index=np.argmax(worst), miss=max(worst))
-
-    def _why_no_minimum(self, x: Vector, units: Vector) -> str:
-        return self._infeasible(x, units) or UNBOUNDED
-
-
-def _reason(inner: Result) -> str:
-    return STALLED if inner.converged else inner.message.removeprefix("Did not converge: ")[:-1]
+        return gave_up(
+            Status.INFEASIBLE, INFEASIBLE.format(index=np.argmax(worst), miss=max(worst))
+        )
 
 
 def _set_stiffness(lagrangian: Lagrangian, x: Vector) -> Vector:
     """Matches each penalty to F, by how much both change as x doubles. Returns the former."""
-    problem, reach = lagrangian.problem, np.maximum(np.abs(x), 1)
+    problem, sizes = lagrangian.problem, np.maximum(np.abs(x), 1)
     point = problem.at(x)
-    bend = np.nan_to_num(problem.hessian_product(x, reach), posinf=0, neginf=0)
-    change = (np.abs(problem.least_slope(point)) + np.abs(bend)) @ reach or abs(point.value) or 1.0
-    units = np.maximum(np.abs(lagrangian.jacobian(x)) @ reach, np.abs(lagrangian.residuals(x)))
+    bend = np.nan_to_num(problem.hessian_product(x, sizes), posinf=0, neginf=0)
+    change = (np.abs(problem.least_slope(point)) + np.abs(bend)) @ sizes or abs(point.value) or 1.0
+    units = np.maximum(np.abs(lagrangian.jacobian(x)) @ sizes, np.abs(lagrangian.residuals(x)))
     units[units == 0] = 1
     # Too stiff a start blurs the multipliers, while too soft a one costs only a few rounds.
-    lagrangian.stiffness = GROWTH * np.clip(abs(point.value), 1e-6 * change, change) / units**2
+    lagrangian.stiffness = (
+        GROWTH * np.clip(abs(point.value), LEAST_VALUE * change, change) / units**2
+    )
     return units

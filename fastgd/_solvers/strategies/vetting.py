@@ -1,36 +1,40 @@
 """Holds a method on a `Function` to account: a flat spot need not be a minimum."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..._functions.problem import FunctionProblem
+from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import DEFAULT_TOL, NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver
-from ..certificate.gap import measure_gap
-from ..certificate.probes import BOTTOMLESS, lower_point, noise, runs_away
+from ..base import DEFAULT_TOL, NO_STEPS, STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
+from ..certificate import certify
+from ..certificate.base import UNPROVEN
+from ..certificate.probes import BOTTOMLESS, ESCAPED, lower_point, noise, runs_away
 from ..methods.newton import exact_newton
+from ..result import Status
 from .auto import Auto
 
 MOST_RESTARTS = 50
 FAR = 1e6  # times the start's size: time to ask whether the run will ever turn back
 LONG = 200  # iterations, after which a run that still moves outwards is looked into
 IDLE = 50  # iterations with no new lowest value, which no line search should need
-NO_MINIMUM = (
-    "Did not converge: the function has no minimum in this direction, and keeps improving as x "
-    "runs off to infinity. Add bounds, constraints or a penalty, or check the function's sign."
+NO_MINIMUM = gave_up(
+    Status.NO_MINIMUM,
+    "the function has no minimum in this direction, and keeps improving as x runs off to "
+    "infinity. Add bounds, constraints or a penalty, or check the function's sign",
 )
-NOT_A_MINIMUM = (
+NOT_A_MINIMUM = gave_up(
+    Status.UNPROVEN,
     "the gradient vanishes here, but there are better points nearby, as at a saddle. Start "
-    "elsewhere, or test the gradient with fg.check_gradient"
+    "elsewhere, or test the gradient with fg.check_gradient",
 )
-BLOCKED = (
+BLOCKED = gave_up(
+    Status.UNPROVEN,
     "no better point was found along the gradient. The function may have a kink here, the "
-    "gradient may be wrong (fg.check_gradient tells), or tol may be finer than rounding allows"
+    "gradient may be wrong (fg.check_gradient tells), or tol may be finer than rounding allows",
 )
 
 
@@ -52,13 +56,13 @@ class Vetted(Solver):
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         assert isinstance(problem, FunctionProblem)
-        if not (goal.tol or goal.atol) or not problem.differentiable:
+        if goal.is_exhaustive or not problem.differentiable:
             return (yield from self._steps(problem, x, goal))
         goal.longest_batch = min(goal.longest_batch, IDLE)
         for _ in range(MOST_RESTARTS):
             steps = self._steps(problem, x, goal)
             outcome = yield from _attempt(problem, steps, goal, self.method._own_coordinates)
-            if isinstance(outcome, str):
+            if isinstance(outcome, Ending):
                 return outcome
             if not self.method._own_coordinates:
                 break
@@ -73,33 +77,35 @@ class Vetted(Solver):
 
 def _attempt(
     problem: FunctionProblem, steps: Iterates, goal: Goal, searches: bool
-) -> Generator[Iterate, None, str | Vector]:
+) -> Generator[Iterate, None, Ending | Vector]:
     """Returns why the method gave up, or a better point than the one where it ended."""
     at = start = next(steps)
     yield start
-    drift, reason = _Drift(start), None
-    while reason is None:
+    drift, ending = _Drift(start), None
+    while ending is None:
         try:
             at = next(steps)
         except StopIteration as end:
-            reason, at = end.value, at._replace(steps=NO_STEPS)
+            ending, at = end.value, at._replace(steps=NO_STEPS)
         count = 1 if at.steps is None else len(at.steps)
         strays = drift.strays(at, count)
-        reason = reason or (STALLED if searches and drift.is_idle else None)
-        ends = reason is not None or (count >= goal.remaining and goal.max_iter is None)
-        if ends and reason in (None, STALLED):
+        ending = ending or (STALLED if searches and drift.is_idle else None)
+        ends = ending is not None or (count >= goal.remaining and goal.max_iter is None)
+        if ends and ending in (None, STALLED):
             at = _at_rounding_level(problem, at, goal)
-        near, lower = at.gap <= goal.allowed(at.value), None
-        if near or reason == STALLED:
+        near, lower = at.certificate.gap <= goal.allowed(at.value), None
+        if near or ending is STALLED:
             lower = lower_point(problem, problem.at(at.x), goal.allowed(at.value))
         scouted = at.x if at.value <= start.value else start.x
-        escaped = np.abs(scouted).max() > 1e100 * max(np.abs(start.x).max(), 1)
+        escaped = np.abs(scouted).max() > ESCAPED * max(np.abs(start.x).max(), 1)
         if escaped or ((near or strays or ends) and runs_away(problem, scouted, near)):
-            problem.no_minimum, reason, lower = NO_MINIMUM, STALLED, None
-        yield at._replace(gap=np.inf) if problem.no_minimum or lower is not None else at
+            ending, lower = NO_MINIMUM, None
+        if ending is NO_MINIMUM or lower is not None:
+            at = at._replace(certificate=UNPROVEN, ending=ending if ending is NO_MINIMUM else None)
+        yield at
         if lower is not None and not drift.is_idle:
             return lower
-    return BLOCKED if reason == STALLED else reason
+    return BLOCKED if ending is STALLED else ending
 
 
 class _Drift:
@@ -114,7 +120,7 @@ class _Drift:
         if at.value < self.lowest:
             self.lowest, self.lowest_at = at.value, self.n_iter
         self.is_idle = self.n_iter > 2 * self.lowest_at + IDLE and (
-            at.value - self.lowest > 1e-10 * abs(self.lowest)
+            at.value - self.lowest > kernels.value_noise * abs(self.lowest)
         )
         size = np.abs(at.x).max()
         if size < self.size * (2 if self.n_iter >= self.due else FAR) and at.value > BOTTOMLESS:
@@ -129,4 +135,4 @@ def _at_rounding_level(problem: FunctionProblem, at: Iterate, goal: Goal) -> Ite
     if not np.isfinite(point.value):
         return at
     goal.floor = max(goal.floor, noise(problem, point))
-    return at._replace(gap=measure_gap(problem, point, goal.allowed(at.value)))
+    return at._replace(certificate=certify(problem, point, goal.allowed(at.value)))

@@ -1,0 +1,189 @@
+"""The protocol that every back end implements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from .._data.schema import Schema
+from .._kernels import kernels
+from .._losses import Loss
+from .._types import LARGEST, SMALLEST, Indices, Matrix, Vector
+from .targets import TargetReader
+
+
+class Inputs(NamedTuple):
+    """The arguments of `fit` as the user gave them, or one partition of each."""
+
+    X: Any
+    y: Any = None
+    sample_weight: Any = None
+    offset: Any = None
+
+
+class Request(NamedTuple):
+    """How to read `Inputs`. The penalty decides which categorical columns have a baseline."""
+
+    targets: TargetReader
+    intercept: bool
+    penalised: bool
+    penalty_factor: Any
+    threads: int
+
+
+class Backend(ABC):
+    """Σᵢ weightᵢ · loss(yᵢ, xᵢ·w + b + offsetᵢ) and its derivatives, with no penalty.
+
+    A point x has one block for each output, end to end. A block is [b, w], or w alone without an
+    intercept. The rows lie in one or more partitions, each of which is a `CpuBackend`.
+    """
+
+    name: ClassVar[str]
+    has_rows: ClassVar[bool]  # single rows can be read, and not only sums over all of them
+
+    loss: Loss
+    intercept: bool
+    outputs: int
+    threads: int
+    tally: kernels.Tally  # counts the rows that have been read
+    n_rows: int
+    n_columns: int
+    schema: Schema
+    level_groups: list[slice]  # the columns of each categorical one
+    targets: tuple[Vector, Vector | None]  # y and the weights, or `Loss.condense` of them
+    offset_range: Matrix | None  # the least, the mean and the greatest offset
+    pass_cost: float  # see costs.py
+    hessian_cost: float
+
+    @classmethod
+    @abstractmethod
+    def load(cls, inputs: Inputs, request: Request) -> tuple[Backend, np.ndarray | None]:
+        """Checks the inputs. Also returns the classes, if y has any."""
+
+    @classmethod
+    @abstractmethod
+    def predict(cls, method: Callable[..., Any], model: Any, X: Any, offset: Any) -> Any:
+        """``method(model, X, offset)``, which has a row for each of X's, in an array like X."""
+
+    @classmethod
+    @abstractmethod
+    def score(cls, metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
+        """scikit-learn's accuracy or R² of the model's predictions."""
+
+    @abstractmethod
+    def value_gradient(self, x: Vector) -> tuple[float, Vector]: ...
+
+    @abstractmethod
+    def values(self, x: Vector) -> Vector:
+        """The value for each output; all in the first, if they are coupled."""
+
+    @abstractmethod
+    def value_of_intercepts(self, intercepts: Vector) -> float:
+        """The value where every weight is zero. X is not read."""
+
+    @abstractmethod
+    def hessian(self, x: Vector, single: bool = False) -> Matrix:
+        """With `single`, products may be taken in float32."""
+
+    @abstractmethod
+    def hessian_product(self, x: Vector, v: Vector) -> Vector: ...
+
+    @abstractmethod
+    def moments(self, x: Vector) -> tuple[Vector, Vector]:
+        """[Σh, Σhx] and [Σh, Σhx²] for each output, h being a row's weighted curvature."""
+
+    @abstractmethod
+    def intercept_hessian(self, x: Vector) -> Matrix:
+        """The Hessian's block for the intercepts."""
+
+    @abstractmethod
+    def along(self, x: Vector, v: Vector) -> tuple[float, float, float, Vector]:
+        """Along v: the slope, the curvature, the sum of the rows' squared slopes, and Hessian · v.
+
+        They are summed from each row's change of score, so they keep twice the Hessian's digits.
+        """
+
+    @abstractmethod
+    def dual_point(
+        self, x: Vector, step: Vector, anchor: Vector | None = None, with_slopes: bool = False
+    ) -> tuple[float, float, Any]:
+        """Row i's dual variable uᵢ is its derivative at x, plus its curvature at `anchor` times the
+        step's change to its score. Returns the loss's share of the duality gap, the number of
+        scores whose curvature has vanished, and [Σu, Xᵀu] if it was asked for.
+        """
+
+    @abstractmethod
+    def magnitudes(self) -> Vector:
+        """The largest absolute value in each column. Raises at the first NaN or infinity."""
+
+    @abstractmethod
+    def far_values(self) -> Vector | None:
+        """A value of each column that lies so far from zero that digits would cancel; else 0."""
+
+    @abstractmethod
+    def total(self, name: str, function: Callable[[Any], Any]) -> Any:
+        """The sum of `function` of each partition. `name` labels the work."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Any], Any]) -> Self:
+        """With `function` of each partition in its place. The size of x must stay the same."""
+
+    @abstractmethod
+    def reweighted(self, factor: float) -> Self: ...
+
+    @abstractmethod
+    def least_squares(self) -> Self:
+        """The squared loss on these rows, whose Hessian is [1 X]ᵀ diag(weights) [1 X]."""
+
+    @abstractmethod
+    def take_columns(self, columns: Indices) -> Self:
+        """Some columns, given in rising order."""
+
+    @abstractmethod
+    def oracle(self, problem: Any, second_order: bool) -> kernels.Oracle:
+        """What a compiled solver calls. With `second_order` it will ask for Hessians too."""
+
+    def without_offsets(self) -> Self:
+        """The same function, with the offsets taken from y where that can be done."""
+        return self
+
+    def prefetch(self, points: Sequence[Vector]) -> None:
+        """Says that values, gradients and Hessians at these points will be asked for."""
+        return None
+
+    @classmethod
+    def require_rows(cls, what: str) -> None:
+        if not cls.has_rows:
+            raise ValueError(
+                f"{what} is not supported on {cls.name} input, since it needs single rows. If the "
+                "data fits in memory, pass it as an array or a table."
+            )
+
+    @property
+    def width(self) -> int:
+        """The length of a block of x."""
+        return self.n_columns + self.intercept
+
+    @property
+    def is_coupled(self) -> bool:
+        """Whether the outputs interact, so that adding the same to all changes nothing."""
+        return self.outputs > 1 and self.loss.kernel(self.outputs).coupled
+
+    @property
+    def total_weight(self) -> float:
+        weights = self.targets[1]
+        return float(self.n_rows if weights is None else weights.sum())
+
+    def check_values(self, refuse_tiny: bool = False) -> None:
+        """Raises if a value is to blame for a sum that is not finite. Slow: call it only then."""
+        largest = self.magnitudes()
+        extreme = (largest > LARGEST) | (refuse_tiny & (largest > 0) & (largest < SMALLEST))
+        for column in np.flatnonzero(extreme)[:1]:
+            raise ValueError(
+                f"X's {self.schema.listed([column])} has values of size {largest[column]:.0e}, too "
+                f"{'large' if largest[column] > 1 else 'small'} to square. Rescale the column to "
+                f"between {SMALLEST:g} and {LARGEST:g}."
+            )

@@ -1,0 +1,33 @@
+"""The cost model that picks among methods, in nanoseconds on one core of a reference machine.
+
+Only ratios matter. Nothing is timed at run time, so the same data always gets the same method.
+A layout states the cost of reading a row, and that of a row's outer product.
+"""
+
+import math
+
+LOSS = 4  # of one score's loss and derivative
+NEXT_OUTPUT = 1 / 4  # of reading a row: what each output adds, once the row is in cache
+SINGLE_PRECISION = 0.6  # of a Gram matrix's cost in float64
+ITERATION = 5e4  # the Python in an iteration of L-BFGS
+UNNOTICED = 3e6  # a Newton iteration this cheap may go on to rounding level
+NEGLIGIBLE_FACTOR = 2e7  # a Hessian and factor this cheap are always preferred to iterations
+DASK_ROUND, DASK_TASK, DASK_NUMBER = 1e8, 2e6, 20  # the last is of sending and adding one
+MOST_FACTORED = 4000  # coefficients; a solver that has a choice factors no larger matrix
+
+
+def of_pass(n_rows: int, row_cost: float, outputs: int) -> float:
+    return n_rows * (row_cost + (NEXT_OUTPUT * row_cost + LOSS) * outputs)
+
+
+def of_gram(n_rows: int, gram_cost: float, outputs: int, coupled: bool) -> float:
+    return n_rows * gram_cost * (outputs * (outputs + 1) / 2 if coupled else outputs)
+
+
+def of_factor(size: int) -> float:
+    """size³/3 operations at 20 a nanosecond, and 12 ns for copying and clearing each entry."""
+    return size**2 * (size / 60 + 12) if size <= MOST_FACTORED else math.inf
+
+
+def of_round(tasks: int, numbers: int) -> float:
+    return DASK_ROUND + tasks * (DASK_TASK + DASK_NUMBER * numbers)

@@ -1,0 +1,30 @@
+"""What the certificate returns, and what solvers may offer it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._types import Indices, Vector
+
+HOPELESS = 100  # times the allowed gap: an estimate above this is not worked out in full
+
+
+class Certificate(NamedTuple):
+    gap: float = np.inf  # a bound on F − F*; for a `Function`, an estimate
+    estimate: float = np.inf  # what the quadratic model says, which tells when to ask again
+    step: Vector | None = None  # the step that defines the dual point
+    anchor: Vector | None = None  # where the curvature for that step was taken, if elsewhere
+    rounding: float = 0.0  # how far rounding moves the scores, in the Hessian's norm
+    is_degenerate: bool = False  # columns may be dependent, or rows separated
+    is_measured: bool = False  # the Hessian was too near to singular for its factor
+    columns: Indices = np.empty(0, dtype=np.intp)  # that are to blame if the gap is too large
+
+
+UNPROVEN = Certificate()
+
+
+class WorkingSet(NamedTuple):
+    """The certificate of the problem on some `entries`, the others being zero."""
+
+    certificate: Certificate
+    entries: Indices

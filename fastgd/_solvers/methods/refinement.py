@@ -1,0 +1,56 @@
+"""Finishes a fit whose last digits a Hessian's factor cannot reach, by the certificate's steps.
+
+Under L1 or bounds this is an active-set method: a step ends where an entry becomes active.
+"""
+
+import numpy as np
+
+from ..._kernels import kernels
+from ..._problem.base import Point, Problem
+from ..._problem.linear import LinearProblem
+from ..._types import EPSILON, Vector
+from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates
+from ..certificate import certify
+
+MOST_IDLE = 5  # steps in a row that lower neither F nor the gap
+MOST_UNBOUNDED = 60  # the same while there is no gap, as when a saturated row must be driven out
+NOISE = 4  # times the rounding of the scores, times the residuals: a change in F that means nothing
+
+
+def refined(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
+    """Takes over from a method that stalls, or that meets a weak direction or rounding."""
+    if not isinstance(problem, LinearProblem) or not goal.proof or goal.is_exhaustive:
+        return (yield from steps)
+    while True:
+        try:
+            at = next(steps)
+        except StopIteration as end:
+            if end.value is not STALLED:
+                return end.value
+            break
+        yield at
+        if at.certificate.is_measured or at.certificate.rounding**2 > goal.allowed(at.value):
+            break
+    return (yield from _refine(problem, at.x, goal))
+
+
+def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    lowest, least_gap, idle, steps = np.inf, np.inf, 0, NO_STEPS
+    while True:
+        x = problem.representable(problem.sum_to_zero(x))
+        stepper = kernels.Stepper(problem.oracle(), x, problem.penalty.kernel)
+        point = Point(x, stepper.value, stepper.gradient)
+        certificate = certify(problem, point, goal.allowed(point.value), measure=True)
+        yield Iterate(x, point.value, certificate, steps, doubt=certificate.gap == np.inf)
+        stepper.noise = NOISE * certificate.rounding * np.sqrt(2 * point.value)
+        noise = max(stepper.noise, kernels.sum_error * point.value)
+        idle = 0 if point.value < lowest - noise or certificate.gap < least_gap / 2 else idle + 1
+        lowest, least_gap = min(lowest, point.value), min(least_gap, certificate.gap)
+        most_idle = MOST_IDLE if certificate.gap < np.inf else MOST_UNBOUNDED
+        if certificate.step is None or idle > most_idle:
+            return STALLED
+        # A little further than the corner, so that rounding cannot leave the entry just short.
+        length = min(1.0, problem.penalty.longest_step(x, certificate.step) * (1 + 4 * EPSILON))
+        if not stepper.search(certificate.step, length, kernels.wolfe):
+            return STALLED
+        x, steps = stepper.x, None  # type: ignore[assignment]
