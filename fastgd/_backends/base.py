@@ -146,6 +146,14 @@ class Backend(ABC):
     def oracle(self, problem: Any, second_order: bool) -> kernels.Oracle:
         """What a compiled solver calls. With `second_order` it will ask for Hessians too."""
 
+    def dual_slopes(
+        self, part: Self, entries: Indices, x: Vector, step: Vector, anchor: Vector
+    ) -> Vector:
+        """[Σu, Xᵀu] for a dual point of `part`, whose columns make up these `entries` of our x."""
+        whole = np.zeros((3, self.outputs * self.width))
+        whole[:, entries] = x, step, anchor
+        return self.dual_point(whole[0], whole[1], whole[2], with_slopes=True)[2]
+
     def without_offsets(self) -> Self:
         """The same function, with the offsets taken from y where that can be done."""
         return self

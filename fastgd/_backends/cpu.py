@@ -114,6 +114,13 @@ class CpuBackend(Backend):
     ) -> tuple[float, float, Any]:
         return kernels.dual_point(self.rows, x, step, anchor, self.inflation, with_slopes)
 
+    def dual_slopes(
+        self, part: Self, entries: Indices, x: Vector, step: Vector, anchor: Vector
+    ) -> Vector:
+        duals = np.empty(self.n_rows * self.outputs)
+        kernels.dual_point(part.rows, x, step, anchor, None, False, duals)
+        return self.transposed_product(duals)
+
     def magnitudes(self) -> Vector:
         return self.data.magnitudes()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,10 @@ class Penalty:
     def strength(self) -> Vector:
         """A weight for each entry. It is zero where the penalty lets the entry grow freely."""
         return self.ridge
+
+    @cached_property
+    def unheld(self) -> Indices:
+        return np.flatnonzero(self.strength == 0)
 
     @property
     def nonsmooth(self) -> Mask:

@@ -65,10 +65,11 @@ cdef class DualPoint(Curved):
 
 
 def dual_point(
-    Rows rows, x not None, step not None, anchor, const double[::1] inflation, bint with_slopes
+    Rows rows, x not None, step not None, anchor, const double[::1] inflation, bint with_slopes,
+    double[::1] duals=None,
 ):
     """The loss's share of the duality gap, infinite where there is no bound; the number of scores
-    whose curvature has vanished; and, if asked for, [Σu, Xᵀu].
+    whose curvature has vanished; and, if asked for, [Σu, Xᵀu]. Writes u to `duals`, row by row.
     """
     cdef DualPoint sweep = DualPoint()
     cdef Py_ssize_t j
@@ -81,6 +82,9 @@ def dual_point(
     if inflation is not None:
         require_length("inflation", inflation.shape[0], rows.layout.n_rows)
         sweep.inflation = start_of(inflation)
+    if duals is not None:
+        require_length("duals", duals.shape[0], rows.layout.n_rows * rows.outputs)
+        sweep.out, sweep.stride = <double*>start_of(duals), rows.outputs
     sweep.run_from_python()
     slopes = sweep.unpacked(sweep.sums + GAP_SUMS + rows.head) if with_slopes else None
     return sweep.gap(), (<GapSums*>sweep.sums).saturated, slopes

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._problem.linear import LinearProblem
 from ..._types import Indices, Vector
 
 HOPELESS = 100  # times the allowed gap: an estimate above this is not worked out in full
@@ -18,13 +19,15 @@ class Certificate(NamedTuple):
     is_degenerate: bool = False  # columns may be dependent, or rows separated
     is_measured: bool = False  # the Hessian was too near to singular for its factor
     columns: Indices = np.empty(0, dtype=np.intp)  # that are to blame if the gap is too large
+    slopes: Vector | None = None  # the loss's at the dual point, if a `WorkingSet` was checked
 
 
 UNPROVEN = Certificate()
 
 
 class WorkingSet(NamedTuple):
-    """The certificate of the problem on some `entries`, the others being zero."""
+    """The certificate of the `part` of the problem on some `entries`, the others being zero."""
 
     certificate: Certificate
+    part: LinearProblem
     entries: Indices

@@ -1,5 +1,7 @@
 """Dual points that need no Hessian: the penalty bounds whatever slope a step leaves."""
 
+import math
+
 import numpy as np
 
 from ..._kernels import kernels
@@ -44,34 +46,29 @@ def from_products(problem: LinearProblem, point: Point, allowed: float) -> Certi
 
 def from_working_set(problem: LinearProblem, point: Point, evidence: WorkingSet) -> Certificate:
     """The same dual point serves the whole problem, once the other columns' slopes are bounded."""
-    inner, entries = evidence
+    inner, part, entries = evidence
     if inner.step is None:
         return UNPROVEN
-    step, anchor = np.zeros(problem.size), None if inner.anchor is None else np.zeros(problem.size)
-    step[entries] = inner.step
-    if anchor is not None:
-        anchor[entries] = inner.anchor
-    slopes = problem.backend.dual_point(point.x, step, anchor, with_slopes=True)[2]
-    errors = _errors(point, np.sqrt(problem.backend.moments(point.x)[1]))
-    outside = np.ones(problem.size, dtype=bool)
-    outside[entries] = False
-    gap = problem.penalty.take(np.flatnonzero(outside)).kernel.duality_gap(
-        point.x[outside], slopes[outside], errors[outside], point.value
+    x, outside = point.x[entries], np.delete(np.arange(problem.size), entries)
+    anchor = x if inner.anchor is None else inner.anchor
+    slopes = problem.backend.dual_slopes(part.backend, entries, x, inner.step, anchor)
+    # A slope's error matters only for a column that nearly repeats some of the set's.
+    error = _errors(point, np.sqrt(part.backend.moments(x)[1].max()))
+    gap = problem.penalty.take(outside).kernel.duality_gap(
+        point.x[outside], slopes[outside], np.full(len(outside), error), point.value
     )
-    return Certificate(inner.gap + gap, inner.estimate, is_degenerate=inner.is_degenerate)
+    return inner._replace(gap=inner.gap + gap, step=None, is_measured=False, slopes=slopes)
 
 
 def _errors(point: Point, lengths: Vector) -> Vector:
-    return kernels.sum_error * np.sqrt(2 * point.value) * lengths
+    return kernels.sum_error * math.sqrt(2 * point.value) * lengths
 
 
 def _penalty_gap(problem: LinearProblem, point: Point, slopes: Vector, lengths: Vector) -> float:
     """An entry that no penalty holds must have a slope that is zero, to rounding level."""
-    penalty, errors = problem.penalty, _errors(point, lengths)
-    free = np.flatnonzero(penalty.strength == 0)
-    balance = -penalty.take(free).kernel.nearest_subgradient(point.x[free], slopes[free])
-    is_level = np.abs(slopes[free] - balance) <= ROUNDING_LEVEL * errors[free]
-    slopes[free[is_level]], errors[free[is_level]] = balance[is_level], 0.0
+    penalty, errors, free = problem.penalty, _errors(point, lengths), problem.penalty.unheld
+    level = free[np.abs(slopes[free]) <= ROUNDING_LEVEL * errors[free]]
+    slopes[level] = errors[level] = 0.0
     return penalty.kernel.duality_gap(point.x, slopes, errors, point.value)
 
 
@@ -81,7 +78,7 @@ def _forecast(
     """What `_from_step` will add to the gain of a step that leaves the model these slopes."""
     slopes, own = problem.blocks(slopes - problem.penalty.ridge * step), 0.0
     if problem.has_free_intercept:
-        own = float((slopes[:, 0] ** 2 / problem.blocks(scaling.curvature)[:, 0]).sum())
+        own = float(slopes[:, 0] @ (slopes[:, 0] / scaling.curvature[:: slopes.shape[1]]))
         slopes -= slopes[:, :1] * scaling.centre
         slopes[:, 0] = 0
     return own + _penalty_gap(problem, point, slopes.ravel(), scaling.lengths)

@@ -29,10 +29,10 @@ def wants_working_sets(problem: LinearProblem) -> bool:
     return backend.hessian_cost > DEAR_HESSIAN * backend.pass_cost or problem.size > MOST_FACTORED
 
 
-def violations(problem: LinearProblem, point: Point) -> Vector:
+def violations(problem: LinearProblem, x: Vector, slopes: Vector) -> Vector:
     """For each column, its slope over its L1 weight: above 1, its weights should not be zero."""
-    in_use = problem.weights(point.x).any(axis=0)
-    return np.where(in_use, np.inf, problem.critical_factors(point.gradient))
+    in_use = problem.weights(x).any(axis=0)
+    return np.where(in_use, np.inf, problem.critical_factors(slopes))
 
 
 def choose_columns(problem: LinearProblem, ratio: Vector, share: float) -> Mask:
@@ -54,7 +54,13 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
     yield Iterate(point.x, point.value)
     if not np.isfinite(point.gradient).all():
         problem.check_values()
-    ratio, chosen, accuracy, share, failures = violations(problem, point), None, ROUGH, 0.0, 0
+    ratio, chosen, accuracy, share, failures = (
+        violations(problem, x, point.gradient),
+        None,
+        ROUGH,
+        0.0,
+        0,
+    )
     while failures <= MOST_TIGHTENINGS:
         if chosen is None or failures or (ratio[~chosen] > 1).any():
             wanted = choose_columns(problem, ratio, share)
@@ -72,14 +78,15 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
         problem.tally.rows = rows_before + share * (problem.tally.rows - rows_before)
         x = np.zeros(problem.size)
         x[entries] = run.x
-        point, certificate = problem.at(x), UNPROVEN
-        ratio = violations(problem, point)
-        if is_complete := not accuracy and not (ratio[~chosen] > 1).any():
-            evidence = WorkingSet(run.certificate, entries)
+        point, certificate = Point(x, run.result.value, point.gradient), UNPROVEN
+        if not accuracy:
+            evidence = WorkingSet(run.certificate, part, entries)
             certificate = certify(problem, point, goal.allowed(point.value), evidence)
-            certificate = certificate._replace(
-                columns=np.flatnonzero(chosen)[run.certificate.columns]
-            )
+            certificate = certificate._replace(columns=np.flatnonzero(chosen)[certificate.columns])
+        if (slopes := certificate.slopes) is None:
+            slopes = problem.backend.value_gradient(x)[1]
+        ratio = violations(problem, x, slopes)
+        is_complete = not accuracy and not (ratio[~chosen] > 1).any()
         yield Iterate(point.x, point.value, certificate)
         if is_complete and (goal.is_exhaustive or not run.result.converged):
             break
