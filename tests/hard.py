@@ -1,7 +1,8 @@
 """Random hard problems, and a judge in extended precision: python tests/hard.py [COUNT [FIRST]]
 
 The judge goes on from fastgd's answer with its own Newton steps. A converged fit that it can
-improve by more than tol is a false claim.
+improve by more than tol is a false claim, and so is any fit that it can improve by more than the
+gap that fastgd reported.
 """
 
 import sys
@@ -11,12 +12,18 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import expit, softmax
 from support import LAYOUTS
 
 import fastgd as fg
 
-QUIRKS = ("near-separation", "rare class", "rare columns", "sorted", "far", "outlier", "collinear")
+QUIRKS = (
+    "near-separation", "rare class", "rare columns", "sorted", "far", "outlier", "collinear",
+    "twins", "nearly exact", "wild rows", "huge offsets", "bounds",
+)  # fmt: skip
+LOSSES = ("logistic", "logistic", "multinomial", "squared", "squared")
+EPSILON = np.finfo(float).eps
 
 
 @dataclass
@@ -28,19 +35,23 @@ class Case:
     layout: str
     options: dict
     quirks: list
+    offset: np.ndarray | None = None
 
     def fit(self):
         kind = fg.LinearRegression if self.loss == "squared" else fg.LogisticRegression
-        weights = None if (self.weights == 1).all() else self.weights
+        X, weights = (
+            LAYOUTS[self.layout](self.X),
+            None if (self.weights == 1).all() else self.weights,
+        )
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            model = kind(**self.options).fit(LAYOUTS[self.layout](self.X), self.y, weights)
+            model = kind(**self.options).fit(X, self.y, weights, self.offset)
         return model, [w.category.__name__ for w in caught]
 
 
 def draw(seed, most_rows=100_000):
     rng = np.random.default_rng(seed)
-    loss = str(rng.choice(["logistic", "logistic", "multinomial", "squared"]))
+    loss = str(rng.choice(LOSSES))
     n = int(np.exp(rng.uniform(np.log(20), np.log(most_rows))))
     d = int(np.exp(rng.uniform(0, np.log(min(2e6 / n, 40 if loss == "multinomial" else 200)))))
     quirks = [quirk for quirk in QUIRKS if rng.random() < 0.25]
@@ -53,8 +64,12 @@ def draw(seed, most_rows=100_000):
     k = int(rng.integers(3, 6)) if loss == "multinomial" else 2
     z = Z @ rng.normal(size=(d, k))
     z *= (30 if "near-separation" in quirks else 1.5) / (z.std() or 1)
+    difference = rng.normal(size=n)  # of the twins, which y may depend on
+    if "twins" in quirks:
+        z[:, 0] += rng.choice([0, 1]) * difference
     if loss == "squared":
-        y = z[:, 0] + rng.choice([0, 1e4]) + rng.normal(size=n)
+        y = z[:, 0] + rng.choice([0, 1e4])
+        y += rng.normal(size=n) * (10 ** rng.uniform(-9, -3) if "nearly exact" in quirks else 1)
     else:
         z += rng.gumbel(size=z.shape)
         if "rare class" in quirks:
@@ -68,6 +83,14 @@ def draw(seed, most_rows=100_000):
         Z[:, rng.integers(d)] += 10 ** rng.uniform(1, 6)
     order = np.argsort(y, kind="stable") if "sorted" in quirks else np.arange(n)
     X = Z * 10 ** (rng.choice([0, 2, 8]) * rng.uniform(-1, 1, d))
+    if "twins" in quirks:
+        X = np.column_stack(
+            [X[:, -1] + 10 ** rng.uniform(-13, -6) * X[:, -1].std() * difference, X]
+        )
+    offset = _huge_offsets(rng, loss, y, k) if "huge offsets" in quirks else None
+    if "wild rows" in quirks:
+        wild = rng.integers(k, n, 3)
+        X[wild], weights[wild] = rng.choice([0, 1e15]) * rng.normal(size=(3, X.shape[1])), 0
     options = {
         "alpha": 0.0 if rng.random() < 0.3 else 10 ** rng.uniform(-4, 2),
         "l1_ratio": rng.choice([0, 0, 0, 0.5, 1]),
@@ -75,91 +98,168 @@ def draw(seed, most_rows=100_000):
         "tol": rng.choice([1e-4, 1e-6, 1e-8, 1e-8, 1e-10]),
         "fit_intercept": bool(rng.random() < 0.9),
     }
+    if "bounds" in quirks:
+        sizes = 10 ** rng.uniform(-1, rng.choice([1, 14]), X.shape[1]) / (X.std(axis=0) + 1e-99)
+        sides = rng.choice([0, 1, 1, np.inf], (2, X.shape[1])) * sizes
+        options["bounds"] = -sides[0], sides[1]
     layout = str(rng.choice(list(LAYOUTS)))
-    return Case(loss, X[order], y[order], weights[order], layout, options, quirks)
+    offset = None if offset is None else offset[order]
+    return Case(loss, X[order], y[order], weights[order], layout, options, quirks, offset)
+
+
+def _huge_offsets(rng, loss, y, classes):
+    """They rule a class out in some rows. Under least squares y gains them too."""
+    size, some = 10 ** rng.uniform(2, 9), rng.random(len(y)) < 0.2
+    if loss == "squared":
+        y += (offset := size * rng.normal(size=len(y)) ** rng.integers(2))
+        return offset
+    ruled_out = -size * some[:, None] * (y[:, None] != np.arange(classes))
+    return ruled_out if loss == "multinomial" else ruled_out[:, 1] - ruled_out[:, 0]
 
 
 class Judge:
-    """F as a function of x, a row an output, on columns less their medians."""
+    """F as a function of x, a row an output, on columns less their medians.
+
+    The first and last columns of twins have their difference beside them, which is exact.
+    """
 
     def __init__(self, case):
-        self.case, options = case, case.options
-        self.shift = np.median(case.X, axis=0) * options["fit_intercept"]
-        ones = np.full(len(case.y), float(options["fit_intercept"]))
-        self.exact = np.column_stack([ones, case.X.astype(np.longdouble) - self.shift])
+        options, kept = case.options, case.weights > 0
+        self.case, self.twins = case, "twins" in case.quirks
+        self.X, self.y, self.weights = case.X[kept], case.y[kept], case.weights[kept]
+        self.offset = 0 if case.offset is None else case.offset[kept].reshape(len(self.y), -1)
+        self.shift = np.median(self.X, axis=0) * options["fit_intercept"]
+        self.shift[0] = self.shift[-1 if self.twins else 0]
+        ones = np.full(len(self.y), float(options["fit_intercept"]))
+        self.exact = np.column_stack([ones, self.X.astype(np.longdouble) - self.shift])
         self.A = self.exact.astype(float)
+        if self.twins:
+            self.exact[:, 1] = self.X[:, 0].astype(np.longdouble) - self.X[:, -1]
         strength = options["alpha"] * np.sign(np.arange(self.A.shape[1]))
         self.l1, self.l2 = options["l1_ratio"] * strength, (1 - options["l1_ratio"]) * strength
+        lower, upper = options.get("bounds", np.full((2, len(self.shift)), [[-np.inf], [np.inf]]))
+        self.lower, self.upper = np.append(-np.inf, lower), np.append(np.inf, upper)
+
+    def paired(self, x):
+        """The weights of `exact`, whose last column stands for both twins."""
+        return np.column_stack([x[:, :-1], x[:, -1] + self.twins * x[:, 1]])
+
+    def scores(self, x):
+        """For least squares, less y."""
+        known = np.longdouble(self.offset) - (self.case.loss == "squared") * self.y[:, None]
+        return self.exact @ self.paired(x).T + known
 
     def value(self, x):
-        z, y = self.exact @ x.T, self.case.y
+        z, y = self.scores(x), self.y
         if self.case.loss == "squared":
-            rows = (z[:, 0] - y) ** 2 / 2
+            rows = z[:, 0] ** 2 / 2
         elif self.case.loss == "logistic":
             rows = np.logaddexp(0, (1 - 2 * y) * z[:, 0])
         else:
             rows = np.logaddexp.reduce(z - z[np.arange(len(y)), y, None], axis=1)
-        return self.case.weights @ rows + (self.l1 * np.abs(x) + self.l2 / 2 * x * x).sum()
+        return self.weights @ rows + (self.l1 * np.abs(x) + self.l2 / 2 * x * x).sum()
 
     def derivatives(self, x, cutoff):
         """With `cutoff`, rows fitted beyond doubt lend no curvature, and so hide no direction."""
-        A, y, s = self.A, self.case.y, self.case.weights[:, None]
-        z = (self.exact @ x.T).astype(float)
+        z, y, s = self.scores(x).astype(float), self.y, self.weights[:, None]
         if self.case.loss == "squared":
-            slope, h = z - y[:, None], np.ones((len(y), 1, 1))
-        elif self.case.loss == "logistic":
+            return s * z, s[:, :, None]
+        if self.case.loss == "logistic":
             sign = 1 - 2 * y[:, None]
             slope, h = sign * expit(sign * z), (expit(z) * expit(-z))[:, :, None]
         else:
             p, eye = softmax(z, axis=1), np.eye(len(x))
             slope, h = p - eye[y], p[:, :, None] * (eye - p[:, None, :])
-        if self.case.loss != "squared":
-            s = s * (np.abs(slope).max(axis=1, keepdims=True) >= cutoff)
-        outputs = range(len(x))
-        H = np.block([[A.T @ (s * h[:, k, m, None] * A) for m in outputs] for k in outputs])
-        return (s * slope).T @ A + self.l2 * x, H + np.diag(np.tile(self.l2, len(x)))
+        s = s * (np.abs(slope).max(axis=1, keepdims=True) >= cutoff)
+        return s * slope, s[:, :, None] * h
 
-    def step(self, x, cutoff, damping):
-        g, H = self.derivatives(x, cutoff)
-        x, l1 = x.astype(float), np.broadcast_to(self.l1, x.shape)
-        g = (g + np.where(x == 0, -np.clip(g, -l1, l1), l1 * np.sign(x))).astype(float).ravel()
-        live = ((x.ravel() != 0) | (g != 0)) & (H.diagonal() > 1e-250)
-        scale, step = 1 / np.sqrt(H.diagonal()[live]), np.zeros(x.size)
+    def step(self, x, cutoff, damping, twin_sign):
+        """Newton's, with the signs held. With a `twin_sign` both twins move, from zero too."""
+        (slopes, h), x, outputs = self.derivatives(x, cutoff), x.astype(float), range(len(x))
+        g = slopes.T @ self.A + self.l2 * x
+        signs = np.where(x == 0, -np.sign(g), np.sign(x))
+        live = (x != 0) | (np.abs(g) > self.l1)
+        live &= np.where(g + self.l1 * signs > 0, x > self.lower, x < self.upper)
+        if twin_sign:
+            live[:, [1, -1]] = True
+            signs[:, [1, -1]] = np.where(
+                x[:, [1, -1]] == 0, [twin_sign, -twin_sign], signs[:, [1, -1]]
+            )
+        designs, bases = [], []
+        for k in outputs:
+            design, basis = self.A.copy(), np.eye(x.shape[1])
+            if self.twins and live[k, 1] and live[k, -1]:
+                design[:, 1], basis[-1, 1] = self.exact[:, 1], -1
+                # Columns that agree to the rounding of their values count as equal.
+                sizes = h[:, k, k] @ np.column_stack([design[:, 1], self.X[:, -1]]) ** 2
+                live[k, 1] = sizes[0] + 2 * self.l2[1] > (16 * EPSILON) ** 2 * sizes[1]
+            designs.append(design), bases.append(basis)
+        T = block_diag(*bases)
+        g = np.concatenate([slopes[:, k] @ designs[k] for k in outputs])
+        g += (self.l2 * x + self.l1 * signs).ravel() @ T
+        H = np.block(
+            [[designs[k].T @ (h[:, k, m, None] * designs[m]) for m in outputs] for k in outputs]
+        )
+        H += T.T * np.tile(self.l2, len(x)) @ T
+        live = live.ravel() & (H.diagonal() > 1e-250)
+        scale, step = 1 / np.sqrt(H.diagonal()[live]), np.zeros(x.size, np.longdouble)
         H = H[np.ix_(live, live)] * scale * scale[:, None] + damping * np.eye(len(scale))
         step[live] = -scale * np.linalg.solve(H, scale * g[live])
-        return step.reshape(x.shape)
+        return (T @ step).reshape(x.shape)
+
+    def improve(self, model):
+        """F at the model's coefficients, and the least F that was found from there."""
+        w = np.atleast_2d(model.coef_).astype(np.longdouble)
+        x = np.column_stack([np.zeros(len(w)), w])
+        x[:, 0] = model.intercept_ + self.paired(x)[:, 1 + self.twins :] @ self.shift[self.twins :]
+        claimed = best = self.value(x)
+        plan = [(0, 1e-14, 0), (1e-4, 1e-12, 0), (0, 1e-6, 0), (0, 1e-14, 0), (0, 1e-14, 0)]
+        for attempt in plan + self.twins * [(0, 1e-14, 1), (0, 1e-14, -1)]:
+            with np.errstate(all="ignore"):
+                step = self.step(x, *attempt)
+                corners = np.where(step > 0, self.upper, self.lower) - x
+                corners = np.where((x * step < 0) & (self.l1 > 0), -x, corners) / step
+                for length in [*0.25 ** np.arange(6), corners.min(where=corners > 0, initial=1)]:
+                    trial = x + length * step
+                    trial[(trial * x < 0) & (self.l1 > 0)] = 0
+                    if (
+                        value := self.value(trial := np.clip(trial, self.lower, self.upper))
+                    ) < best:
+                        x, best = trial, value
+                        break
+        # Extended precision rounds too.
+        terms = np.abs(self.exact) @ np.abs(self.paired(x)).T * self.derivatives(x, 0)[0]
+        return claimed, min(best + 4 * np.finfo(x.dtype).eps * np.sqrt((terms**2).sum()), claimed)
+
+    def floor(self):
+        """The gap that the manual allows whatever F* is: y's rounding, and an F* about zero."""
+        start = self.value(
+            np.zeros((self.y.max() + 1 if self.case.loss == "multinomial" else 1, self.A.shape[1]))
+        )
+        targets = self.y - np.ravel(self.offset) if self.case.loss == "squared" else 0 * self.y
+        rounding = self.weights @ (4 * EPSILON * targets) ** 2 / 2
+        return max(rounding, self.case.options["tol"] * 1e-12 * start)
 
     def excess(self, model):
         """By how much F can still be lowered, over what tol allows."""
-        w = np.atleast_2d(model.coef_).astype(np.longdouble)
-        x = np.column_stack([model.intercept_ + w @ self.shift, w])
-        claimed = best = self.value(x)
-        for cutoff, damping in [(0, 1e-14), (1e-4, 1e-12), (0, 1e-6), (0, 1e-14), (0, 1e-14)]:
-            with np.errstate(all="ignore"):
-                step = self.step(x, cutoff, damping)
-                for length in 0.25 ** np.arange(6):
-                    trial = x + length * step
-                    trial[(trial * x < 0) & (self.l1 > 0)] = 0
-                    if (value := self.value(trial)) < best:
-                        x, best = trial, value
-                        break
-        # The documented floor, and what rounding the coefficients to float64 costs.
-        start = self.value(np.zeros_like(x))
-        rounding = (
-            1e-15 * (np.abs(self.case.X) @ np.abs(w).T).max(axis=1)
-        ) ** 2 @ self.case.weights
-        allowed = self.case.options["tol"] * max(best, 1e-12 * start) + rounding
-        return float((claimed - best) / allowed)
+        claimed, best = self.improve(model)
+        return float((claimed - best) / max(self.case.options["tol"] * best, self.floor(), 1e-300))
 
 
 def verdict(case):
-    model, caught = case.fit()
+    (model, caught), judge = case.fit(), Judge(case)
     if not (np.isfinite(model.coef_).all() and np.isfinite(model.intercept_).all()):
         return "WRONG: not finite"
-    if model.result_.converged:
-        return "converged" if Judge(case).excess(model) <= 1 else "WRONG: false convergence"
     if "SeparationWarning" in caught:
         return "WRONG: false separation" if case.options["alpha"] else "separated, and said so"
+    (claimed, best), result = judge.improve(model), model.result_
+    if result.converged and claimed - best > max(case.options["tol"] * best, judge.floor()):
+        return "WRONG: false convergence"
+    # Rounding is estimated, and F itself is known to 14 digits.
+    if claimed - best > 2 * result.gap + 1e-14 * best + judge.floor():
+        return "WRONG: gap too small"
+    if result.converged:
+        return "converged"
     return "stopped short, and said so" if "ConvergenceWarning" in caught else "WRONG: silent"
 
 
@@ -171,6 +271,6 @@ if __name__ == "__main__":
         counts[outcome := verdict(case)] += 1
         if (seconds := time.perf_counter() - start) > 5 or outcome[:3] in ("WRO", "sto"):
             print(seed, outcome, f"{seconds:.1f} s", case.loss, case.X.shape, case.layout,
-                  *case.options.values(), case.quirks, flush=True)  # fmt: skip
+                  *list(case.options.values())[:5], case.quirks, flush=True)  # fmt: skip
     print(dict(counts))
     sys.exit(any(outcome.startswith("WRONG") for outcome in counts))

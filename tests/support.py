@@ -1,6 +1,7 @@
 """Seeded problems, the same values in every layout, and an independent judge of an answer."""
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, sparse
 from scipy.special import expit, logsumexp, softmax
 
@@ -16,6 +17,7 @@ LAYOUTS = {
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "csr": sparse.csr_array,
     "csc": sparse.csc_array,
+    "table": pd.DataFrame,
     "csr64": lambda X: wide_indices(sparse.csr_array(X)),
 }
 

@@ -50,7 +50,7 @@ def test_a_path_is_within_tol_or_warns(seed):
     model, X = kind(**case.options | {"solver": "auto"}), LAYOUTS[case.layout](case.X)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        path = fg.path(model, X, case.y, 12, case.weights)
+        path = fg.path(model, X, case.y, 12, case.weights, case.offset)
     for k in () if caught else (1, 6, 11):
         case.options["alpha"] = path.alphas[k]
         fit = SimpleNamespace(coef_=path.coefs[k], intercept_=path.intercepts[k])
