@@ -25,7 +25,7 @@ def positive(name: str, value: Any) -> float:
 
 
 def integer(name: str, value: Any, low: int = 0) -> int:
-    if not isinstance(value, Integral) or int(value) < low:
+    if not isinstance(value, (int, Integral)) or int(value) < low:
         raise ValueError(f"{name} must be an integer, at least {low}; got {value!r}.")
     return int(value)
 

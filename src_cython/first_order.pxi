@@ -33,7 +33,7 @@ cdef class Gradient(Sweep):
         return 0
 
 
-def value_gradient(Rows rows, const double[::1] x):
+def value_gradient(Rows rows, x):
     cdef Gradient sweep = Gradient(rows)
     sweep.x = sweep.packed_copy(x)
     sweep.run_from_python()
@@ -65,7 +65,7 @@ cdef class Residuals(Sweep):
                 self.out[(tile.start + i) * self.stride + k] = tile.work[k * tile.ld + i]
 
 
-def values(Rows rows, const double[::1] x):
+def values(Rows rows, x):
     """The loss of each output (all in the first, if they are coupled)."""
     cdef Residuals sweep = Residuals(rows)
     sweep.x = sweep.packed_copy(x)
@@ -73,7 +73,7 @@ def values(Rows rows, const double[::1] x):
     return [sweep.sums[k] for k in range(rows.outputs)]
 
 
-def derivatives(Rows rows, const double[::1] x):
+def derivatives(Rows rows, x):
     """Each row's weight · ∂loss/∂z, a column for each output."""
     cdef Residuals sweep = Residuals(rows)
     result = np.empty((rows.layout.n_rows, rows.outputs))
@@ -106,7 +106,7 @@ cdef class Prediction(Sweep):
                 out[i * self.width + k] = tile.work[k * tile.ld + i]
 
 
-def predict(Rows rows, const double[::1] x, bint probabilities):
+def predict(Rows rows, x, bint probabilities):
     """Scores or probabilities, a row for each row; and whether every score was finite."""
     cdef Prediction sweep = Prediction()
     sweep.plan(rows, 1, 1)

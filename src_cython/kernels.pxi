@@ -33,6 +33,7 @@ include "certificate/dual_step.pxi"
 
 include "solvers/oracle.pxi"
 include "solvers/stepper.pxi"
+include "solvers/log.pxi"
 include "solvers/descent.pxi"
 include "solvers/accelerated.pxi"
 include "solvers/sgd.pxi"

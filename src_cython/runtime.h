@@ -17,6 +17,13 @@
 #define openmp_binds() 0
 #endif
 
+/* Doubles. Small arrays share a block, except where AddressSanitizer must see each one's end. */
+#ifdef __SANITIZE_ADDRESS__
+#define LEAST_BLOCK 0
+#else
+#define LEAST_BLOCK 2048
+#endif
+
 /* GCC's runtime hangs in a forked child unless its threads were ended first. LLVM's does not. */
 static inline void end_threads(void) {
 #if defined(_OPENMP) && !defined(__clang__) && __GNUC__ >= 9

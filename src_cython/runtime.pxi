@@ -1,6 +1,7 @@
 # Memory, arrays, threads and Ctrl-C.
 
 cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 from posix.stdlib cimport posix_memalign
@@ -9,6 +10,7 @@ import numpy as np
 
 cdef extern from "runtime.h" nogil:
     const bint HAS_OPENMP
+    const Py_ssize_t LEAST_BLOCK
     int thread_number()
     int openmp_threads()
     int openmp_cores()
@@ -45,14 +47,20 @@ cdef class Arena:
     """Hands out aligned, uninitialised arrays that live as long as it does."""
 
     cdef void** newest  # each block begins with the address of the one before
+    cdef double* spare  # what is left of the last block
+    cdef Py_ssize_t room
 
     cdef double* doubles(self, Py_ssize_t count) except NULL:
         cdef void** block = NULL
-        if not 0 <= count < 2.0 ** 56 or posix_memalign(<void**>&block, 64, 8 * count + 64):
-            raise MemoryError(f"fastgd could not allocate {8e-9 * count:.1f} GB of working memory")
-        block[0] = self.newest
-        self.newest = block
-        return <double*>(<char*>block + 64)
+        cdef Py_ssize_t size = max(count, LEAST_BLOCK)
+        if not 0 < count <= self.room:
+            if not 0 <= count < 2.0 ** 56 or posix_memalign(<void**>&block, 64, 8 * size + 64):
+                raise MemoryError(f"fastgd could not allocate {8e-9 * count:.1f} GB to work in")
+            block[0] = self.newest
+            self.newest, self.spare, self.room = block, <double*>(<char*>block + 64), size
+        size = (count + 7) // 8 * 8
+        self.spare, self.room = self.spare + size, self.room - size
+        return self.spare - size
 
     def __dealloc__(self):
         cdef void** block
@@ -87,17 +95,38 @@ cdef int require_length(str name, Py_ssize_t length, Py_ssize_t expected) except
     return 0
 
 
+# A small fit hands over dozens of arrays, and a typed memoryview costs a microsecond each.
+cdef object FLOAT_TYPE = np.dtype(float), empty = np.empty
+
+
+cdef const char* address_of(array) except? NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    PyBuffer_Release(&view)
+    return <const char*>view.buf
+
+
+cdef double* values_of(str name, array, Py_ssize_t n) except? NULL:
+    """The n values of a contiguous float64 array, for as long as the caller keeps it."""
+    cdef Py_buffer view
+    if array.dtype is not FLOAT_TYPE and array.dtype != FLOAT_TYPE:
+        raise ValueError(f"{name} must be float64")
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    PyBuffer_Release(&view)
+    require_length(name, view.len // 8, n)
+    return <double*>view.buf
+
+
 cdef object array_from(const double* values, Py_ssize_t n):
-    result = np.empty(n)
-    cdef double[::1] out = result
+    result = empty(n)
     if n:
-        memcpy(&out[0], values, 8 * n)
+        memcpy(<double*>address_of(result), values, 8 * n)
     return result
 
 
 cdef int copy_into(double* out, str name, values, Py_ssize_t n) except -1:
-    cdef const double[::1] flat = np.ascontiguousarray(values, dtype=float).ravel()
-    require_length(name, flat.shape[0], n)
+    flat = np.ascontiguousarray(values, FLOAT_TYPE)
+    cdef const double* source = values_of(name, flat, n)
     if n:
-        memcpy(out, &flat[0], 8 * n)
+        memcpy(out, source, 8 * n)
     return 0

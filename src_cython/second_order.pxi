@@ -97,9 +97,7 @@ cdef class Curved(Sweep):
     cdef double* x
     cdef double* v
 
-    cdef int begin(
-        self, Rows rows, const double[::1] x, const double[::1] v, Py_ssize_t n_sums
-    ) except -1:
+    cdef int begin(self, Rows rows, x, v, Py_ssize_t n_sums) except -1:
         rows.require_targets()
         self.plan(rows, n_sums, 4)
         self.x = self.packed_copy(x)
@@ -138,7 +136,7 @@ cdef class Product(Curved):
         self.rows.accumulate(tile, t, sums)
 
 
-def hessian_product(Rows rows, const double[::1] x, const double[::1] v not None):
+def hessian_product(Rows rows, x, v not None):
     cdef Product sweep = Product()
     sweep.begin(rows, x, v, rows.packed_size)
     sweep.run_from_python()
@@ -170,7 +168,7 @@ cdef class Directional(Curved):
         self.rows.accumulate(tile, product, sums)
 
 
-def along(Rows rows, const double[::1] x, const double[::1] v not None):
+def along(Rows rows, x, v not None):
     """Along v: the slope, the curvature, the sum of the rows' squared slopes, and the Hessian · v.
 
     They come from each row's change of score, in which nearly dependent columns have cancelled
@@ -193,7 +191,7 @@ cdef class Moments(Curved):
         self.rows.accumulate(tile, h, sums + self.rows.packed_size)
 
 
-def moments(Rows rows, const double[::1] x):
+def moments(Rows rows, x):
     """Column statistics under each output's curvature h: [Σh, Σhx] and [Σh, Σhx²]."""
     cdef Moments sweep = Moments()
     sweep.begin(rows, x, None, 2 * rows.packed_size)
@@ -221,10 +219,7 @@ cdef class Influence(Curved):
                 self.out[tile.start + i] += h[k * tile.ld + i] * lengths[k * tile.ld + i]
 
 
-def influence(
-    Rows rows, const double[::1] x, const double[::1] linear not None,
-    const double[::1] quadratic not None,
-):
+def influence(Rows rows, x, linear not None, quadratic not None):
     """For each row, Σₖ Hᵢ[k, k] · (linear[k]·[1, xᵢ] + quadratic[k]·[0, xᵢ²])."""
     cdef Influence sweep = Influence()
     sweep.begin(rows, x, linear, 1)
@@ -247,7 +242,7 @@ cdef class InterceptCurvature(Curved):
                 sums[k * outputs + other] += padded_sum(h, tile.count)
 
 
-def intercept_hessian(Rows rows, const double[::1] x):
+def intercept_hessian(Rows rows, x):
     """Σ Hᵢ, which is the Hessian's block for the intercepts."""
     cdef InterceptCurvature sweep = InterceptCurvature()
     sweep.begin(rows, x, None, rows.outputs * rows.outputs)

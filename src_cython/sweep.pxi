@@ -6,8 +6,6 @@ from cython.parallel cimport parallel
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-import numpy as np
-
 cdef double CHUNK_NANOSECONDS = 15e3  # less work than this does not pay for a thread
 cdef Py_ssize_t APART = 520  # doubles between two threads' arrays: prefetchers read up to a page on
 cdef double MOST_CHUNKS = 256
@@ -182,6 +180,7 @@ cdef class Sweep:
         if gram_cost:
             self.capacity = PANEL_ROWS if n_sums < 2 ** 18 or n_sums > 2 ** 24 else 2 * PANEL_ROWS
             self.capacity = min(self.capacity, max(<Py_ssize_t>(1e8 / gram_cost), 1))
+        self.capacity = min(self.capacity, round_up(max(layout.n_rows, 1), 8))
         self.ld = round_up(self.capacity, 8)
         self.space = round_up(layout.space_needed(self.capacity, gram_cost > 0), 8)
         self.work = buffers * self.buffer_size() + APART
@@ -215,10 +214,9 @@ cdef class Sweep:
         memset(packed, 0, 8 * self.rows.packed_size)
         return packed
 
-    cdef double* packed_copy(self, const double[::1] x) except NULL:
-        require_length("x", x.shape[0], self.rows.size)
+    cdef double* packed_copy(self, x) except NULL:
         cdef double* packed = self.new_packed()
-        self.rows.pack(start_of(x), packed)
+        self.rows.pack(values_of("x", x, self.rows.size), packed)
         return packed
 
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
@@ -290,7 +288,6 @@ cdef class Sweep:
         return 0
 
     cdef object unpacked(self, const double* packed):
-        result = np.empty(self.rows.size)
-        cdef double[::1] x = result
-        self.rows.unpack(packed, <double*>start_of(x))
+        result = empty(self.rows.size)
+        self.rows.unpack(packed, <double*>address_of(result))
         return result

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from .base import Backend
 from .cpu import CpuBackend
 from .dask import is_dask
 
 
 def backend_for(X: Any) -> type[Backend]:
-    if not is_dask(X):
+    if type(X) is np.ndarray or not is_dask(X):
         return CpuBackend
     from .dask.backend import DaskBackend
 

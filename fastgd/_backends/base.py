@@ -51,8 +51,10 @@ class Backend(ABC):
     tally: kernels.Tally  # counts the rows that have been read
     n_rows: int
     n_columns: int
+    width: int  # of a block of x
+    is_coupled: bool  # the outputs interact, so that adding the same to all changes nothing
     schema: Schema
-    level_groups: list[slice]  # the columns of each categorical one
+    level_groups: Sequence[slice]  # the columns of each categorical one
     targets: tuple[Vector, Vector | None]  # y and the weights, or `Loss.condense` of them
     offset_range: Matrix | None  # the least, the mean and the greatest offset
     pass_cost: float  # see costs.py
@@ -171,19 +173,9 @@ class Backend(ABC):
             )
 
     @property
-    def width(self) -> int:
-        """The length of a block of x."""
-        return self.n_columns + self.intercept
-
-    @property
-    def is_coupled(self) -> bool:
-        """Whether the outputs interact, so that adding the same to all changes nothing."""
-        return self.outputs > 1 and self.loss.kernel(self.outputs).coupled
-
-    @property
     def total_weight(self) -> float:
         weights = self.targets[1]
-        return float(self.n_rows if weights is None else weights.sum())
+        return self.n_rows if weights is None else kernels.sum_of(weights)
 
     def check_values(self, refuse_tiny: bool = False) -> None:
         """Raises if a value is to blame for a sum that is not finite. Slow: call it only then."""

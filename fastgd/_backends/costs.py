@@ -5,6 +5,7 @@ A layout states the cost of reading a row, and that of a row's outer product.
 """
 
 import math
+from typing import Any
 
 LOSS = 4  # of one score's loss and derivative
 NEXT_OUTPUT = 1 / 4  # of reading a row: what each output adds, once the row is in cache
@@ -16,12 +17,12 @@ DASK_ROUND, DASK_TASK, DASK_NUMBER = 1e8, 2e6, 20  # the last is of sending and 
 MOST_FACTORED = 4000  # coefficients; a solver that has a choice factors no larger matrix
 
 
-def of_pass(n_rows: int, row_cost: float, outputs: int) -> float:
-    return n_rows * (row_cost + (NEXT_OUTPUT * row_cost + LOSS) * outputs)
-
-
-def of_gram(n_rows: int, gram_cost: float, outputs: int, coupled: bool) -> float:
-    return n_rows * gram_cost * (outputs * (outputs + 1) / 2 if coupled else outputs)
+def of_sums(backend: Any, row_cost: float, gram_cost: float) -> tuple[float, float]:
+    """Of a pass, and of a Hessian."""
+    n_rows, outputs = backend.n_rows, backend.outputs
+    one_pass = n_rows * (row_cost + (NEXT_OUTPUT * row_cost + LOSS) * outputs)
+    blocks = outputs * (outputs + 1) / 2 if backend.is_coupled else outputs
+    return one_pass, one_pass + n_rows * gram_cost * blocks
 
 
 def of_factor(size: int) -> float:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from .. import _checks
 from .._data import Data, as_data
 from .._data.dense import DenseData
-from .._data.schema import Schema
+from .._data.schema import plain_schema
 from .._kernels import kernels
 from .._losses import Loss, Squared
 from .._types import Indices, Matrix, Vector
@@ -38,19 +37,19 @@ class CpuBackend(Backend):
     name, has_rows = "in-memory", True
 
     def __post_init__(self) -> None:
-        layout, outputs = self.data.kernel, self.outputs
+        data, layout, loss = self.data, self.data.kernel, self.loss.kernel(self.outputs)
         self.n_rows, self.n_columns = layout.n_rows, layout.n_columns
-        self.schema = self.data.schema or Schema(self.n_columns)
-        self.level_groups = self.data.level_groups
-        self.targets = cast(Vector, self.y), self.weights
-        self.pass_cost = costs.of_pass(self.n_rows, layout.row_cost, outputs)
-        gram = costs.of_gram(self.n_rows, layout.gram_cost, outputs, self.is_coupled)
-        self.hessian_cost = self.pass_cost + gram
+        self.width, self.is_coupled = layout.n_columns + self.intercept, loss.coupled
+        self.schema, self.level_groups = (
+            data.schema or plain_schema(self.n_columns),
+            data.level_groups,
+        )
+        self.targets = self.y, self.weights  # type: ignore[assignment]
+        self.pass_cost, self.hessian_cost = costs.of_sums(self, layout.row_cost, layout.gram_cost)
+        offset = None if self.offset is None else self.offset.ravel()
         self.rows = kernels.Rows(
-            layout, self.loss.kernel(outputs), self.y, self.weights,
-            None if self.offset is None else self.offset.ravel(), self.intercept, self.threads,
-            self.tally,
-        )  # fmt: skip
+            layout, loss, self.y, self.weights, offset, self.intercept, self.threads, self.tally
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
@@ -61,7 +60,7 @@ class CpuBackend(Backend):
     @classmethod
     def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, np.ndarray | None]:
         data = as_data(inputs.X, request.penalised, request.penalty_factor)
-        n_rows, (reader, intercept, _, _, threads) = data.n_rows, request
+        n_rows, (reader, intercept, _, _, threads) = data.kernel.n_rows, request
         loss, y, weights, outputs, classes = reader.read(inputs.y, inputs.sample_weight, n_rows)
         offset = _checks.offsets(inputs.offset, n_rows, outputs)
         return cls(data, loss, y, weights, offset, intercept, outputs, threads), classes
@@ -74,7 +73,7 @@ class CpuBackend(Backend):
     def score(cls, metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
         return metric(inputs.y, model.predict(inputs.X), sample_weight=inputs.sample_weight)
 
-    @cached_property
+    @property
     def offset_range(self) -> Matrix | None:  # type: ignore[override]
         if self.offset is None:
             return None

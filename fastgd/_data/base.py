@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -23,11 +23,7 @@ class Data(ABC):
     kernel: kernels.Layout
     rows: Indices | None  # of the user's X, if these are only some
     schema: Schema | None = None  # for a table
-
-    @property
-    def level_groups(self) -> list[slice]:
-        """The model columns of each categorical column. A row has a 1 in one of them at most."""
-        return []
+    level_groups: Sequence[slice] = ()  # a categorical column's; a row has a 1 in one at most
 
     @property
     def n_rows(self) -> int:
@@ -101,7 +97,7 @@ def require_matrix(shape: tuple[int, ...]) -> None:
 def far_from_zero(data: Data) -> Vector | None:
     """A value from each column that is far from zero in a sample of the rows; else 0."""
     for count in (8, 256):  # the first sample settles it for most data
-        sample = data.block(slice(None, None, max(data.n_rows // count, 1)))
+        sample = data.block(slice(None, None, max(data.kernel.n_rows // count, 1)))
         if (values := kernels.far_values(sample, FAR)) is None:
             break
     return values

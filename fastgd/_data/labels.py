@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _checks
+from .._kernels import kernels
 from .._types import Mask, Vector
 from .._warnings import warn
+
+BINARY = np.array([0, 1])
 
 
 class Labels(NamedTuple):
@@ -89,12 +92,12 @@ def encode(labels: np.ndarray) -> tuple[np.ndarray, Vector]:
 
 
 def _encode_numbers(labels: np.ndarray) -> tuple[np.ndarray, Vector]:
+    if labels.itemsize <= 8 and (y := kernels.binary_targets(labels)) is not None:
+        return BINARY.astype(labels.dtype), y
     low, high = labels.min(), labels.max()
     whole = labels.dtype.kind != "f"
     if not whole and not np.isfinite([low, high]).all():
         _checks.finite("y", labels)
-    if whole and (low, high) == (0, 1):
-        return np.array([low, high]), labels.astype(np.float64)
     is_high = labels == high
     two = np.count_nonzero(is_high) + np.count_nonzero(labels == low) == len(labels)
     if two and (whole or low % 1 == high % 1 == 0):

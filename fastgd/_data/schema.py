@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -92,3 +92,9 @@ class Schema:
     def per_column(self, name: str, values: Any, default: float) -> Vector:
         """The same, as one value a model column."""
         return np.repeat(self.per_input(name, values, default), self.widths)
+
+
+@lru_cache(maxsize=16)
+def plain_schema(n_columns: int) -> Schema:
+    """Of numeric columns that have no names."""
+    return Schema(n_columns)

@@ -35,6 +35,7 @@ class TableData(Data):
         widths = [1 if column.levels is None else column.levels for column in columns]
         self.edges = np.cumsum([0, *widths])
         self.is_numeric = np.repeat([column.levels is None for column in columns], widths)
+        self.level_groups = [slice(a, b) for column, a, b in self._placed() if column.levels]
         if groups := [column for column in columns if column.levels]:
             slots = np.where(
                 self.is_numeric,
@@ -47,10 +48,6 @@ class TableData(Data):
     def _placed(self) -> Iterator[tuple[Column, int, int]]:
         """Each column, with the range of model columns that it fills."""
         return zip(self.columns, self.edges[:-1], self.edges[1:], strict=True)
-
-    @property
-    def level_groups(self) -> list[slice]:
-        return [slice(start, end) for column, start, end in self._placed() if column.levels]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.columns, self.schema, self.rows, self.shift)

@@ -1,11 +1,10 @@
 """What every estimator shares: from parameters to problems, and from their solutions to scores."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from functools import wraps
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +32,8 @@ from .inference import SummaryMixin
 from .storage import StorageMixin
 from .verdict import review
 
+Strength: TypeAlias = tuple[float, float]  # alpha and l1_ratio, checked
+
 
 def prediction(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
     """Hands a method with a result for each row to X's back end, which returns an array like X."""
@@ -42,6 +43,20 @@ def prediction(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
         return backend_for(X).predict(method, self, X, offset)
 
     return predict
+
+
+class AllOrNothing:
+    """Gives a model's attributes as they were. A fit that fails leaves them so, never half new."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.before = model, vars(model).copy()
+
+    def __enter__(self) -> dict[str, Any]:
+        return self.before
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error is not None:
+            self.model.__dict__ = self.before
 
 
 class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
@@ -86,10 +101,11 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         -------
         self
         """
-        with self._all_or_nothing() as before:
-            backend = self._load(Inputs(X, y, sample_weight, offset), self._strength()[0] > 0)
+        with AllOrNothing(self) as before:
+            strength = self._strength()
+            backend = self._load(Inputs(X, y, sample_weight, offset), strength[0] > 0)
             warm = _checks.flag("warm_start", self.warm_start) and "coef_" in before
-            self._fit(backend, self._warm_start(before, backend) if warm else None)
+            self._fit(backend, strength, self._warm_start(before, backend) if warm else None)
             self._rows_fitted = backend.n_rows
             self.__dict__.pop("_streams", None)
         return self
@@ -108,8 +124,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
 
     # What a kind of model says for itself.
 
-    def _strength(self) -> tuple[float, float]:
-        """alpha and l1_ratio, checked."""
+    def _strength(self) -> Strength:
         raise NotImplementedError
 
     def _target_reader(self) -> TargetReader:
@@ -141,21 +156,11 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
 
     # Fitting.
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[dict[str, Any]]:
-        """A fit that fails leaves the model as it was, never half new."""
-        before = dict(vars(self))
-        try:
-            yield before
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    def _load(self, inputs: Inputs, penalised: bool, reader: TargetReader | None = None) -> Backend:
+    def _load(self, inputs: Inputs, penalised: bool, **of_targets: Any) -> Backend:
         """Checks the inputs, and remembers their columns and classes."""
         _checks.integer("verbose", self.verbose)
         intercept = _checks.flag("fit_intercept", self.fit_intercept)
-        reader, threads = reader or self._target_reader(), thread_count(self.n_jobs)
+        reader, threads = self._target_reader(**of_targets), thread_count(self.n_jobs)
         request = Request(reader, intercept, penalised, self.penalty_factor, threads)
         backend, classes = backend_for(inputs.X).load(inputs, request)
         if not isinstance(inputs.X, Data):  # that has been held to the known columns already
@@ -181,29 +186,33 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
             )
         return x if backend.intercept else x[:, 1:]
 
-    def _fit(self, backend: Backend, start: Matrix | None = None) -> None:
-        self.result_ = self._solve(self._problem(backend, *self._strength()), start)
+    def _fit(self, backend: Backend, strength: Strength, start: Matrix | None = None) -> None:
+        self.result_ = self._solve(self._problem(backend, *strength), start)
         self._store_x(self.result_.x, backend)
         self.n_iter_ = self.result_.n_iter
 
     def _problem(self, backend: Backend, alpha: float, l1_ratio: float) -> LinearProblem:
         weights = penalty_weights(backend, alpha, l1_ratio, self.penalty_factor)
-        problem = LinearProblem(
-            backend, make_penalty(*weights, *bounds_on_weights(backend, self.bounds))
-        )
-        return problem.recentred() if self._solver()._own_coordinates else problem
+        box = bounds_on_weights(backend, self.bounds)
+        return LinearProblem(backend, make_penalty(*weights, *box))
 
     def _goal(self) -> Goal:
         return checked_goal(self.tol, 0.0, self.max_iter, self.random_state)
 
-    def _start(self, problem: LinearProblem, warm: np.ndarray | None = None) -> Vector:
+    def _prepare(
+        self, problem: LinearProblem, warm: Any = None
+    ) -> tuple[LinearProblem, Vector, Solver]:
+        """The problem in the solver's coordinates, the start in those, and the solver."""
+        solver = self._solver()
+        problem = problem.recentred() if solver._own_coordinates else problem
         if warm is not None:
-            return problem.from_user(warm.ravel())
-        return problem.null_start() if self._solver()._own_coordinates else np.zeros(problem.size)
+            return problem, problem.from_user(warm.ravel()), solver
+        x = problem.null_start() if solver._own_coordinates else np.zeros(problem.size)
+        return problem, x, solver
 
     def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
-        x = self._start(problem, start)
-        return review(problem, solve(problem, x, self._solver(), self._goal(), None, self.verbose))
+        problem, x, solver = self._prepare(problem, start)
+        return review(problem, solve(problem, x, solver, self._goal(), None, self.verbose))
 
     def _store_x(self, x: Vector, backend: Backend) -> None:
         blocks = x.reshape(-1, backend.width)

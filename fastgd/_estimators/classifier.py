@@ -20,7 +20,7 @@ from .._solvers.result import Result
 from .._solvers.strategies.auto import Auto
 from .._types import Matrix, Vector
 from . import multiclass, spellings
-from .base import LinearModel, prediction
+from .base import LinearModel, Strength, prediction
 
 MOST_CLASSES = 10_000
 
@@ -115,9 +115,9 @@ class Classifier(ClassifierMixin, LinearModel):
     def _solver(self) -> Solver:
         return as_solver(spellings.solver(self.solver))
 
-    def _target_reader(self) -> Classes:
-        scheme = spellings.scheme(self.multi_class, self.solver)
-        return Classes(self.class_weight, coupled=scheme == "multinomial")
+    def _target_reader(self, known: np.ndarray | None = None) -> Classes:
+        self._scheme = spellings.scheme(self.multi_class, self.solver)
+        return Classes(self.class_weight, self._scheme == "multinomial", known)
 
     def _remember_targets(self, backend: Backend, classes: Any) -> None:
         if len(classes) > MOST_CLASSES:
@@ -127,11 +127,11 @@ class Classifier(ClassifierMixin, LinearModel):
             )
         if self.costs is not None:
             _checks.costs(self.costs, len(classes))
-        scheme = spellings.scheme(self.multi_class, self.solver)
-        self.classes_, self._scheme = classes, scheme if len(classes) > 2 else "multinomial"
+        self.classes_, self._scheme = classes, self._scheme if len(classes) > 2 else "multinomial"
         if self._scheme != "multinomial":
             backend.require_rows(f"multi_class={self._scheme!r}")
-        self._check_offset(backend.offset_range)
+        if len(classes) > 2:
+            self._check_offset(backend.offset_range)
 
     def _parts(self, backend: Backend) -> Iterable[Backend]:
         if self._scheme == "multinomial":
@@ -143,26 +143,29 @@ class Classifier(ClassifierMixin, LinearModel):
         count = len(self.classes_)
         return {"multinomial": 1, "ovr": count, "ovo": count * (count - 1) // 2}[self._scheme]
 
-    def _fit(self, backend: Backend, start: Matrix | None = None) -> None:
+    def _fit(self, backend: Backend, strength: Strength, start: Matrix | None = None) -> None:
         if self._scheme == "multinomial":
-            super()._fit(backend, start)
-            self.n_iter_ = np.array([self.n_iter_], dtype=np.int32)
+            super()._fit(backend, strength, start)
+            self.n_iter_ = np.empty(1, np.int32)
+            self.n_iter_[0] = self.result_.n_iter
             return
-        shared = self._solve_together(backend, start)
+        shared = self._solve_together(backend, strength, start)
         self.result_ = []
         for k, part in enumerate(self._parts(backend)):
             if shared and shared[k].converged:
                 self.result_.append(shared[k])
                 continue
             x = shared[k].x if shared else None if start is None else start[k]
-            self.result_.append(self._solve(self._problem(part, *self._strength()), x))
+            self.result_.append(self._solve(self._problem(part, *strength), x))
         self._store_x(np.concatenate([result.x for result in self.result_]), backend)
         self.n_iter_ = np.array([result.n_iter for result in self.result_], dtype=np.int32)
 
-    def _solve_together(self, backend: Backend, start: Matrix | None) -> list[Result]:
+    def _solve_together(
+        self, backend: Backend, strength: Strength, start: Matrix | None
+    ) -> list[Result]:
         if self._scheme != "ovr" or not isinstance(self._solver(), Auto):
             return []
-        goal, joint = self._goal(), self._problem(backend, *self._strength())
+        goal, joint = self._goal(), self._problem(backend, *strength)
         if goal.tol == 0 or goal.max_iter is not None or not multiclass.shares_passes(joint):
             return []
-        return multiclass.solve_together(joint, self._start(joint, start), goal)
+        return multiclass.solve_together(*self._prepare(joint, start)[:2], goal)

@@ -34,7 +34,7 @@ class ColumnsMixin:
 
     def _remember_columns(self, schema: Schema) -> None:
         self.n_features_in_ = schema.n_inputs
-        self._levels, self._baselines = schema.levels, schema.baselines
+        self._levels, self._baselines = schema.levels.copy(), schema.baselines.copy()
         if schema.names is None:
             self.__dict__.pop("feature_names_in_", None)
         else:

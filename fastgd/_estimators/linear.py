@@ -73,7 +73,7 @@ class LinearRegression(Regressor):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
-        fit_batch(self, Inputs(X, y, sample_weight, offset), self._target_reader())
+        fit_batch(self, Inputs(X, y, sample_weight, offset))
         self.n_iter_ = 1
         return self
 

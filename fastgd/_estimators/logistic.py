@@ -7,7 +7,6 @@ import numpy as np
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Backend, Inputs
-from .._backends.targets import TargetReader
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
 from .._solvers.base import Solver
@@ -155,8 +154,7 @@ class LogisticRegression(Classifier):
         """
         if self.firth:
             raise ValueError("firth=True needs all rows at once. Use fit, not partial_fit.")
-        reader = self._target_reader()._replace(known=self._classes_of_stream(classes))
-        fit_batch(self, Inputs(X, y, sample_weight, offset), reader)
+        fit_batch(self, Inputs(X, y, sample_weight, offset), known=self._classes_of_stream(classes))
         self.n_iter_ = np.ones(self._count_parts(), dtype=np.int32)
         return self
 
@@ -177,9 +175,9 @@ class LogisticRegression(Classifier):
         default = 0.0 if _checks.flag("firth", self.firth) else 1.0
         return spellings.strength(self.alpha, self.C, self.penalty, self.l1_ratio, default)
 
-    def _load(self, inputs: Inputs, penalised: bool, reader: TargetReader | None = None) -> Backend:
+    def _load(self, inputs: Inputs, penalised: bool, **of_targets: Any) -> Backend:
         if not self.firth:
-            return super()._load(inputs, penalised, reader)
+            return super()._load(inputs, penalised, **of_targets)
         backend_for(inputs.X).require_rows("firth=True")
         if penalised or self.bounds is not None:
             raise ValueError(
@@ -204,6 +202,6 @@ class LogisticRegression(Classifier):
     def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
         if not self.firth:
             return super()._solve(problem, start)
-        x = self._start(problem, start)
-        run = solve(FirthProblem(problem), x, self._solver(), self._goal(), None, self.verbose)
+        problem, x, solver = self._prepare(problem, start)
+        run = solve(FirthProblem(problem), x, solver, self._goal(), None, self.verbose)
         return review(problem, run, may_separate=False)

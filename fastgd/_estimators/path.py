@@ -111,7 +111,7 @@ def alpha_grid(
     if isinstance(alphas, Integral):
         count = _checks.integer("alphas", alphas, 1)
         ranges = [
-            useful_range(model._problem(part, 1.0, l1_ratio))
+            useful_range(model._problem(part, 1.0, l1_ratio).recentred())
             for l1_ratio in l1_ratios
             for part in model._parts(backend)
         ]
@@ -142,10 +142,9 @@ def trace(
         if reduced is None:
             advance(len(alphas) / parts)
             continue
-        unit = model._problem(reduced, 1.0, l1_ratio)
-        start = model._start(unit)
+        unit, start, solver = model._prepare(model._problem(reduced, 1.0, l1_ratio))
         points, messages = solve_path(
-            unit, falling, start, model._solver(), model._goal(), lambda fits: advance(fits / parts)
+            unit, falling, start, solver, model._goal(), lambda fits: advance(fits / parts)
         )
         failures += messages
         if reduced is part:

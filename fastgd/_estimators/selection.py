@@ -15,7 +15,7 @@ from .._backends import backend_for
 from .._backends.base import Inputs
 from .._backends.cpu import CpuBackend, in_memory
 from .._types import Indices, Vector
-from .base import LinearModel
+from .base import AllOrNothing, LinearModel
 from .path import Progress, alpha_grid, trace, warn_of
 
 
@@ -43,7 +43,7 @@ class CrossValidated(LinearModel):
         self
         """
         backend_for(X).require_rows(type(self).__name__)
-        with self._all_or_nothing():
+        with AllOrNothing(self):
             _checks.choice("select", self.select, ("best", "one_se"))
             ratios = [_checks.number("l1_ratios", r, 0, 1) for r in np.ravel(self.l1_ratios)]
             if not ratios:
@@ -63,7 +63,7 @@ class CrossValidated(LinearModel):
             warn_of(failures)
             best_ratio, best_alpha = self._choose()
             self.l1_ratio_, self.alpha_ = ratios[best_ratio], float(self.alphas_[best_alpha])
-            self._fit(backend)
+            self._fit(backend, self._strength())
         return self
 
     def _strength(self) -> tuple[float, float]:

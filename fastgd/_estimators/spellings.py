@@ -28,7 +28,9 @@ def strength(
     alpha: Any, C: Any, penalty: Any, l1_ratio: Any, default: float
 ) -> tuple[float, float]:
     """alpha and l1_ratio."""
-    if _is(alpha, *L1_RATIOS) and _is(penalty, UNSET):  # penalty was once the first argument
+    if (
+        isinstance(alpha, str) and alpha in L1_RATIOS and _is(penalty, UNSET)
+    ):  # penalty was once the first argument
         alpha, penalty = None, alpha
     if C is not None and not _is(C, UNSET):
         if alpha is not None:
@@ -54,12 +56,12 @@ def strength(
 
 def solver(name: Any) -> Any:
     """All of scikit-learn's solvers seek the same minimum, so its names mean the fastest way."""
-    return "auto" if _is(name, *SOLVERS) else name
+    return "auto" if isinstance(name, str) and name in SOLVERS else name
 
 
 def scheme(multi_class: Any, solver_name: Any) -> str:
-    if not _is(multi_class, "auto", UNSET):
-        _checks.choice("multi_class", multi_class, ("multinomial", "ovr", "ovo"))
-    if multi_class in ("ovr", "ovo"):
+    if _is(multi_class, "ovr", "ovo"):
         return str(multi_class)
+    if multi_class not in ("multinomial", "auto", UNSET):
+        _checks.choice("multi_class", multi_class, ("multinomial", "ovr", "ovo"))
     return "ovr" if _is(solver_name, "liblinear") else "multinomial"

@@ -80,7 +80,9 @@ class Loss(ABC):
 
 
 def mean(y: Vector, weights: Vector | None) -> float:
-    return float(y.sum() / len(y) if weights is None else kernels.dot(weights, y) / weights.sum())
+    if weights is None:
+        return kernels.sum_of(y) / len(y)
+    return kernels.dot(weights, y) / kernels.sum_of(weights)
 
 
 def refuse_targets(y: Vector, wrong: Mask, rule: str) -> None:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from .._kernels import kernels
-from .._types import Mask, Vector
+from .._types import EPSILON, Mask, Vector
 from .base import Loss, mean, refuse_targets
 
 LEAST_SHARE = 1e-12  # stands in for that of a class with no rows, so that the start is finite
@@ -27,8 +27,12 @@ class Logistic(Loss):
         return 1
 
     def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
-        shares = [mean(y, weights)] if outputs == 1 else class_shares(y, weights, outputs).tolist()
-        return np.array([math.log(max(p, LEAST_SHARE) / max(1 - p, LEAST_SHARE)) for p in shares])
+        log_odds = np.empty(outputs)
+        for k, p in enumerate(
+            [mean(y, weights)] if outputs == 1 else class_shares(y, weights, outputs)
+        ):
+            log_odds[k] = math.log(max(p, LEAST_SHARE) / max(1 - p, LEAST_SHARE))
+        return log_odds
 
     def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
         return 1 / 4  # the most that p·(1 − p) can be
@@ -48,6 +52,10 @@ class Logistic(Loss):
             "so coefficients grow without bound and those returned are arbitrary. Penalise them "
             "(alpha > 0), use firth=True, or drop or merge the columns"
         )
+
+    def resolution(self, y: Vector, weights: Vector | None) -> float:
+        """Far below where every probability has rounded to 0 or 1."""
+        return EPSILON**2 * (len(y) if weights is None else kernels.sum_of(weights))
 
     def counts_trials(self, y: Vector) -> bool:
         return bool(((y > 0) & (y < 1)).any())

@@ -11,9 +11,9 @@ from .._types import Vector
 
 def per_coefficient(backend: Backend, per_column: Vector | float, for_intercept: float) -> Vector:
     """One value a column, laid out as x is."""
-    values = np.empty((backend.outputs, backend.width))
-    values[:, :1], values[:, int(backend.intercept) :] = for_intercept, per_column
-    return values.ravel()
+    block = np.empty(backend.width)
+    block[0], block[backend.intercept :] = for_intercept, per_column
+    return block if backend.outputs == 1 else np.tile(block, backend.outputs)
 
 
 def penalty_weights(

@@ -63,14 +63,17 @@ class Goal:
     longest_batch: int = 4096  # iterations between two yields
     recorded: int = 0  # entries of x that the history keeps
 
+    def __post_init__(self) -> None:
+        self.is_exhaustive = (
+            self.tol == 0 and self.atol == 0
+        )  # run all iterations, whatever the gap
+
+    def copy(self) -> "Goal":
+        return Goal(self.tol, self.atol, self.max_iter, self.random_state, self.proof, self.sign)
+
     def allowed(self, value: float) -> float:
         """The largest gap that implies F − F* ≤ tol·|F*|."""
         return max(self.tol * abs(value) / (1 + self.tol), self.atol, self.floor)
-
-    @property
-    def is_exhaustive(self) -> bool:
-        """Whether to run all iterations, whatever the gap."""
-        return self.tol == 0 and self.atol == 0
 
     @property
     def batch(self) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from .._diagnostics.existence import why_no_minimum
 from .._kernels import kernels
 from .._problem.base import Problem
 from .._problem.linear import LinearProblem
-from .._types import Matrix, Vector
+from .._types import Vector
 from .._warnings import SeparationWarning, warn
 from .base import STALLED, Ending, Goal, Iterate, Solver, gave_up
 from .certificate import certify
@@ -60,39 +59,6 @@ class Run(NamedTuple):
             warn(self.result.message, self.ending.category or ConvergenceWarning)
 
 
-class _Log:
-    """Rows of F, rows read, the time and, for small problems, x. `unit` is that of F."""
-
-    def __init__(self, problem: Problem, unit: float, recorded: int) -> None:
-        self.problem, self.unit, self.recorded = problem, unit, recorded
-        self.first_row, self.first_second = problem.tally.rows, kernels.clock()
-        self.pieces: list[Matrix | list[list[float]]] = []
-        self.n_iter = -1
-
-    @property
-    def n_passes(self) -> float:
-        return (self.problem.tally.rows - self.first_row) / self.problem.rows_per_pass
-
-    def row(self, at: Iterate) -> list[float]:
-        row = [at.value, self.problem.tally.rows, kernels.clock()]
-        return [*row, *at.x] if self.recorded else row
-
-    def add(self, steps: Matrix | list[list[float]]) -> None:
-        if len(steps):
-            self.pieces.append(steps)
-            self.n_iter += len(steps)
-
-    def progress(self, at: Iterate) -> Progress:
-        x, gap = self.problem.to_user(at.x).copy(), abs(self.unit) * at.certificate.gap
-        return Progress(x, float(self.unit * at.value), float(gap), self.n_iter, self.n_passes)
-
-    def history(self) -> History:
-        problem, table = self.problem, np.concatenate(self.pieces)
-        path = np.array([problem.to_user(x) for x in table[:, 3:]]) if self.recorded else None
-        passes = (table[:, 1] - self.first_row) / problem.rows_per_pass
-        return History(self.unit * table[:, 0], passes, table[:, 2] - self.first_second, path)
-
-
 def solve(
     problem: Problem,
     x: Vector,
@@ -103,12 +69,12 @@ def solve(
 ) -> Run:
     """Run from x, given in the problem's coordinates. Gives no warning."""
     problem, unit = problem.normalised()
-    goal = Goal(**vars(goal))
+    goal = goal.copy()
     goal.atol, goal.recorded = goal.atol / unit, problem.size * (problem.size <= MOST_RECORDED)
     goal.remaining = solver._max_iter if goal.max_iter is None else goal.max_iter
     if callback is not None:
         goal.longest_batch = 1
-    log = _Log(problem, goal.sign * unit, goal.recorded)
+    log = kernels.Log(problem.tally, problem.rows_per_pass, goal.sign * unit, goal.recorded)
     if not verbose:
         return _run(problem, x, solver, goal, log, callback, None)
     from tqdm.auto import tqdm
@@ -128,50 +94,62 @@ def _run(
     x: Vector,
     solver: Solver,
     goal: Goal,
-    log: _Log,
+    log: kernels.Log,
     callback: Callback | None,
     show: Callback | None,
 ) -> Run:
     limit, doubts, exhaustive, ending = goal.remaining, 0, goal.is_exhaustive, None
-    with closing(solver._iterates(problem, problem.penalty.project(x), goal)) as iterates:
-        at = next(iterates)
-        start_value = _checked_start(problem, at.value)
-        goal.floor = 0.0 if exhaustive else _floor(problem, goal, start_value)
-        while ending is None:
-            before = log.n_iter
-            log.add([log.row(at)] if at.steps is None else at.steps)
-            goal.remaining = limit - log.n_iter
-            called_off = callback and log.n_iter > max(before, 0) and callback(log.progress(at))
-            if show:
-                show(log.progress(at))
-            if goal.proof and not exhaustive and (at.doubt or at.value < COLLAPSED * start_value):
-                doubts += 1
-                if doubts.bit_count() == 1 and (ending := no_minimum(problem, at.x)):
-                    break
-            if at.ending:
-                ending = at.ending
-            elif at.certificate.gap <= goal.allowed(at.value) and not exhaustive:
-                ending = CONVERGED
-            elif called_off:
-                ending = CALLED_OFF
-            elif goal.remaining <= 0:
-                ending = RAN_ALL if exhaustive else _out_of_iterations(limit, at, goal, log)
-            else:
-                try:
-                    at = next(iterates)
-                except StopIteration as end:
-                    ending = end.value
+    iterates = solver._iterates(problem, problem.penalty.project(x), goal)
+    at = next(iterates)
+    start_value = _checked_start(problem, at.value)
+    goal.floor = 0.0 if exhaustive else _floor(problem, goal, start_value)
+    while ending is None:
+        before = log.n_iter
+        if at.steps is None:
+            log.add(at.value, at.x)
+        else:
+            log.extend(at.steps)
+        goal.remaining = limit - log.n_iter
+        called_off = (
+            callback and log.n_iter > max(before, 0) and callback(_progress(problem, log, at))
+        )
+        if show:
+            show(_progress(problem, log, at))
+        if goal.proof and not exhaustive and (at.doubt or at.value < COLLAPSED * start_value):
+            doubts += 1
+            if doubts.bit_count() == 1 and (ending := no_minimum(problem, at.x)):
+                break
+        if at.ending:
+            ending = at.ending
+        elif at.certificate.gap <= goal.allowed(at.value) and not exhaustive:
+            ending = CONVERGED
+        elif called_off:
+            ending = CALLED_OFF
+        elif goal.remaining <= 0:
+            ending = RAN_ALL if exhaustive else _out_of_iterations(limit, at, goal, log)
+        else:
+            try:
+                at = next(iterates)
+            except StopIteration as end:
+                ending = end.value
     if exhaustive and ending is STALLED:  # a fixed point: every further iteration stays there
-        log.add(np.tile(log.row(at), (goal.remaining, 1)))
+        log.add(at.value, at.x, goal.remaining)
         ending = RAN_ALL
     if isinstance(problem, LinearProblem) and goal.proof:
         at, ending = _last_word(problem, at, ending, goal, start_value)
-    (x, value, gap, n_iter, n_passes), converged = log.progress(at), ending is CONVERGED
+    (x, value, gap, n_iter, n_passes), converged = _progress(problem, log, at), ending is CONVERGED
+    values, passes, seconds, entries = log.columns()
+    path = np.array([*map(problem.to_user, np.column_stack(entries))]) if entries else None
     result = Result(
         x, value, gap, converged, ending.message, n_iter, n_passes, converged and problem.convex,
-        log.history(), repr(solver), [], ending.status,
+        History(values, passes, seconds, path), repr(solver), [], ending.status,
     )  # fmt: skip
     return Run(result, at.x, at.certificate, ending)
+
+
+def _progress(problem: Problem, log: kernels.Log, at: Iterate) -> Progress:
+    value, gap = float(log.unit * at.value), float(abs(log.unit) * at.certificate.gap)
+    return Progress(problem.to_user(at.x).copy(), value, gap, log.n_iter, log.n_passes)
 
 
 def _checked_start(problem: Problem, value: float) -> float:
@@ -196,7 +174,7 @@ def no_minimum(problem: Problem, x: Vector, thorough: bool = False) -> Ending | 
     return gave_up(Status.NO_MINIMUM, why, SeparationWarning) if why else None
 
 
-def _out_of_iterations(limit: int, at: Iterate, goal: Goal, log: _Log) -> Ending:
+def _out_of_iterations(limit: int, at: Iterate, goal: Goal, log: kernels.Log) -> Ending:
     gap, allowed = (abs(log.unit) * each for each in (at.certificate.gap, goal.allowed(at.value)))
     with_gap = f" with a gap of {gap:.1e}" if math.isfinite(gap) else ""
     return gave_up(

@@ -26,21 +26,21 @@ from .strategies.auto import Auto
 from .strategies.constrained import Multipliers
 from .strategies.vetting import Vetted
 
-SOLVERS: dict[str, type[Solver]] = {
-    "auto": Auto,
-    "gd": GradientDescent,
-    "accelerated": Accelerated,
-    "sgd": SGD,
-    "lbfgs": LBFGS,
-    "newton": Newton,
-    "grid": GridSearch,
+SOLVERS: dict[str, Solver] = {
+    "auto": Auto(),
+    "gd": GradientDescent(),
+    "accelerated": Accelerated(),
+    "sgd": SGD(),
+    "lbfgs": LBFGS(),
+    "newton": Newton(),
+    "grid": GridSearch(),
 }
 
 
 def as_solver(solver: Any) -> Solver:
-    if isinstance(solver, Solver):
+    if not isinstance(solver, str) and isinstance(solver, Solver):
         return solver
-    return SOLVERS[_checks.choice("solver", solver, SOLVERS)]()
+    return SOLVERS[_checks.choice("solver", solver, SOLVERS)]
 
 
 def checked_goal(tol: Any, atol: Any, max_iter: Any, random_state: Any) -> Goal:

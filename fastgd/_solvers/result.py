@@ -83,8 +83,8 @@ class Result:
     status: Status = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
-        if not isinstance(self.status, Status):
-            object.__setattr__(self, "status", Status(self.status or self._status_in_format_1()))
+        if type(self.status) is not Status:
+            vars(self)["status"] = Status(self.status or self._status_in_format_1())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

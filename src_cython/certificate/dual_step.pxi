@@ -152,15 +152,15 @@ cdef class DualStep:
         """The whole gap, given the loss's share. For a quadratic loss that is curvature / 2."""
         return with_rounding(loss_gap + self.penalty_gap, self.rounding)
 
-    def step(self, const double[:, ::1] hessian, g, x, double value, guess, double allowed):
+    def step(self, hessian, g, x, double value, guess, double allowed):
         cdef const double* slope = self.penalty.checked(g)
         cdef const double* point = self.penalty.checked(x)
         cdef const double* first = NULL
         if guess is not None:
             first = self.penalty.checked(guess)
-        require_length("the Hessian", hessian.shape[0] * hessian.shape[1], self.n * self.n)
+        cdef const double* matrix = values_of("the Hessian", hessian, self.n * self.n)
         if self.is_factored and guess is not None:
             raise ValueError("a whole factor takes no guess")
         with nogil:
-            self.solve(&hessian[0, 0], slope, point, value, first, allowed)
+            self.solve(matrix, slope, point, value, first, allowed)
         return array_from(self.direction, self.n)

@@ -36,13 +36,9 @@ cdef struct Source:
 
 cdef int kind_of(array) except -1:
     dtype = array.dtype
-    if dtype is np.dtype(float):
+    if dtype is FLOAT_TYPE:
         return FLOAT64
     return _KINDS.index(dtype.str[1:]) + (0 if dtype.isnative else SWAPPED)
-
-
-cdef const char* address_of(array) except? NULL:
-    return <const char*><size_t>array.__array_interface__["data"][0]
 
 
 cdef inline bint is_direct(Source source) noexcept nogil:
@@ -346,3 +342,15 @@ def far_values(const double[:, :] sample not None, double ratio):
             values = np.zeros(sample.shape[1]) if values is None else values
             values[j] = sample[0, j]
     return None if values is None else np.asarray(values)
+
+
+def binary_targets(labels):
+    """Numbers as float64 if they are all 0 or 1, and both occur; else None."""
+    cdef Py_ssize_t n = len(labels), zeros = 0, ones = 0, i
+    result = empty(n)
+    cdef double* y = <double*>address_of(result)
+    read_line(Source(address_of(labels), labels.strides[0], kind_of(labels)), NULL, n, y)
+    for i in range(n):
+        zeros += y[i] == 0
+        ones += y[i] == 1
+    return result if zeros and ones and zeros + ones == n else None

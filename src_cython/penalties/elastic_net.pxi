@@ -10,7 +10,7 @@ cdef inline double soft_threshold(double value, double by) noexcept nogil:
 
 @cython.final
 cdef class ElasticNet(Penalty):
-    cdef const double[::1] _l1, _lower, _upper
+    cdef object _l1, _lower, _upper
     cdef double* l1
     cdef const double* lower  # both NULL without bounds
     cdef const double* upper

@@ -9,11 +9,12 @@ import numpy as np
 
 cdef class Penalty:
     cdef readonly Py_ssize_t size
-    cdef const double[::1] _ridge
+    cdef object _ridge
     cdef double* ridge
 
-    def __init__(self, const double[::1] ridge not None):
-        self.size, self._ridge, self.ridge = ridge.shape[0], ridge, <double*>start_of(ridge)
+    def __init__(self, ridge not None):
+        self.size, self._ridge = len(ridge), ridge
+        self.ridge = <double*>self.checked(ridge)
 
     cdef double value(self, const double* x) noexcept nogil:
         """h(x), for x in its domain."""
@@ -58,9 +59,8 @@ cdef class Penalty:
         for j in range(self.size):
             self.ridge[j] *= factor
 
-    cdef const double* checked(self, const double[::1] x) except? NULL:
-        require_length("a vector of the penalty", x.shape[0], self.size)
-        return start_of(x)
+    cdef const double* checked(self, x) except? NULL:
+        return values_of("a vector of the penalty", x, self.size)
 
     def nonsmooth_value(self, x):
         return self.value(self.checked(x))

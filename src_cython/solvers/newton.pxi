@@ -27,7 +27,8 @@ cdef class NewtonStepper(Stepper):
 
     def last_hessian(self):
         """The matrix, and where it was taken."""
-        matrix = array_from(self.matrix, self.n * self.n).reshape(self.n, self.n)
+        matrix = empty((self.n, self.n))
+        memcpy(<double*>address_of(matrix), self.matrix, 8 * self.n * self.n)
         return matrix, array_from(self.anchor, self.n)
 
     cdef int propose(self) except -1 nogil:

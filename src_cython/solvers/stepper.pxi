@@ -2,8 +2,6 @@
 
 from libc.math cimport INFINITY, fabs, isfinite
 
-import numpy as np
-
 cpdef enum Pause:
     RUNNING   # nothing to report
     SETTLED   # progress has fallen to the threshold: time to measure the gap
@@ -176,8 +174,8 @@ cdef class Stepper:
         """Takes up to `count` steps. Returns the status and a row for each step taken: F, the rows
         read, the time, and the first `recorded` entries of x.
         """
-        log = np.empty((count, 3 + recorded))
-        cdef double[:, ::1] rows = log
+        log = empty((count, 3 + recorded))
+        cdef double* row = <double*>address_of(log)
         cdef Py_ssize_t done = 0, j
         cdef int status = RUNNING
         cdef double start = seconds_now(), now = start
@@ -187,14 +185,8 @@ cdef class Stepper:
                 if status > SETTLED:
                     break
                 now = seconds_now()
-                rows[done, 0], rows[done, 1] = self.value, self.oracle.tally.rows
-                rows[done, 2] = now
+                row[0], row[1], row[2] = self.value, self.oracle.tally.rows, now
                 for j in range(min(recorded, self.n)):
-                    rows[done, 3 + j] = self.here[j]
-                done += 1
+                    row[3 + j] = self.here[j]
+                row, done = row + 3 + recorded, done + 1
         return status, log[:done]
-
-
-def clock():
-    """The clock that `advance` records."""
-    return seconds_now()

@@ -29,7 +29,7 @@ class DaskBackend(Backend):
     steps: tuple[Callable[[Any], Any], ...]  # that turn a partition's `Inputs` into its back end
     findings: Findings
     schema: Schema
-    level_groups: list[slice]
+    level_groups: Sequence[slice]
     loss: Loss
     targets: tuple[Vector, Vector | None]
     intercept: bool
@@ -43,11 +43,14 @@ class DaskBackend(Backend):
         found, outputs, tasks = self.findings, self.outputs, len(self.partitions.sources)
         self.n_rows = sum(self.partitions.lengths or [])
         self.n_columns, self.offset_range = int(self.schema.widths.sum()), found.offset_range
-        row_cost, gram_cost = found.costs / self.n_rows
-        reading, size = costs.of_pass(self.n_rows, row_cost, outputs), outputs * self.width
-        gram = costs.of_gram(self.n_rows, gram_cost, outputs, self.is_coupled)
-        self.pass_cost = reading + costs.of_round(tasks, size)
-        self.hessian_cost = reading + gram + costs.of_round(tasks, size + size**2)
+        self.width, self.is_coupled = (
+            self.n_columns + self.intercept,
+            self.loss.kernel(outputs).coupled,
+        )
+        one_pass, hessian = costs.of_sums(self, *found.costs / self.n_rows)
+        size = outputs * self.width
+        self.pass_cost = one_pass + costs.of_round(tasks, size)
+        self.hessian_cost = hessian + costs.of_round(tasks, size + size**2)
         self._second_order = False  # a round costs more than a Hessian, so each brings one along
         self._known: dict[bytes, tuple[float, Vector, Matrix]] = {}  # from the last such round
 

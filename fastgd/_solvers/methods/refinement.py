@@ -29,7 +29,7 @@ def refined(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
                 return end.value
             break
         yield at
-        if at.certificate.is_measured or at.certificate.rounding**2 > goal.allowed(at.value):
+        if at.certificate.is_measured or 0 < at.certificate.rounding**2 > goal.allowed(at.value):
             break
     return (yield from _refine(problem, at.x, goal))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..._problem.base import Problem, Scaling
@@ -19,7 +21,7 @@ class LevelBlocks:
     and Morrison its inverse is D⁻¹ + uuᵀ·h / (1 − h·cᵀu), where u = D⁻¹c.
     """
 
-    def __init__(self, scaling: Scaling, groups: list[slice]) -> None:
+    def __init__(self, scaling: Scaling, groups: Sequence[slice]) -> None:
         self.centre = np.zeros_like(scaling.centre)
         edges = {0}
         for group in groups:
