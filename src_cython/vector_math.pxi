@@ -1,15 +1,17 @@
 # exp, log1p and the sigmoid, a vector at a time.
 
+from libc.math cimport INFINITY
+
 
 cdef enum:
     CHAINS = 4  # a series is one long chain of steps; several side by side keep the units busy
 
 
 cdef inline unrolled exp_of(vd* x, int count, bint gradual) noexcept nogil:
-    """x ← exp(x) = 2ᵏ·exp(r) for `count` vectors ≤ 0, with Taylor's series in |r| ≤ ln(2)/2.
+    """x ← exp(x) = 2ᵏ·exp(r) for `count` vectors ≤ 709, with Taylor's series in |r| ≤ ln(2)/2.
 
-    Unless `gradual`, x is first raised to −300: curvature then never vanishes, and no product
-    goes subnormal.
+    `gradual` needs x ≤ 0. Without it, x is first raised to −300: curvature then never
+    vanishes, and no product goes subnormal.
     """
     cdef vd r[CHAINS]
     cdef vd rounded[CHAINS]
@@ -38,6 +40,12 @@ cdef inline unrolled exp_of(vd* x, int count, bint gradual) noexcept nogil:
 cdef inline vd exp_floored(vd x) noexcept nogil:
     exp_of(&x, 1, False)
     return x
+
+
+cdef inline vd exp_capped(vd x) noexcept nogil:
+    """For any x: exp(x) from −300 to 709, its value at −300 below, and infinity above."""
+    cdef vd overflows = if_less(splat(709.0), x, splat(INFINITY), splat(0))
+    return exp_floored(if_less(splat(709.0), x, splat(709.0), x)) + overflows
 
 
 cdef inline vd exp_gradual(vd x) noexcept nogil:
