@@ -18,6 +18,7 @@ from .base import Problem, Scaling, require_hessian_fits
 
 CENTRING_ERROR = 1e-14  # of a column's sum of squares: what is left of a constant one
 ORDINARY_WEIGHTS = 20  # powers of two from 1, within which the mean weight is left as it is
+LARGEST_EXPONENT = 960
 MOST_NUDGES = 512  # units in the last place that a weight may move to suit its intercept
 
 
@@ -65,8 +66,9 @@ class LinearProblem(Problem):
         exponent = math.frexp(self.backend.total_weight / self.backend.n_rows)[1]
         if abs(exponent) <= ORDINARY_WEIGHTS:
             return self, 1.0
-        # A power of two changes no digit. The limits keep the penalty from overflowing.
-        factor = 2.0 ** -min(max(exponent, -700), 700)
+        # A power of two changes no digit. The limit keeps the penalty from overflowing.
+        strongest = max(self.penalty.ridge.max(), self.penalty.strength.max(), 1.0)
+        factor = 2.0 ** min(-exponent, LARGEST_EXPONENT - math.frexp(strongest)[1])
         penalty = self.penalty.scaled(factor)
         return LinearProblem(self.backend.reweighted(factor), penalty, self.shift), 1 / factor
 

@@ -86,6 +86,8 @@ def exact_newton(
         if is_due and goal.proof:
             curvature = Curvature(*stepper.last_hessian())
             certificate = certify(problem, point, goal.allowed(point.value), curvature)
+            if polish and not (paused or certificate.is_measured or len(steps) == goal.remaining):
+                certificate = UNPROVEN  # a few more steps will reach rounding level
             stepper.reuse &= not paused  # if the run goes on, the proof needs a new Hessian
         elif is_due:
             certificate = Certificate(stepper.decrement, stepper.decrement)
