@@ -17,6 +17,7 @@ include "losses/loss.pxi"
 include "losses/logistic.pxi"
 include "losses/multinomial.pxi"
 include "losses/squared.pxi"
+include "losses/poisson.pxi"
 include "losses/piecewise.pxi"
 include "losses/absolute.pxi"
 

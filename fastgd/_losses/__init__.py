@@ -8,6 +8,7 @@ from .absolute import Absolute
 from .base import Loss
 from .logistic import Logistic
 from .multinomial import Multinomial
+from .poisson import Poisson
 from .squared import Squared
 
 LOSSES: dict[str, type[Loss]] = {
@@ -15,6 +16,7 @@ LOSSES: dict[str, type[Loss]] = {
     "multinomial": Multinomial,
     "squared": Squared,
     "absolute": Absolute,
+    "poisson": Poisson,
 }
 
 

@@ -1,0 +1,32 @@
+"""Half the deviance y·log(y / μ) − (y − μ) of a count or rate y with the mean μ = eᶻ."""
+
+import numpy as np
+
+from .._kernels import kernels
+from .._types import EPSILON, LARGEST, Mask, Vector
+from .base import Loss, mean, refuse_targets
+
+
+class Poisson(Loss):
+    name = "poisson"
+
+    def kernel(self, outputs: int) -> kernels.Loss:
+        return kernels.Poisson(outputs)
+
+    def check_targets(self, y: Vector) -> int:
+        refuse_targets(y, (y < 0) | (y > LARGEST), f"lie in [0, {LARGEST:g}] for the Poisson loss")
+        return 1
+
+    def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
+        return np.log([mean(y, weights) or EPSILON])
+
+    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
+        return mean(y, weights) or 1.0
+
+    def recession(self, y: Vector, outputs: int) -> tuple[Mask, Mask]:
+        return y[:, None] == 0, np.zeros((len(y), 1), bool)
+
+    def resolution(self, y: Vector, weights: Vector | None) -> float:
+        """A score that is off by δ costs y·δ²/2."""
+        errors = 4 * EPSILON * (1 + np.abs(np.log(np.where(y > 0, y, 1))))
+        return kernels.dot(y if weights is None else weights * y, errors**2) / 2
