@@ -20,6 +20,7 @@ include "losses/squared.pxi"
 include "losses/poisson.pxi"
 include "losses/piecewise.pxi"
 include "losses/absolute.pxi"
+include "losses/quantile.pxi"
 
 include "penalties/penalty.pxi"
 include "penalties/elastic_net.pxi"

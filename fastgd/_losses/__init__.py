@@ -9,6 +9,7 @@ from .base import Loss
 from .logistic import Logistic
 from .multinomial import Multinomial
 from .poisson import Poisson
+from .quantile import Quantile
 from .squared import Squared
 
 LOSSES: dict[str, type[Loss]] = {
@@ -17,6 +18,7 @@ LOSSES: dict[str, type[Loss]] = {
     "squared": Squared,
     "absolute": Absolute,
     "poisson": Poisson,
+    "quantile": Quantile,
 }
 
 
