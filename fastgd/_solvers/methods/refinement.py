@@ -11,9 +11,11 @@ from ..._problem.linear import LinearProblem
 from ..._types import EPSILON, Vector
 from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates
 from ..certificate import certify
+from ..certificate.base import UNPROVEN
 
 MOST_IDLE = 5  # steps in a row that lower neither F nor the gap
 MOST_UNBOUNDED = 60  # the same while there is no gap, as when a saturated row must be driven out
+FAST = 16  # polishing goes on while each step cuts the gap by this factor
 NOISE = 4  # times the rounding of the scores, times the residuals: a change in F that means nothing
 
 
@@ -41,16 +43,22 @@ def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
         stepper = kernels.Stepper(problem.oracle(), x, problem.penalty.kernel)
         point = Point(x, stepper.value, stepper.gradient)
         certificate = certify(problem, point, goal.allowed(point.value), measure=True)
-        yield Iterate(x, point.value, certificate, steps, doubt=certificate.gap == np.inf)
         stepper.noise = NOISE * certificate.rounding * np.sqrt(2 * point.value)
         noise = max(stepper.noise, kernels.sum_error * point.value)
+        gains_digits = FAST * certificate.rounding**2 < certificate.gap < least_gap / FAST
+        goes_on = gains_digits and goal.remaining > 1 and goal.polishes(problem)
+        shown = UNPROVEN if goes_on else certificate
+        yield Iterate(x, point.value, shown, steps, doubt=certificate.gap == np.inf)
         idle = 0 if point.value < lowest - noise or certificate.gap < least_gap / 2 else idle + 1
         lowest, least_gap = min(lowest, point.value), min(least_gap, certificate.gap)
         most_idle = MOST_IDLE if certificate.gap < np.inf else MOST_UNBOUNDED
         if certificate.step is None or idle > most_idle:
-            return STALLED
+            break
         # A little further than the corner, so that rounding cannot leave the entry just short.
         length = min(1.0, problem.penalty.longest_step(x, certificate.step) * (1 + 4 * EPSILON))
         if not stepper.search(certificate.step, length, kernels.wolfe):
-            return STALLED
+            break
         x, steps = stepper.x, None  # type: ignore[assignment]
+    if shown is not certificate:
+        yield Iterate(x, point.value, certificate, NO_STEPS)
+    return STALLED
