@@ -10,6 +10,7 @@ import time
 import warnings
 from collections import Counter
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -22,7 +23,7 @@ QUIRKS = (
     "near-separation", "rare class", "rare columns", "sorted", "far", "outlier", "collinear",
     "twins", "nearly exact", "wild rows", "huge offsets", "bounds",
 )  # fmt: skip
-LOSSES = ("logistic", "logistic", "multinomial", "squared", "squared")
+LOSSES = ("logistic", "logistic", "multinomial", "squared", "squared", "poisson")
 EPSILON = np.finfo(float).eps
 
 
@@ -45,13 +46,27 @@ class Case:
         )
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            model = kind(**self.options).fit(X, self.y, weights, self.offset)
+            if self.loss == "poisson":
+                model = self.minimise(X, weights, **self.options)
+            else:
+                model = kind(**self.options).fit(X, self.y, weights, self.offset)
         return model, [w.category.__name__ for w in caught]
 
+    def minimise(self, X, weights, solver, tol, bounds=None, **options):
+        """For a loss that has no estimator."""
+        f = fg.Objective(X, self.y, self.loss, sample_weight=weights, offset=self.offset, **options)
+        first = int(options["fit_intercept"])
+        if bounds is not None:
+            bounds = np.r_[[-np.inf] * first, bounds[0]], np.r_[[np.inf] * first, bounds[1]]
+        result = fg.minimize(f, solver=solver, tol=tol, bounds=bounds)
+        return SimpleNamespace(
+            coef_=result.x[first:], intercept_=first * result.x[0], result_=result
+        )
 
-def draw(seed, most_rows=100_000):
+
+def draw(seed, most_rows=100_000, losses=LOSSES):
     rng = np.random.default_rng(seed)
-    loss = str(rng.choice(LOSSES))
+    loss = str(rng.choice(losses))
     n = int(np.exp(rng.uniform(np.log(20), np.log(most_rows))))
     d = int(np.exp(rng.uniform(0, np.log(min(2e6 / n, 40 if loss == "multinomial" else 200)))))
     quirks = [quirk for quirk in QUIRKS if rng.random() < 0.25]
@@ -70,6 +85,10 @@ def draw(seed, most_rows=100_000):
     if loss == "squared":
         y = z[:, 0] + rng.choice([0, 1e4])
         y += rng.normal(size=n) * (10 ** rng.uniform(-9, -3) if "nearly exact" in quirks else 1)
+    elif loss == "poisson":
+        level = rng.uniform(10, 25) if "nearly exact" in quirks else rng.uniform(-3, 3)
+        y = rng.poisson(np.exp(np.minimum(z[:, 0], 8) + level))
+        y[0] += 1
     else:
         z += rng.gumbel(size=z.shape)
         if "rare class" in quirks:
@@ -113,6 +132,8 @@ def _huge_offsets(rng, loss, y, classes):
     if loss == "squared":
         y += (offset := size * rng.normal(size=len(y)) ** rng.integers(2))
         return offset
+    if loss == "poisson":
+        return -size * some * (y == 0)
     ruled_out = -size * some[:, None] * (y[:, None] != np.arange(classes))
     return ruled_out if loss == "multinomial" else ruled_out[:, 1] - ruled_out[:, 0]
 
@@ -153,6 +174,9 @@ class Judge:
         z, y = self.scores(x), self.y
         if self.case.loss == "squared":
             rows = z[:, 0] ** 2 / 2
+        elif self.case.loss == "poisson":
+            t = z[:, 0] - np.log(np.longdouble(y + (y == 0)))
+            rows = np.where(y == 0, np.exp(t), y * (np.expm1(t) - t))
         elif self.case.loss == "logistic":
             rows = np.logaddexp(0, (1 - 2 * y) * z[:, 0])
         else:
@@ -164,7 +188,9 @@ class Judge:
         z, y, s = self.scores(x).astype(float), self.y, self.weights[:, None]
         if self.case.loss == "squared":
             return s * z, s[:, :, None]
-        if self.case.loss == "logistic":
+        if self.case.loss == "poisson":
+            slope, h = np.exp(z) - y[:, None], np.exp(z)[:, :, None]
+        elif self.case.loss == "logistic":
             sign = 1 - 2 * y[:, None]
             slope, h = sign * expit(sign * z), (expit(z) * expit(-z))[:, :, None]
         else:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy import optimize, sparse
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax, xlogy
 
 
 def wide_indices(X):
@@ -31,12 +31,14 @@ def problem(loss="logistic", n=200, d=6, seed=0, spread=2.0, density=0.7, classe
         y = (rng.random(n) < expit(z[:, 0] + 0.3)).astype(int)
     elif loss == "multinomial":
         y = (z + rng.gumbel(size=z.shape)).argmax(axis=1)
+    elif loss == "poisson":
+        y = rng.poisson(np.exp(z[:, 0] / 2 + 0.5))
     else:
         y = z[:, 0] + 2 + rng.standard_t(3, size=n)
     return Z * 10 ** rng.uniform(-spread, spread, d), y
 
 
-def losses(loss, z, y):
+def losses(loss, z, y, quantile=0.5):
     """Each row's loss and its derivative, for scores z of shape (n, outputs)."""
     if loss == "multinomial":
         hot = np.eye(z.shape[1])[y]
@@ -46,6 +48,11 @@ def losses(loss, z, y):
         return y * np.logaddexp(0, -z) + (1 - y) * np.logaddexp(0, z), (expit(z) - y)[:, None]
     if loss == "squared":
         return (z - y) ** 2 / 2, (z - y)[:, None]
+    if loss == "poisson":
+        return np.exp(z) - y * z + xlogy(y, y) - y, (np.exp(z) - y)[:, None]
+    if loss == "quantile":
+        slope = np.where(y > z, quantile, quantile - 1)
+        return slope * (y - z), -slope[:, None]
     return np.abs(z - y), np.sign(z - y)[:, None]
 
 

@@ -42,10 +42,19 @@ def test_converged_means_within_tol(seed):
     assert not hard.verdict(hard.draw(seed, most_rows=2000)).startswith("WRONG")
 
 
+def test_few_fits_give_up():
+    """Only twins may be beyond float64, and only if they differ by a few hundred roundings."""
+    cases = [hard.draw(seed, most_rows=500) for seed in range(300)]
+    verdicts = [(hard.verdict(case), "twins" in case.quirks) for case in cases]
+    gave_up = [has_twins for verdict, has_twins in verdicts if verdict.startswith("stopped")]
+    assert not [verdict for verdict, _ in verdicts if verdict.startswith("WRONG")]
+    assert gave_up.count(False) <= 2 and gave_up.count(True) <= 12
+
+
 @seeded
 @given(st.integers(0, 2**31))
 def test_a_path_is_within_tol_or_warns(seed):
-    case = hard.draw(seed, most_rows=1000)
+    case = hard.draw(seed, most_rows=1000, losses=("logistic", "multinomial", "squared"))
     kind = fg.LinearRegression if case.loss == "squared" else fg.LogisticRegression
     model, X = kind(**case.options | {"solver": "auto"}), LAYOUTS[case.layout](case.X)
     with warnings.catch_warnings(record=True) as caught:
