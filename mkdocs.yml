@@ -29,6 +29,7 @@ nav:
   - Any function: functions.md
   - Tables: tables.md
   - Large data: large-data.md
+  - The certificate: certificate.md
   - How it works: how-it-works.md
   - Benchmarks: benchmarks.md
   - Limits: limits.md

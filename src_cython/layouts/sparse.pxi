@@ -235,11 +235,11 @@ cdef class CompressedRows(Compressed):
         self, Tile* tile, Operation operation, Py_ssize_t outputs,
         const double* by_row, const double* by_column, Py_ssize_t ld,
     ) noexcept nogil:
-        cdef Py_ssize_t reach = self.stored_row(tile.start + tile.count - 1)
-        reach -= self.stored_row(tile.start)
+        cdef Py_ssize_t span = self.stored_row(tile.start + tile.count - 1)
+        span -= self.stored_row(tile.start)
         self.run(SparseJob(
             operation, <Span*>tile.space, tile.count, outputs, <double*>by_row, tile.ld,
-            <double*>by_column, ld, tile.squared, AHEAD if 0 < reach < 2 * tile.count else 0,
+            <double*>by_column, ld, tile.squared, AHEAD if 0 < span < 2 * tile.count else 0,
         ))
 
     cdef void scores(
