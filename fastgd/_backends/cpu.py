@@ -40,10 +40,8 @@ class CpuBackend(Backend):
         data, layout, loss = self.data, self.data.kernel, self.loss.kernel(self.outputs)
         self.n_rows, self.n_columns = layout.n_rows, layout.n_columns
         self.width, self.is_coupled = layout.n_columns + self.intercept, loss.coupled
-        self.schema, self.level_groups = (
-            data.schema or plain_schema(self.n_columns),
-            data.level_groups,
-        )
+        self.schema = data.schema or plain_schema(self.n_columns)
+        self.level_groups = data.level_groups
         self.targets = self.y, self.weights  # type: ignore[assignment]
         self.pass_cost, self.hessian_cost = costs.of_sums(self, layout.row_cost, layout.gram_cost)
         offset = None if self.offset is None else self.offset.ravel()

@@ -21,9 +21,8 @@ class Labels(NamedTuple):
     def totals(self) -> Vector:
         """The weight of each class."""
         if len(self.classes) != 2:
-            return np.bincount(self.y.astype(np.intp), self.weights, len(self.classes)).astype(
-                float
-            )
+            totals = np.bincount(self.y.astype(np.intp), self.weights, len(self.classes))
+            return totals.astype(float)
         weights = 1.0 if self.weights is None else self.weights
         return np.array([(weights * (1 - self.y)).sum(), (weights * self.y).sum()])
 

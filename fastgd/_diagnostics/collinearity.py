@@ -79,10 +79,8 @@ def _by_conjugate_gradients(backend: Backend, x: Vector, columns: Indices) -> Ve
         product = movable * rows.hessian_product(origin, centred(direction))
         if size <= enough or not (curvature := kernels.dot(direction, product)) > 0:
             break
-        weights, residual = (
-            weights + size / curvature * direction,
-            residual - size / curvature * product,
-        )
+        length = size / curvature
+        weights, residual = weights + length * direction, residual - length * product
         size, previous = kernels.dot(residual, residual), size
         direction = residual + size / previous * direction
     return x + centred(weights - movable * x)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -47,9 +47,8 @@ class Cone:
 
     @cached_property
     def leaders(self) -> Indices:
-        falls, rises = cast(
-            Any, self.backend.loss.recession(self.backend.targets[0], self.backend.outputs)
-        )
+        limits: Any = self.backend.loss.recession(self.backend.targets[0], self.backend.outputs)
+        falls, rises = limits
         if self.backend.outputs == 1:  # a score that may go neither way must lead 0, and 0 lead it
             return np.column_stack([~falls, rises]).astype(np.intp)
         return np.broadcast_to(rises.argmax(axis=1)[:, None], rises.shape)
@@ -202,11 +201,8 @@ class Cone:
     def weightiest(self, v: Matrix) -> Indices:
         """The columns of v, in falling order of their effect on the scores."""
         first = int(self.backend.intercept)
-        mean = (
-            self.plain.least_squares().moments(np.zeros(self.backend.width))[0]
-            / self.backend.n_rows
-        )
-        spread = np.sqrt(np.maximum(self.scale**2 - first * mean**2, 0))
+        totals = self.plain.least_squares().moments(np.zeros(self.backend.width))[0]
+        spread = np.sqrt(np.maximum(self.scale**2 - first * (totals / self.backend.n_rows) ** 2, 0))
         sizes = ((np.ptp(v, axis=0) if len(v) > 1 else np.abs(v[0])) * spread)[first:]
         return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
 

@@ -104,10 +104,8 @@ def _check_same_data(model: LinearModel, objective: Problem, x: Vector) -> Vecto
     """The objective's value is the data's fingerprint. Returns its gradient."""
     (_, value, gradient), fitted = objective.at(x), model.result_.value
     noise = RESOLUTIONS * objective.resolution()
-    if (
-        not abs(value - fitted)
-        <= kernels.value_noise * abs(fitted) + np.sqrt(noise * abs(fitted)) + noise
-    ):
+    allowed = kernels.value_noise * abs(fitted) + np.sqrt(noise * abs(fitted)) + noise
+    if not abs(value - fitted) <= allowed:
         if not np.isfinite(value):
             objective.check_values()
         raise _other_data(f"gives the objective {value:.12g} in place of {fitted:.12g}")

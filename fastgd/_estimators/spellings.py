@@ -28,9 +28,7 @@ def strength(
     alpha: Any, C: Any, penalty: Any, l1_ratio: Any, default: float
 ) -> tuple[float, float]:
     """alpha and l1_ratio."""
-    if (
-        isinstance(alpha, str) and alpha in L1_RATIOS and _is(penalty, UNSET)
-    ):  # penalty was once the first argument
+    if _is(alpha, *L1_RATIOS) and _is(penalty, UNSET):  # penalty was once the first argument
         alpha, penalty = None, alpha
     if C is not None and not _is(C, UNSET):
         if alpha is not None:

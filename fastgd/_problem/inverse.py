@@ -104,10 +104,8 @@ class Inverse:
         v = self._projected(pivots, amounts)
         for _ in range(MOST_PROJECTIONS):
             slope, curvature, squares, product = self.backend.along(self.x, v)
-            product, curvature = (
-                product + self.ridge * v,
-                curvature + kernels.dot(self.ridge * v, v),
-            )
+            product += self.ridge * v
+            curvature += kernels.dot(self.ridge * v, v)
             overlap, noise = self.solve(product), (2 * EPSILON * self.norm(v)) ** 2
             if kernels.dot(overlap, product) <= max(ORTHOGONAL * curvature, noise):
                 rounding = 16 * noise + (0 if self.ridge[pivots].any() else self._shift_rounding(v))

@@ -64,9 +64,7 @@ class Goal:
     recorded: int = 0  # entries of x that the history keeps
 
     def __post_init__(self) -> None:
-        self.is_exhaustive = (
-            self.tol == 0 and self.atol == 0
-        )  # run all iterations, whatever the gap
+        self.is_exhaustive = self.tol == 0 and self.atol == 0  # run on, whatever the gap
 
     def copy(self) -> "Goal":
         return Goal(self.tol, self.atol, self.max_iter, self.random_state, self.proof, self.sign)

@@ -93,6 +93,5 @@ def tune_step(
 def _diverged(result: Result) -> bool:
     """A short run may end before the solver is sure of it."""
     start = float(result.history.value[0])
-    return result.status is Status.DIVERGED or result.value - start > kernels.value_noise * abs(
-        start
-    )
+    has_risen = result.value - start > kernels.value_noise * abs(start)
+    return result.status is Status.DIVERGED or has_risen

@@ -42,7 +42,8 @@ cdef class DualStep:
         Cholesky factor=None, double margin=GRAM_ERROR,
     ):
         cdef Py_ssize_t n = penalty.size
-        self.penalty, self.shift, self.n, self.margin, self.arena = penalty, shift, n, margin, Arena()
+        self.penalty, self.shift, self.n, self.margin = penalty, shift, n, margin
+        self.arena = Arena()
         self.is_factored, self.factor = factor is not None, factor or Cholesky(n, threads)
         require_length("the factor", self.factor.capacity, n)
         self.solved = self.arena.doubles(11 * n)

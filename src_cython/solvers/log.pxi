@@ -17,7 +17,7 @@ cdef class Log:
     cdef double rows_per_pass, first_row, first_second
     cdef readonly double unit  # of F
 
-    def __init__(self, Tally tally not None, double rows_per_pass, double unit, Py_ssize_t recorded):
+    def __init__(self, Tally tally not None, double rows_per_pass, double unit, int recorded):
         self.tally, self.rows_per_pass, self.unit = tally, rows_per_pass, unit
         self.numbers, self.width = array("d"), 3 + recorded
         self.first_row, self.first_second = tally.rows, seconds_now()

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 cdef int MOST_PATH_STEPS = 30  # from a near guess; a fit that needs more is left to the driver
-cdef double MOST_FALL = 1e-4  # of the penalty; taking more off a Hessian's diagonal loses its digits
+cdef double MOST_FALL = 1e-4  # of the penalty; a larger cut costs a Hessian's diagonal its digits
 
 
 @cython.final

@@ -26,7 +26,7 @@ cdef class QuadraticModel:
     cdef Cholesky outer, face
     cdef Py_ssize_t n, free, m  # m = n − free variables remain
     cdef Py_ssize_t* order      # the free variables first
-    cdef Py_ssize_t* members    # of the face: the remaining variables that are off zero and the bounds
+    cdef Py_ssize_t* members    # of the face: the remaining variables off zero and the bounds
     cdef double* vector         # in `order`: the reduced gradient, and then the step
     # Of the remaining variables:
     cdef double* matrix

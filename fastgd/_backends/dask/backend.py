@@ -43,10 +43,8 @@ class DaskBackend(Backend):
         found, outputs, tasks = self.findings, self.outputs, len(self.partitions.sources)
         self.n_rows = sum(self.partitions.lengths or [])
         self.n_columns, self.offset_range = int(self.schema.widths.sum()), found.offset_range
-        self.width, self.is_coupled = (
-            self.n_columns + self.intercept,
-            self.loss.kernel(outputs).coupled,
-        )
+        self.width = self.n_columns + self.intercept
+        self.is_coupled = self.loss.kernel(outputs).coupled
         one_pass, hessian = costs.of_sums(self, *found.costs / self.n_rows)
         size = outputs * self.width
         self.pass_cost = one_pass + costs.of_round(tasks, size)

@@ -6,11 +6,8 @@ from ..._problem.base import Point, Problem
 from . import certify
 from .base import Certificate
 
-LEAST, MOST, BLIND = (
-    1e-3,
-    0.4,
-    0.1,
-)  # factors on `share` after a failure; the last if no gap is known
+# Factors on `share` after a failure. The last is for when no gap is known.
+LEAST, MOST, BLIND = 1e-3, 0.4, 0.1
 
 
 class Schedule:

@@ -103,10 +103,8 @@ def truncated_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
     point, residual = Point(stepper.x, stepper.value, stepper.gradient), LOOSEST
     yield Iterate(point.x, point.value)
     while True:
-        step, slope = (
-            truncated_step(problem, point, residual, np.inf).step,
-            problem.least_slope(point),
-        )
+        step = truncated_step(problem, point, residual, np.inf).step
+        slope = problem.least_slope(point)
         decrement = -kernels.dot(slope, step)
         moved = stepper.search(downhill(problem, point.x, slope, step), 1.0, np.inf)
         point = Point(stepper.x, stepper.value, stepper.gradient)

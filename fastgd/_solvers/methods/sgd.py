@@ -157,9 +157,8 @@ def _safe_step(problem: LinearProblem, plan: Plan) -> float:
         result = sample.hessian_product(origin, v)
         return (result - result[0] * centre) * root
 
-    shared = largest_eigenvalue(product, backend.width, POWER_ROUNDS) * min(
-        plan.batch / sample.n_rows, 1
-    )
+    share = min(plan.batch / sample.n_rows, 1)
+    shared = share * largest_eigenvalue(product, backend.width, POWER_ROUNDS)
     # A loss of bounded slope survives a row that the sample missed.
     own = _typical_length(sample if backend.loss.has_bounded_slope else plain, rate, centre)
     return 1 / ((own + shared) or 1.0)
@@ -180,11 +179,8 @@ class Epochs:
     def __init__(
         self, problem: LinearProblem, plan: Plan, x: Vector, mean: Vector, seen: float = 0
     ) -> None:
-        self.problem, self.plan, self.backend = (
-            problem,
-            plan,
-            in_memory(problem.backend, "SGD").by_rows(),
-        )
+        self.problem, self.plan = problem, plan
+        self.backend = in_memory(problem.backend, "SGD").by_rows()
         self.centred = np.flatnonzero(plan.centre)
         share = problem.penalty.scaled(1 / plan.penalised_rows)
         self.loop = kernels.StochasticDescent(
@@ -213,10 +209,8 @@ class Epochs:
         )
 
     def _move_intercepts(self, x: Vector, sign: int) -> Vector:
-        x, weights = x.copy(), self.problem.weights(x)[:, self.centred]
-        self.problem.blocks(x)[:, 0] += sign * (weights * self.plan.centre[self.centred]).sum(
-            axis=1
-        )
+        x, terms = x.copy(), (self.problem.weights(x) * self.plan.centre)[:, self.centred]
+        self.problem.blocks(x)[:, 0] += sign * terms.sum(axis=1)
         return x
 
 

@@ -54,13 +54,8 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
     yield Iterate(point.x, point.value)
     if not np.isfinite(point.gradient).all():
         problem.check_values()
-    ratio, chosen, accuracy, share, failures = (
-        violations(problem, x, point.gradient),
-        None,
-        ROUGH,
-        0.0,
-        0,
-    )
+    ratio = violations(problem, x, point.gradient)
+    chosen, accuracy, share, failures = None, ROUGH, 0.0, 0
     while failures <= MOST_TIGHTENINGS:
         if chosen is None or failures or (ratio[~chosen] > 1).any():
             wanted = choose_columns(problem, ratio, share)

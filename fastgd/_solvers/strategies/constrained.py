@@ -21,10 +21,7 @@ MOST_IDLE, MOST_STIFFENINGS = 7, 5
 LOOSEST, TIGHTEST = 1e-10, 1e-22  # the inner runs' tol
 AHEAD = 1e-4  # of the penalty that is left: the inner gap that leaves the next multipliers sharp
 ROUNDING = 1e-14  # of a constraint's terms
-LEAST_MISS, MOST_MISS = (
-    1e-13,
-    1e-6,
-)  # of those terms: what a feasible point may miss by, as tol asks
+LEAST_MISS, MOST_MISS = 1e-13, 1e-6  # of those terms: what a feasible point may miss by
 LEAST_SIZE = 1e-4  # of a constraint's units at the start: stands in for terms that are all zero
 NEARLY_MET, MET = 1e-7, 1e-9  # of those units: misses that are no sign of infeasibility
 LEAST_VALUE = 1e-6  # of F's change as x doubles: stands in for an F that is zero at the start
@@ -69,9 +66,8 @@ class Multipliers(Solver):
             sizes = np.abs(lagrangian.values(x)) + np.abs(lagrangian.jacobian(x)) @ np.abs(x)
             noise = 2 * inner_gap if inner.result.converged else 0.0
             goal.floor = max(floor, ROUNDING * np.abs(multipliers) @ sizes, noise)
-            limits = np.clip(goal.tol, LEAST_MISS, MOST_MISS) * np.maximum(
-                sizes, LEAST_SIZE * units
-            )
+            tol = np.clip(goal.tol, LEAST_MISS, MOST_MISS)
+            limits = tol * np.maximum(sizes, LEAST_SIZE * units)
             feasible = (np.abs(residuals) <= limits).all()
             certificate = under_constraints(inner_gap, multipliers, residuals)
             yield Iterate(x, value, certificate if feasible else UNPROVEN)

@@ -46,10 +46,8 @@ def _from_local_fits(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver
     yield (start := Iterate(x, value + penalty.value(x)))
     guesses = [x]
     if np.isfinite(matrix).all():
-        matrix, slope = (
-            problem.made_definite(matrix + np.diag(penalty.ridge)),
-            slope + penalty.ridge * x,
-        )
+        matrix = problem.made_definite(matrix + np.diag(penalty.ridge))
+        slope = slope + penalty.ridge * x
         step = kernels.QuadraticModel(penalty.kernel, problem.threads).step(matrix, slope, x)
         lengths = LENGTHS if fitted_rows < backend.n_rows / 2 else (1.0,)
         guesses = [penalty.project(x + length * step) for length in lengths]
@@ -68,9 +66,8 @@ def _local_model(
     """
     value, slope = part.value_gradient(x)
     is_large = part.n_rows >= ROWS_PER_COEFFICIENT * len(x) and part.total_weight > 0
-    if not (
-        is_large and np.abs(part.loss.start(*part.targets, part.outputs) - constant).max() < ALIKE
-    ):
+    own_constant = part.loss.start(*part.targets, part.outputs) if is_large else np.inf
+    if not np.abs(own_constant - constant).max() < ALIKE:
         return value, slope, part.hessian(x), 0
     problem = LinearProblem(part, penalty_per_row.scaled(part.n_rows))
     optimum = solve(problem, x, auto, rough_goal(len(x), part.n_rows)).x
