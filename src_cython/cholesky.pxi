@@ -119,7 +119,7 @@ cdef class Cholesky:
             pack_row(&panel, k - first, self.u + k * self.ld + corner, 1.0)
         add_gram(
             &panel, -1, self.u + corner * (self.ld + 1), self.ld,
-            self.threads if panel.columns > 128 else 1,
+            self.threads if panel.columns > 128 else 0,
         )
 
     cdef void forward(self, double* b, Py_ssize_t stop) noexcept nogil:

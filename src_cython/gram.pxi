@@ -1,6 +1,5 @@
 # C += ±AᵀA on a packed panel of rows, for Hessians and for Cholesky's trailing update.
 
-from cython.parallel cimport prange
 from libc.string cimport memset
 
 cdef enum:
@@ -17,6 +16,13 @@ cdef struct Panel:
     Py_ssize_t rows
     Py_ssize_t columns
     bint single  # float32: twice the speed, for a Hessian that only has to be near
+
+cdef struct GramUpdate:
+    const Panel* panel
+    Py_ssize_t strips
+    double sign
+    double* c
+    Py_ssize_t ldc
 
 
 cdef inline Py_ssize_t panel_size(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
@@ -122,19 +128,23 @@ cdef void gram_band(
         row += REGISTERS // 4
 
 
-cdef void add_gram_band(
-    const Panel* panel, Py_ssize_t end, double sign, double* c, Py_ssize_t ldc
-) noexcept nogil:
+cdef void add_gram_band(void* job, Py_ssize_t band, int thread) noexcept nogil:
+    cdef const GramUpdate* update = <const GramUpdate*>job
+    cdef const Panel* panel = update.panel
+    cdef Py_ssize_t end = update.strips - 3 * band, first = max(end - 3, 0)
     if panel.single:
-        gram_band(panel, <const vf*>panel.strips, max(end - 3, 0), end, sign, c, ldc)
+        gram_band(panel, <const vf*>panel.strips, first, end, update.sign, update.c, update.ldc)
     else:
-        gram_band(panel, <const vd*>panel.strips, max(end - 3, 0), end, sign, c, ldc)
+        gram_band(panel, <const vd*>panel.strips, first, end, update.sign, update.c, update.ldc)
 
 
 cdef void add_gram(
     Panel* panel, double sign, double* c, Py_ssize_t ldc, int threads
 ) noexcept nogil:
-    """The upper triangle of C += sign · AᵀA. Entries just below the diagonal change too."""
+    """The upper triangle of C += sign · AᵀA. Entries just below the diagonal change too.
+
+    `threads` is 0 for a product that is not to be shared out.
+    """
     cdef Py_ssize_t width = 2 * LANES if panel.single else LANES, band
     cdef Py_ssize_t strips = (panel.columns + width - 1) // width, bands = (strips + 2) // 3
     cdef Py_ssize_t read = round_up(panel.columns, REGISTERS // 4)  # a block may span strips
@@ -143,9 +153,9 @@ cdef void add_gram(
             panel.strips + strips * strip_size(panel), 0,
             8 * (read // width - strips) * strip_size(panel),
         )
-    if threads > 1:
-        for band in prange(bands, num_threads=threads, schedule="dynamic"):
-            add_gram_band(panel, strips - 3 * band, sign, c, ldc)
+    cdef GramUpdate update = GramUpdate(panel, strips, sign, c, ldc)
+    if threads:
+        run_tasks(add_gram_band, &update, bands, threads)
     else:
         for band in range(bands):
-            add_gram_band(panel, strips - 3 * band, sign, c, ldc)
+            add_gram_band(&update, band, 0)

@@ -2,6 +2,7 @@
 
 include "simd.pxi"
 include "runtime.pxi"
+include "threads.pxi"
 include "vector_math.pxi"
 include "lines.pxi"
 include "gram.pxi"

@@ -46,5 +46,5 @@ static inline int signal_raised(void) {
 }
 
 #define read_flag(p) __atomic_load_n(p, __ATOMIC_RELAXED)
-#define claim_flag(p) (!read_flag(p) && !__atomic_exchange_n(p, 1, __ATOMIC_RELAXED))
+#define take_number(p) __atomic_fetch_add(p, 1, __ATOMIC_RELAXED)
 #define raise_flag(p) __atomic_store_n(p, 1, __ATOMIC_RELAXED)

@@ -19,7 +19,7 @@ cdef extern from "runtime.h" nogil:
     double seconds_now()
     bint signal_raised()
     bint read_flag(const int* flag)
-    bint claim_flag(int* flag)
+    Py_ssize_t take_number(Py_ssize_t* counter)
     void raise_flag(int* flag)
 
 has_openmp = HAS_OPENMP

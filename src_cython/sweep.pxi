@@ -2,7 +2,6 @@
 # are added in order, so the bits do not depend on the number of threads.
 
 cimport cython
-from cython.parallel cimport parallel
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
@@ -165,7 +164,6 @@ cdef class Sweep:
     cdef Py_ssize_t n_sums, chunks, capacity, ld, space, work
     cdef double row_cost
     cdef int threads, tile_threads, stopped
-    cdef int* claimed  # a flag for each chunk, each on a cache line of its own
     cdef bint backwards
     cdef Watch watch
 
@@ -195,10 +193,9 @@ cdef class Sweep:
         while 2 * self.chunks <= affordable:
             self.chunks *= 2
         self.threads = min(rows.threads, self.chunks)
-        self.tile_threads = 1
+        self.tile_threads = 0
         if gram_cost and self.chunks == 1 and layout.n_columns >= 128:
             self.tile_threads = rows.threads  # a wide Gram product shares out its columns instead
-        self.claimed = <int*>self.arena.doubles(8 * self.chunks)
         self.sums = self.arena.doubles(self.chunks * (self.n_sums + APART))
         self.scratch = self.arena.doubles(self.threads * (self.space + self.work))
         return 0
@@ -251,29 +248,10 @@ cdef class Sweep:
         if thread == 0:
             self.watch = watch
 
-    cdef void take_chunks(self, int thread) noexcept nogil:
-        """A thread walks its own share, then helps the others from the far ends of theirs."""
-        cdef Py_ssize_t first, end, i, chunk
-        cdef int turn, owner
-        for turn in range(self.threads):
-            owner = (thread + turn) % self.threads
-            first = self.chunks * owner // self.threads
-            end = self.chunks * (owner + 1) // self.threads
-            for i in range(end - first):
-                chunk = end - 1 - i if self.backwards == (turn == 0) else first + i
-                if claim_flag(self.claimed + 16 * chunk):
-                    self.walk(chunk, thread)
-
     cdef int run(self) except -1 nogil:
         cdef Py_ssize_t chunk
         self.stopped = False
-        for chunk in range(self.chunks):
-            self.claimed[16 * chunk] = False
-        if self.threads == 1:
-            self.take_chunks(0)
-        else:
-            with parallel(num_threads=self.threads):
-                self.take_chunks(thread_number())
+        run_tasks(walk_chunk, <void*>self, self.chunks, self.rows.threads, self.backwards)
         self.backwards = not self.backwards  # what was read last is still in cache
         if self.stopped:
             return -1
@@ -291,3 +269,7 @@ cdef class Sweep:
         result = empty(self.rows.size)
         self.rows.unpack(packed, <double*>address_of(result))
         return result
+
+
+cdef void walk_chunk(void* sweep, Py_ssize_t chunk, int thread) noexcept nogil:
+    (<Sweep>sweep).walk(chunk, thread)

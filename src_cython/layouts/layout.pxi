@@ -6,7 +6,7 @@ cdef struct Tile:
     Py_ssize_t capacity  # the most rows in a tile of this sweep
     Py_ssize_t ld        # scores lie output by output, this far apart, padded to whole vectors
     bint squared         # open the tile with every entry squared
-    int threads          # that a Gram product may use
+    int threads          # that share a Gram product; 0 where the chunks are shared instead
     Lines lines
     double* space        # the layout's scratch
     double* work         # the sweep's scratch

@@ -11,9 +11,11 @@ cdef class Oracle:
     cdef object problem
     cdef Tally tally
     cdef readonly Py_ssize_t size
+    cdef int threads
 
     def __init__(self, problem):
         self.problem, self.size, self.tally = problem, problem.size, problem.tally
+        self.threads = problem.threads
 
     cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
         with gil:
@@ -24,6 +26,26 @@ cdef class Oracle:
         with gil:
             matrix = self.problem.newton_matrix(array_from(x, self.size))
             return copy_into(out, "the Hessian", matrix, self.size * self.size)
+
+
+cdef struct RidgeTerm:
+    const double* ridge
+    const double* x
+    double* gradient
+
+
+cdef void add_ridge_term(void* job, Py_ssize_t first, Py_ssize_t end, double* sums) noexcept nogil:
+    cdef RidgeTerm term = (<RidgeTerm*>job)[0]
+    cdef vd penalty = splat(0), slope, point
+    cdef Py_ssize_t v, j, rest
+    for v in range(vectors_in(end - first)):
+        j = first + v * LANES
+        rest = end - j
+        point = load_first(term.x + j, rest)
+        slope = load_first(term.ridge + j, rest) * point
+        penalty += slope * point
+        store_first(term.gradient + j, load_first(term.gradient + j, rest) + slope, rest)
+    sums[0] = total(penalty) / 2
 
 
 @cython.final
@@ -41,17 +63,9 @@ cdef class RowsOracle(Oracle):
         self.gradient, self.curvature, self.penalty = Gradient(rows), curvature, penalty
 
     cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
-        cdef const double* ridge = self.penalty.ridge
-        cdef vd penalty = splat(0), slope, point
-        cdef Py_ssize_t v, j, rest
+        cdef RidgeTerm term = RidgeTerm(self.penalty.ridge, x, gradient)
         self.gradient.evaluate(x, value, gradient)
-        for v in range(vectors_in(self.size)):
-            j, rest = v * LANES, self.size - v * LANES
-            point = load_first(x + j, rest)
-            slope = load_first(ridge + j, rest) * point
-            penalty += slope * point
-            store_first(gradient + j, load_first(gradient + j, rest) + slope, rest)
-        value[0] += total(penalty) / 2
+        value[0] += over_slices(add_ridge_term, &term, self.size, self.threads)
         return 0
 
     cdef int hessian(self, const double* x, double* out) except -1 nogil:
@@ -78,6 +92,7 @@ cdef class Standardised(Oracle):
         const double[::1] scale not None,
     ):
         self.original, self.size, self.tally = original, original.size, original.tally
+        self.threads = original.threads
         require_length("centre", centre.shape[0] * centre.shape[1], self.size)
         require_length("scale", scale.shape[0], self.size)
         self.centre, self.scale, self.x = centre, scale, np.empty(self.size)

@@ -17,6 +17,30 @@ cdef double LONGEST_SILENCE = 0.1  # seconds, after which a progress bar wants n
 wolfe = 0.9  # the usual constant of the curvature condition
 value_noise = VALUE_NOISE
 
+cdef struct Move:
+    const double* start
+    double* end
+    const double* vector  # a direction to move in, or a gradient to measure the move with
+    double length
+
+
+cdef void make_move(void* job, Py_ssize_t first, Py_ssize_t end, double* sums) noexcept nogil:
+    cdef Move move = (<Move*>job)[0]
+    cdef Py_ssize_t j
+    for j in range(first, end):
+        move.end[j] = move.start[j] + move.length * move.vector[j]
+
+
+cdef void slope_of_move(void* job, Py_ssize_t first, Py_ssize_t end, double* sums) noexcept nogil:
+    cdef Move move = (<Move*>job)[0]
+    cdef vd change = splat(0), step
+    cdef Py_ssize_t v, j
+    for v in range(vectors_in(end - first)):
+        j = first + v * LANES
+        step = load_first(move.end + j, end - j) - load_first(move.start + j, end - j)
+        change += load_first(move.vector + j, end - j) * step
+    sums[0] = total(change)
+
 
 cdef class Stepper:
     """Minimises oracle(x) plus the penalty's nonsmooth part. Subclasses define `step`."""
@@ -85,14 +109,9 @@ cdef class Stepper:
 
     cdef double linear_change(self, const double* g) noexcept nogil:
         """The change in F from here to the trial point, if the smooth part had gradient g."""
-        cdef Py_ssize_t v, j
-        cdef vd change = splat(0), start, end
-        for v in range(vectors_in(self.n)):
-            j = v * LANES
-            start = load_first(self.here + j, self.n - j)
-            end = load_first(self.trial + j, self.n - j)
-            change += load_first(g + j, self.n - j) * (end - start)
-        return total(change) + self.penalty.change(self.here, self.trial)
+        cdef Move move = Move(self.here, self.trial, g, 0)
+        cdef double change = over_slices(slope_of_move, &move, self.n, self.oracle.threads)
+        return change + self.penalty.change(self.here, self.trial)
 
     cdef double true_change(self, double at_start, double at_end) noexcept nogil:
         """The change in F. Where rounding would hide it, the trapezoid rule on the two slopes."""
@@ -101,9 +120,8 @@ cdef class Stepper:
         return (at_start + at_end) / 2 if fabs(change) < noise else change
 
     cdef void place_trial(self, double length, bint keep_signs) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(self.n):
-            self.trial[j] = self.here[j] + length * self.direction[j]
+        cdef Move move = Move(self.here, self.trial, self.direction, length)
+        over_slices(make_move, &move, self.n, self.oracle.threads)
         if keep_signs:
             self.penalty.keep_orthant(self.here, self.trial)
         self.penalty.prox(self.trial, 0)

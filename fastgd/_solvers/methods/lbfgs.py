@@ -86,7 +86,7 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
     estimate, failures = aim(), 0
     while failures < MOST_FAILURES:
         # A `Function` has no units, so its first step is at most 1 long.
-        is_blind = not is_linear and search.last is None
+        is_blind = not is_linear and not search.stepper.stored
         moved = search.advance(min(1.0, max(2 * estimate, TINY) ** -0.5) if is_blind else 1.0)
         estimate, failures = (aim(), 0) if moved else (estimate, failures + 1)
         point, has_scale = search.point, preconditioner.metric.has_scale

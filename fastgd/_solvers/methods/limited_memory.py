@@ -15,40 +15,37 @@ class LimitedMemory:
     """A point, and what the last steps to it have shown of the inverse Hessian."""
 
     def __init__(self, problem: Problem, x: Vector, depth: int = DEPTH) -> None:
-        self.problem, self.memory = problem, kernels.Memory(problem.size, depth)
-        self.stepper = kernels.Stepper(problem.oracle(), x, problem.penalty.kernel)
+        self.problem = problem
+        self.stepper = kernels.QuasiNewtonStepper(
+            problem.oracle(), x, problem.penalty.kernel, depth
+        )
         self.point = Point(self.stepper.x, self.stepper.value, self.stepper.gradient)
-        self.last: tuple[Vector, float] | None = None  # the change in the gradient, and s·y
 
     def aim(self, solve: Callable[[Vector], Vector], has_scale: bool = True) -> float:
         """Sets the direction −H⁻¹g, and returns the gap that it implies.
 
         `solve` applies a first guess at H⁻¹. One that has no scale gets that of the last step.
         """
-        slope, scale = self.problem.least_slope(self.point), 1.0
-        if self.last is not None and not has_scale:
-            change, curvature = self.last
+        stepper, slope, scale = self.stepper, self.problem.least_slope(self.point), 1.0
+        if stepper.stored and not has_scale:
+            change, curvature = stepper.last_pair
             scale = curvature / max(kernels.dot(change, solve(change)), TINY)
-        direction = -self.memory.apply(slope, lambda v: scale * solve(v))
-        self.direction = downhill(self.problem, self.point.x, slope, direction)
-        return -kernels.dot(slope, self.direction) / 2
+        along = stepper.second_loop(solve(stepper.first_loop(slope)), scale, slope)
+        if not self.problem.penalty.is_smooth:
+            stepper.aim = direction = downhill(self.problem, self.point.x, slope, stepper.aim)
+            along = kernels.dot(slope, direction)
+        return -along / 2
 
     def advance(self, length: float = 1.0, wolfe: float = kernels.wolfe) -> bool:
         """A line search along the direction. Returns whether it found a lower point."""
-        if not self.stepper.search(self.direction, length, wolfe):
-            return False
-        before = self.point
-        self.point = Point(self.stepper.x, self.stepper.value, self.stepper.gradient)
-        step, change = self.point.x - before.x, self.point.gradient - before.gradient
-        if not self.problem.penalty.is_smooth:
-            change *= step != 0
-        if (curvature := self.memory.remember(step, change)) > 0:
-            self.last = change, curvature
-        return True
+        x, _, gradient = self.point
+        end = self.stepper.step_from(x, gradient, length, wolfe, not self.problem.penalty.is_smooth)
+        if end is not None:
+            self.point = Point(end[0], self.stepper.value, end[1])
+        return end is not None
 
     def forget(self) -> None:
-        self.memory.clear()
-        self.last = None
+        self.stepper.forget()
 
 
 def downhill(problem: Problem, x: Vector, slope: Vector, direction: Vector) -> Vector:
