@@ -3,6 +3,7 @@
 cdef extern from *:
     """
     #ifdef __x86_64__
+    /* Every CPU with AVX2 also has F16C, which older compilers cannot ask about. */
     #define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     #define HAS_AVX512 (__builtin_cpu_supports("avx512f") && \
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))

@@ -2,12 +2,19 @@
 
 cimport cython
 from libc.math cimport hypot, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
 cdef enum:
     FACTOR_BLOCK = 64
+    SOLVE_BLOCK = 16  # rows of U that serve every right-hand side while they are in cache
+    SOLVED_TOGETHER = 5  # right-hand sides of a task
+
+cdef struct ManySolves:
+    void* factor
+    double* sides
+    Py_ssize_t count
 
 cdef double WEAK_PIVOT = 1e-10  # a smaller share of its diagonal entry is mostly rounding
 cdef double LEAST_PIVOT = 1e-290  # the squares that make a smaller one may have underflowed
@@ -34,13 +41,10 @@ cdef class Cholesky:
     def __init__(self, Py_ssize_t capacity, int threads):
         self.arena = Arena()
         self.capacity, self.threads = capacity, threads
-        self.resize(capacity)
+        self.size, self.ld = capacity, round_up(capacity, PANEL_PAD) + 8
         self.u = self.arena.doubles(self.ld * self.ld)
         self.diagonal = self.arena.doubles(capacity)
         self.strips = self.arena.doubles(panel_size(FACTOR_BLOCK, capacity))
-
-    cdef void resize(self, Py_ssize_t size) noexcept nogil:
-        self.size, self.ld = size, round_up(size, PANEL_PAD) + 8
 
     cdef int gather(
         self, const double* a, Py_ssize_t lda, const Py_ssize_t* order, Py_ssize_t size
@@ -49,10 +53,10 @@ cdef class Cholesky:
         cdef Py_ssize_t i, j
         cdef double* row
         cdef Watch watch = Watch(0, 0)
-        self.resize(size)
+        self.size = size
         for i in range(round_up(size, PANEL_PAD)):
             row = self.u + i * self.ld
-            memset(row, 0, 8 * self.ld)
+            memset(row, 0, 8 * (round_up(size, PANEL_PAD) + 8))
             if i < size and order == NULL:
                 memcpy(row + i, a + i * lda + i, 8 * (size - i))
             elif i < size:
@@ -143,22 +147,38 @@ cdef class Cholesky:
                 b[k] = 0
 
     cdef void remove(self, Py_ssize_t k) noexcept nogil:
-        """Drops variable k from a whole factor: rotations fold its row into those below."""
-        cdef double* gone = self.u + k * self.ld
+        """Drops variable k from a whole factor. Rotations fold its row into those below, which then
+        move up and to the left.
+        """
+        cdef double* gone = self.strips
         cdef double* row
-        cdef double length, cosine, sine, entry
-        cdef Py_ssize_t i, j
-        for i in range(k + 1, self.size):
-            row = self.u + i * self.ld
-            if row[i] == 0 or gone[i] == 0:
-                continue
-            length = hypot(row[i], gone[i])
-            cosine, sine = row[i] / length, gone[i] / length
-            for j in range(i, self.size):
-                entry = row[j]
-                row[j] = cosine * entry + sine * gone[j]
-                gone[j] = cosine * gone[j] - sine * entry
-        memset(gone + k, 0, 8 * (self.size - k))
+        cdef double* moved
+        cdef double length, cosine, sine
+        cdef Py_ssize_t i, j, size = self.size
+        memcpy(gone + k, self.u + k * self.ld + k, 8 * (size - k))
+        for i in range(k):
+            memmove(self.u + i * self.ld + k, self.u + i * self.ld + k + 1, 8 * (size - k - 1))
+        for i in range(k + 1, size):
+            row, moved, cosine, sine = self.u + i * self.ld, self.u + (i - 1) * self.ld - 1, 1, 0
+            if row[i] != 0:
+                length = hypot(row[i], gone[i])
+                cosine, sine = row[i] / length, gone[i] / length
+            for j in range(i, size):
+                moved[j] = cosine * row[j] + sine * gone[j]
+                gone[j] = cosine * gone[j] - sine * row[j]
+        self.size -= 1
+
+    cdef void append(self, double* column, double diagonal, double floor) noexcept nogil:
+        """Adds a last variable to a whole factor, given its entries of A. Overwrites `column`."""
+        cdef Py_ssize_t i, last = self.size
+        self.forward(column, last)
+        for i in range(last):
+            self.u[i * self.ld + last] = column[i]
+        cdef double pivot = diagonal - inner(column, column, last)
+        cdef bint is_kept = pivot > floor * diagonal and pivot > LEAST_PIVOT
+        self.u[last * self.ld + last] = sqrt(pivot) if is_kept else 0
+        self.least_pivot = min(self.least_pivot, pivot / diagonal) if is_kept else 0
+        self.size += 1
 
     def factor(self, const double[:, ::1] matrix, double floor, double margin=0):
         require_length("a row of the matrix", matrix.shape[1], self.capacity)
@@ -175,6 +195,59 @@ cdef class Cholesky:
             self.forward(&x[0], self.size)
             self.backward(&x[0], self.size)
         return solution
+
+    cdef Lines right_of_block(
+        self, Py_ssize_t first, Py_ssize_t end, const char** rows
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(first, end):
+            rows[k - first] = <const char*>(self.u + k * self.ld + end)
+        return Lines(rows, rows, end - first, self.size - end, False, 0)
+
+    cdef void solve_together(self, double* sides, Py_ssize_t count) noexcept nogil:
+        """`forward` and `backward` in blocks, for sides that lie end to end.
+
+        In between the sides have the opposite sign, so that the products can add.
+        """
+        cdef const char* rows[SOLVE_BLOCK]
+        cdef double sums[SOLVED_TOGETHER * SOLVE_BLOCK]
+        cdef Py_ssize_t n = self.size, blocks = (n + SOLVE_BLOCK - 1) // SOLVE_BLOCK
+        cdef Py_ssize_t block, first, end, side, k, j
+        cdef const double* row
+        cdef double* b
+        cdef double rest
+        cdef Lines lines
+        for block in range(blocks):
+            first, end = block * SOLVE_BLOCK, min((block + 1) * SOLVE_BLOCK, n)
+            for k in range(first, end):
+                row = self.u + k * self.ld
+                for side in range(count):
+                    b = sides + side * n
+                    b[k] = -b[k] / row[k] if row[k] != 0 else 0
+                    add_scaled(b + k + 1, b[k], row + k + 1, end - k - 1)
+            lines = self.right_of_block(first, end, rows)
+            axpys(&lines, count, sides + first, n, sides + end, n)
+        for block in range(blocks - 1, -1, -1):
+            first, end = block * SOLVE_BLOCK, min((block + 1) * SOLVE_BLOCK, n)
+            lines = self.right_of_block(first, end, rows)
+            memset(sums, 0, sizeof(sums))
+            dots(&lines, count, sides + end, n, sums, SOLVE_BLOCK)
+            for k in range(end - 1, first - 1, -1):
+                row = self.u + k * self.ld
+                for side in range(count):
+                    b = sides + side * n
+                    rest = sums[side * SOLVE_BLOCK + k - first]
+                    for j in range(end - 1, k, -1):
+                        rest += row[j] * b[j]
+                    b[k] = -(b[k] + rest) / row[k] if row[k] != 0 else 0
+
+    def solve_rows(self, double[:, ::1] sides not None):
+        """Replaces each row b by A⁻¹b."""
+        require_length("a side", sides.shape[1], self.size)
+        cdef ManySolves job = ManySolves(<void*>self, &sides[0, 0], sides.shape[0])
+        cdef Py_ssize_t tasks = (job.count + SOLVED_TOGETHER - 1) // SOLVED_TOGETHER
+        with nogil:
+            run_tasks(solve_some, &job, tasks, self.threads if self.size > 64 else 1)
 
     cdef int invert(self, double* root) except -1 nogil:
         cdef Py_ssize_t i, k
@@ -200,3 +273,11 @@ cdef class Cholesky:
 
     def dropped(self):
         return [k for k in range(self.size) if self.u[k * self.ld + k] == 0]
+
+
+cdef void solve_some(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef const ManySolves* many = <ManySolves*>job
+    cdef Py_ssize_t first = task * SOLVED_TOGETHER, n = (<Cholesky>many.factor).size
+    (<Cholesky>many.factor).solve_together(
+        many.sides + first * n, min(many.count - first, SOLVED_TOGETHER)
+    )

@@ -11,34 +11,34 @@ cdef class Gradient(Sweep):
 
     cdef double* x
 
-    def __init__(self, Rows rows not None):
+    def __init__(self, Rows rows not None, bint rough=False):
         rows.require_targets()
-        self.plan(rows, rows.packed_size + rows.outputs, 1)
+        self.rough = rough and rows.layout.has_rough
+        self.plan(rows, rows.outputs, 1, 1)
         self.x = self.new_packed()
 
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
         cdef Targets targets = self.rows.targets(tile)
         self.rows.scores(tile, self.x, tile.work)
-        self.rows.loss.residuals(&targets, tile.work, sums + self.rows.packed_size)
-        self.rows.accumulate(tile, tile.work, sums)
+        self.rows.loss.residuals(&targets, tile.work, sums)
+        self.add_product(tile, tile.work, sums)
 
     cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
         cdef Py_ssize_t k
         self.rows.pack(x, self.x)
         self.run()
-        self.rows.unpack(self.sums, gradient)
+        self.rows.unpack(self.product(), gradient)
         value[0] = 0
         for k in range(self.rows.outputs):
-            value[0] += self.sums[self.rows.packed_size + k]
+            value[0] += self.sums[k]
         return 0
 
 
-def value_gradient(Rows rows, x):
-    cdef Gradient sweep = Gradient(rows)
+def value_gradient(Rows rows, x, bint rough=False):
+    cdef Gradient sweep = Gradient(rows, rough)
     sweep.x = sweep.packed_copy(x)
     sweep.run_from_python()
-    value = sum([sweep.sums[rows.packed_size + k] for k in range(rows.outputs)])
-    return value, sweep.unpacked(sweep.sums)
+    return sum([sweep.sums[k] for k in range(rows.outputs)]), sweep.unpacked(sweep.product())
 
 
 @cython.final
@@ -50,7 +50,7 @@ cdef class Residuals(Sweep):
 
     def __init__(self, Rows rows not None):
         rows.require_targets()
-        self.plan(rows, rows.outputs, 1)
+        self.plan(rows, rows.outputs, 0, 1)
         self.x = self.new_packed()
 
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
@@ -71,6 +71,39 @@ def values(Rows rows, x):
     sweep.x = sweep.packed_copy(x)
     sweep.run_from_python()
     return [sweep.sums[k] for k in range(rows.outputs)]
+
+
+@cython.final
+@cython.internal
+cdef class ManyValues(Sweep):
+    """`rows` has the outputs of all points side by side."""
+
+    cdef double* x
+    cdef Loss loss
+
+    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Targets targets = self.rows.targets(tile)
+        cdef Py_ssize_t k = self.rows.outputs
+        self.rows.scores(tile, self.x, tile.work)
+        while k:  # backwards, since a loss may overwrite the line after its own
+            k -= self.loss.outputs
+            self.loss.residuals(&targets, tile.work + k * tile.ld, sums + k)
+
+
+def values_at(Rows rows, const double[:, ::1] points not None):
+    """The loss at each row of `points`, all in one pass."""
+    cdef ManyValues sweep = ManyValues()
+    cdef Py_ssize_t count = points.shape[0], outputs = count * rows.outputs
+    cdef Rows together = Rows(
+        rows.layout, Loss(outputs), rows._y, rows._weights, None, rows.intercept, rows.threads,
+        rows.tally,
+    )
+    together.require_targets()
+    together.offset, together.offset_step = rows.offset, rows.offset_step
+    sweep.plan(together, outputs, 0, 1)
+    sweep.x, sweep.loss = sweep.packed_copy(np.ravel(points)), rows.loss
+    sweep.run_from_python()
+    return array_from(sweep.sums, outputs).reshape(count, -1).sum(axis=1)
 
 
 def derivatives(Rows rows, x):
@@ -109,7 +142,7 @@ cdef class Prediction(Sweep):
 def predict(Rows rows, x, bint probabilities):
     """Scores or probabilities, a row for each row; and whether every score was finite."""
     cdef Prediction sweep = Prediction()
-    sweep.plan(rows, 1, 1)
+    sweep.plan(rows, 1, 0, 1)
     sweep.x, sweep.probabilities = sweep.packed_copy(x), probabilities
     sweep.width = max(rows.outputs, 2) if probabilities else rows.outputs
     result = np.empty((rows.layout.n_rows, sweep.width))
@@ -129,14 +162,14 @@ cdef class Transposed(Sweep):
         for k in range(outputs):
             for i in range(round_up(tile.count, LANES)):
                 tile.work[k * tile.ld + i] = r[i * outputs + k] if i < tile.count else 0
-        self.rows.accumulate(tile, tile.work, sums)
+        self.add_product(tile, tile.work, sums)
 
 
 def transposed_product(Rows rows, const double[::1] r):
     """[Σr, Xᵀr] for each output, from r given row by row."""
     require_length("r", r.shape[0], rows.layout.n_rows * rows.outputs)
     cdef Transposed sweep = Transposed()
-    sweep.plan(rows, rows.packed_size, 1)
+    sweep.plan(rows, 0, 1, 1)
     sweep.r = start_of(r)
     sweep.run_from_python()
-    return sweep.unpacked(sweep.sums)
+    return sweep.unpacked(sweep.product())

@@ -2,6 +2,8 @@
 
 from libc.string cimport memset
 
+import numpy as np
+
 cdef enum:
     PANEL_ROWS = 128
     PANEL_PAD = 16  # C's rows and columns come in multiples of this
@@ -159,3 +161,21 @@ cdef void add_gram(
     else:
         for band in range(bands):
             add_gram_band(&update, band, 0)
+
+
+def gram_of_rows(A, int threads):
+    """The upper triangle of AᵀA, with the same bits on any threads. The rest means nothing."""
+    cdef const double[:, ::1] rows = np.ascontiguousarray(A)
+    cdef Py_ssize_t n = rows.shape[1], side = round_up(n, PANEL_PAD) + 8, first = 0, i
+    cdef Arena arena = Arena()
+    cdef Panel panel = Panel(arena.doubles(panel_size(PANEL_ROWS, n)), 0, n, False)
+    result = np.zeros((side, side))
+    cdef double* out = <double*>address_of(result)
+    with nogil:
+        while first < rows.shape[0]:
+            panel.rows = min(rows.shape[0] - first, PANEL_ROWS)
+            for i in range(panel.rows):
+                pack_row(&panel, i, &rows[first + i, 0], 1.0)
+            add_gram(&panel, 1, out, side, threads)
+            first += PANEL_ROWS
+    return result[:n, :n]

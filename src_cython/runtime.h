@@ -1,6 +1,9 @@
 /* Threads, the clock and signals. Without OpenMP everything runs on the calling thread. */
 #include <Python.h>
 #include <time.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -28,6 +31,13 @@
 static inline void end_threads(void) {
 #if defined(_OPENMP) && !defined(__clang__) && __GNUC__ >= 9
     omp_pause_resource_all(omp_pause_hard);
+#endif
+}
+
+/* As NumPy does: a fresh block otherwise costs a page fault for every 4 kB. */
+static inline void ask_for_huge_pages(void *block, size_t size) {
+#ifdef MADV_HUGEPAGE
+    if (size >= 1 << 22) madvise((void *)(((uintptr_t)block | 4095) + 1), size - 4096, MADV_HUGEPAGE);
 #endif
 }
 

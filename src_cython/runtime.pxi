@@ -16,6 +16,7 @@ cdef extern from "runtime.h" nogil:
     int openmp_cores()
     bint openmp_binds()
     void end_threads()
+    void ask_for_huge_pages(void* block, size_t size)
     double seconds_now()
     bint signal_raised()
     bint read_flag(const int* flag)
@@ -56,6 +57,7 @@ cdef class Arena:
         if not 0 < count <= self.room:
             if not 0 <= count < 2.0 ** 56 or posix_memalign(<void**>&block, 64, 8 * size + 64):
                 raise MemoryError(f"fastgd could not allocate {8e-9 * count:.1f} GB to work in")
+            ask_for_huge_pages(block, 8 * size)
             block[0] = self.newest
             self.newest, self.spare, self.room = block, <double*>(<char*>block + 64), size
         size = (count + 7) // 8 * 8

@@ -23,7 +23,7 @@ cdef class Hessian(Sweep):
             blocks = rows.outputs * (rows.outputs + 1) // 2
         self.single, self.side = single, round_up(rows.layout.n_columns, PANEL_PAD) + 8
         self.block_size = self.side * self.side
-        self.plan(rows, blocks * self.block_size, 2, blocks * (rows.layout.gram_cost + 1))
+        self.plan(rows, blocks * self.block_size, 0, 2, blocks * (rows.layout.gram_cost + 1))
         self.x = self.new_packed()
 
     cdef inline Py_ssize_t last_partner(self, Py_ssize_t k) noexcept nogil:
@@ -97,9 +97,9 @@ cdef class Curved(Sweep):
     cdef double* x
     cdef double* v
 
-    cdef int begin(self, Rows rows, x, v, Py_ssize_t n_sums) except -1:
+    cdef int begin(self, Rows rows, x, v, Py_ssize_t own_sums, int products) except -1:
         rows.require_targets()
-        self.plan(rows, n_sums, 4)
+        self.plan(rows, own_sums, products, 4)
         self.x = self.packed_copy(x)
         self.v = NULL if v is None else self.packed_copy(v)
         return 0
@@ -133,14 +133,14 @@ cdef class Product(Curved):
         cdef double* t = tile.work + self.buffer_size()
         self.rows.changes(tile, self.v, t)
         self.rows.loss.multiply(&targets, tile.work, t)
-        self.rows.accumulate(tile, t, sums)
+        self.add_product(tile, t, sums)
 
 
 def hessian_product(Rows rows, x, v not None):
     cdef Product sweep = Product()
-    sweep.begin(rows, x, v, rows.packed_size)
+    sweep.begin(rows, x, v, 0, 1)
     sweep.run_from_python()
-    return sweep.unpacked(sweep.sums)
+    return sweep.unpacked(sweep.product())
 
 
 @cython.final
@@ -152,10 +152,10 @@ cdef class Directional(Curved):
         cdef double* slopes = tile.work + size
         cdef double* t = slopes + size
         cdef double* product = t + size
-        cdef double* own = sums + self.rows.packed_size + self.rows.head
+        cdef double* own = sums + self.rows.head
         self.rows.scores(tile, self.x, tile.work)
         memcpy(slopes, tile.work, 8 * size)
-        self.rows.loss.residuals(&targets, slopes, sums + self.rows.packed_size)
+        self.rows.loss.residuals(&targets, slopes, sums)
         self.rows.loss.prepare(&targets, tile.work)
         self.rows.changes(tile, self.v, t)
         memcpy(product, t, 8 * size)
@@ -165,7 +165,7 @@ cdef class Directional(Curved):
             own[1] += inner(t + k * tile.ld, product + k * tile.ld, tile.count)
             for i in range(k * tile.ld, k * tile.ld + tile.count):
                 own[2] += (t[i] * slopes[i]) * (t[i] * slopes[i])
-        self.rows.accumulate(tile, product, sums)
+        self.add_product(tile, product, sums)
 
 
 def along(Rows rows, x, v not None):
@@ -175,28 +175,46 @@ def along(Rows rows, x, v not None):
     already. That keeps twice the digits of the gradient or the Hessian.
     """
     cdef Directional sweep = Directional()
-    cdef Py_ssize_t own = rows.packed_size + rows.head
-    sweep.begin(rows, x, v, own + 3)
+    sweep.begin(rows, x, v, rows.head + 3, 1)
     sweep.run_from_python()
-    return sweep.sums[own], sweep.sums[own + 1], sweep.sums[own + 2], sweep.unpacked(sweep.sums)
+    cdef const double* own = sweep.sums + rows.head
+    return own[0], own[1], own[2], sweep.unpacked(sweep.product())
 
 
 @cython.final
 @cython.internal
 cdef class Moments(Curved):
+    cdef double* pooled  # NULL, or for each row the sum of its curvatures
+
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
         cdef double* h = self.diagonal(tile)
-        self.rows.accumulate(tile, h, sums)
-        self.square(tile)
-        self.rows.accumulate(tile, h, sums + self.rows.packed_size)
+        cdef Py_ssize_t k
+        self.add_product(tile, h, sums)
+        if self.pooled == NULL:
+            self.square(tile)
+            self.add_product(tile, h, sums, 1)
+            return
+        for k in range(self.rows.outputs):
+            add_scaled(self.pooled + tile.start, 1, h + k * tile.ld, tile.count)
 
 
 def moments(Rows rows, x):
     """Column statistics under each output's curvature h: [Σh, Σhx] and [Σh, Σhx²]."""
     cdef Moments sweep = Moments()
-    sweep.begin(rows, x, None, 2 * rows.packed_size)
+    sweep.begin(rows, x, None, 0, 2)
+    sweep.squares[1] = True
     sweep.run_from_python()
-    return sweep.unpacked(sweep.sums), sweep.unpacked(sweep.sums + rows.packed_size)
+    return sweep.unpacked(sweep.product(0)), sweep.unpacked(sweep.product(1))
+
+
+def pooled_curvature(Rows rows, x):
+    """Each row's curvature, summed over the outputs; and each output's [Σh, Σhx]."""
+    cdef Moments sweep = Moments()
+    sweep.begin(rows, x, None, 0, 1)
+    pooled = np.zeros(max(rows.layout.n_rows, 1))
+    sweep.pooled = <double*>address_of(pooled)
+    sweep.run_from_python()
+    return pooled[:rows.layout.n_rows], sweep.unpacked(sweep.product())
 
 
 @cython.final
@@ -222,7 +240,7 @@ cdef class Influence(Curved):
 def influence(Rows rows, x, linear not None, quadratic not None):
     """For each row, Σₖ Hᵢ[k, k] · (linear[k]·[1, xᵢ] + quadratic[k]·[0, xᵢ²])."""
     cdef Influence sweep = Influence()
-    sweep.begin(rows, x, linear, 1)
+    sweep.begin(rows, x, linear, 1, 0)
     result = np.zeros(rows.layout.n_rows)
     sweep.quadratic, sweep.out = sweep.packed_copy(quadratic), <double*>start_of(result)
     sweep.run_from_python()
@@ -232,20 +250,39 @@ def influence(Rows rows, x, linear not None, quadratic not None):
 @cython.final
 @cython.internal
 cdef class InterceptCurvature(Curved):
+    """The sums are the diagonal and then, for coupled outputs, the Gram matrix of their states."""
+
+    cdef Py_ssize_t side
+
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
-        cdef Targets targets = self.prepare(tile)
-        cdef double* h = tile.work + self.buffer_size()
-        cdef Py_ssize_t k, other, outputs = self.rows.outputs
+        cdef double* h = self.diagonal(tile)
+        cdef Targets targets = self.rows.targets(tile)
+        cdef Py_ssize_t k, v, outputs = self.rows.outputs
+        self.rows.add_sums(tile, h, sums)
+        if not self.side:
+            return
+        cdef const double** states = <const double**>(h + tile.ld)
+        cdef Panel panel = Panel(h + self.buffer_size(), tile.count, outputs, False)
+        for v in range(vectors_in(tile.count)):
+            store(h + v * LANES, vsqrt(weights_at(&targets, v * LANES)))
         for k in range(outputs):
-            for other in range(k, outputs if self.rows.loss.coupled else k + 1):
-                self.rows.loss.curvature(&targets, tile.work, k, other, h)
-                sums[k * outputs + other] += padded_sum(h, tile.count)
+            states[k] = tile.work + k * tile.ld
+        pack_columns(&panel, states, h)
+        add_gram(&panel, 1, sums + self.rows.head, self.side, 0)
 
 
 def intercept_hessian(Rows rows, x):
     """Σ Hᵢ, which is the Hessian's block for the intercepts."""
     cdef InterceptCurvature sweep = InterceptCurvature()
-    sweep.begin(rows, x, None, rows.outputs * rows.outputs)
+    cdef Py_ssize_t outputs = rows.outputs
+    cdef Py_ssize_t side = (round_up(outputs, PANEL_PAD) + 8) * rows.loss.coupled
+    rows.require_targets()
+    sweep.plan(rows, rows.head + side * side, 0, 3 + 2 * side // outputs, side * side / 45.0)
+    sweep.x, sweep.side = sweep.packed_copy(x), side
     sweep.run_from_python()
-    upper = array_from(sweep.sums, rows.outputs * rows.outputs).reshape(rows.outputs, -1)
-    return np.diag(upper.diagonal()) - np.triu(upper, 1) - np.triu(upper, 1).T
+    matrix = np.diag(array_from(sweep.sums, outputs))
+    if side:
+        gram = array_from(sweep.sums + rows.head, side * side).reshape(side, side)
+        upper = np.triu(gram[:outputs, :outputs], 1)
+        matrix -= upper + upper.T
+    return matrix

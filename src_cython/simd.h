@@ -37,7 +37,6 @@ VECTOR vd splat(double x) { return x - (vd){0}; }
 VECTOR vf splat_single(float x) { return x - (vf){0}; }
 VECTOR vd load_double(const double *p) { return *(const unaligned_vd *)p; }
 VECTOR void store(double *p, vd v) { *(unaligned_vd *)p = v; }
-VECTOR void store_single(float *p, vd v) { *(unaligned_vh *)p = __builtin_convertvector(v, vh); }
 /* Into the second-level cache: the first has too few miss buffers to keep memory busy.
    Without the empty statement, GCC deletes a function or a loop that only prefetches. */
 VECTOR void prefetch(const void *p) {
@@ -103,6 +102,30 @@ VECTOR vd if_less(vd a, vd b, vd yes, vd no) { return blend((vi)(a < b), yes, no
 VECTOR vd if_equal(vd a, vd b, vd yes, vd no) { return blend((vi)(a == b), yes, no); }
 #endif
 
+/* A vector of floats from 16-bit ones. */
+typedef uint16_t unaligned_halves __attribute__((vector_size(4 * LANES), aligned(1)));
+typedef uint32_t float_bits __attribute__((vector_size(8 * LANES)));
+VECTOR float_bits load_bits(const void *p) {
+#if LANES == 8
+    return (float_bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256(p));
+#else
+    return __builtin_convertvector(*(const unaligned_halves *)p, float_bits);
+#endif
+}
+VECTOR vf load_bfloats(const void *p) { return (vf)(load_bits(p) << 16); }
+VECTOR vf load_halves(const void *p) {
+#if LANES == 8
+    return _mm512_cvtph_ps(_mm256_loadu_si256(p));
+#elif LANES == 4
+    return _mm256_cvtph_ps(_mm_loadu_si128(p));
+#else
+    /* The product moves the exponent's bias from 15 to 127. An exponent of all ones stays so. */
+    float_bits bits = load_bits(p), size = (bits & 0x7fff) << 13;
+    float_bits not_finite = (float_bits)(size >= 0x7c00 << 13) & 0x7f800000;
+    return (vf)((float_bits)((vf)size * 0x1p112f) | not_finite | (bits & 0x8000) << 16);
+#endif
+}
+
 #define load(p) _Generic(*(p), float: load_float, double: load_double)(p)
 #define load_first(p, n) _Generic(*(p), float: load_first_float, double: load_first_double)(p, n)
 
@@ -125,10 +148,19 @@ VECTOR void add_totals(double *out, vd a, vd b, vd c, vd d) {
 }
 #endif
 
+/* GCC's own conversions work on half a vector at a time. */
+#if LANES == 8
 VECTOR vd widen(vf v, int half) {
-    union { vf whole; vh halves[2]; } parts = {v};
-    return __builtin_convertvector(parts.halves[half], vd);
+    return _mm512_cvtps_pd(half ? _mm512_extractf32x8_ps(v, 1) : _mm512_castps512_ps256(v));
 }
+#elif LANES == 4
+VECTOR vd widen(vf v, int half) {
+    return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(v, 1) : _mm256_castps256_ps128(v));
+}
+#else
+VECTOR vd widen(vf v, int half) { return (vd){v[2 * half], v[2 * half + 1]}; }
+#endif
+VECTOR void store_single(float *p, vd v) { *(unaligned_vh *)p = __builtin_convertvector(v, vh); }
 
 VECTOR vd vabs(vd v) { return (vd)((vi)v & INT64_MAX); }
 /* A NaN in `a` survives. */

@@ -13,6 +13,8 @@ cdef extern from "simd.h" nogil:
     vf splat_single(float x)
     vd load(const void* p)
     vd load_first(const void* p, Py_ssize_t n)
+    vf load_halves(const void* p)
+    vf load_bfloats(const void* p)
     vd ones_first(Py_ssize_t n)
     void store(double* p, vd v)
     void store_first(double* p, vd v, Py_ssize_t n)

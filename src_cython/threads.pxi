@@ -75,15 +75,18 @@ cdef void run_slice(void* job, Py_ssize_t task, int thread) noexcept nogil:
     cdef Py_ssize_t step = round_up(slices.length // slices.count + 1, CACHE_LINE)
     cdef double* sums = slices.sums + task * MOST_SLICE_SUMS
     memset(sums, 0, 8 * MOST_SLICE_SUMS)
-    slices.work(slices.job, task * step, min((task + 1) * step, slices.length), sums)
+    if task * step < slices.length:
+        slices.work(slices.job, task * step, min((task + 1) * step, slices.length), sums)
 
 
 cdef double over_slices(
-    Slice work, void* job, Py_ssize_t length, int threads, double* totals=NULL
+    Slice work, void* job, Py_ssize_t length, int threads, double* totals=NULL, Py_ssize_t width=1
 ) noexcept nogil:
-    """Covers vectors of this length. Returns the first sum, and writes all of them to `totals`."""
+    """Covers vectors of this length, whose entries are `width` numbers each. Returns the first sum,
+    and writes all of them to `totals`.
+    """
     cdef double sums[MOST_SLICES * MOST_SLICE_SUMS]
-    cdef Py_ssize_t i, count = min(length // LEAST_SLICE, MOST_SLICES)
+    cdef Py_ssize_t i, count = min(length * width // LEAST_SLICE, length // CACHE_LINE, MOST_SLICES)
     cdef Slices slices = Slices(work, job, length, count, &sums[0])
     if count > 1:
         run_tasks(run_slice, &slices, count, threads)

@@ -156,6 +156,10 @@ class Backend(ABC):
         whole[:, entries] = x, step, anchor
         return self.dual_point(whole[0], whole[1], whole[2], with_slopes=True)[2]
 
+    def can_take(self, columns: Indices) -> bool:
+        """Whether `take_columns` would keep to the limit on copies."""
+        return True
+
     def without_offsets(self) -> Self:
         """The same function, with the offsets taken from y where that can be done."""
         return self

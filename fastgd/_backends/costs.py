@@ -1,14 +1,13 @@
 """The cost model that picks among methods, in nanoseconds on one core of a reference machine.
 
 Only ratios matter. Nothing is timed at run time, so the same data always gets the same method.
-A layout states the cost of reading a row, and that of a row's outer product.
+A layout states the cost of reading a row, of each output, and of a row's outer product.
 """
 
 import math
 from typing import Any
 
 LOSS = 4  # of one score's loss and derivative
-NEXT_OUTPUT = 1 / 4  # of reading a row: what each output adds, once the row is in cache
 SINGLE_PRECISION = 0.6  # of a Gram matrix's cost in float64
 ITERATION = 5e4  # the Python in an iteration of L-BFGS
 UNNOTICED = 3e6  # a Newton iteration this cheap may go on to rounding level
@@ -17,10 +16,12 @@ DASK_ROUND, DASK_TASK, DASK_NUMBER = 1e8, 2e6, 20  # the last is of sending and 
 MOST_FACTORED = 4000  # coefficients; a solver that has a choice factors no larger matrix
 
 
-def of_sums(backend: Any, row_cost: float, gram_cost: float) -> tuple[float, float]:
+def of_sums(
+    backend: Any, row_cost: float, output_cost: float, gram_cost: float
+) -> tuple[float, float]:
     """Of a pass, and of a Hessian."""
     n_rows, outputs = backend.n_rows, backend.outputs
-    one_pass = n_rows * (row_cost + (NEXT_OUTPUT * row_cost + LOSS) * outputs)
+    one_pass = n_rows * (row_cost + (output_cost + LOSS) * outputs)
     blocks = outputs * (outputs + 1) / 2 if backend.is_coupled else outputs
     return one_pass, one_pass + n_rows * gram_cost * blocks
 
@@ -28,6 +29,11 @@ def of_sums(backend: Any, row_cost: float, gram_cost: float) -> tuple[float, flo
 def of_factor(size: int) -> float:
     """size³/3 operations at 20 a nanosecond, and 12 ns for copying and clearing each entry."""
     return size**2 * (size / 60 + 12) if size <= MOST_FACTORED else math.inf
+
+
+def of_solves(size: int, sides: int) -> float:
+    """With a factor, which is read twice from beyond the core's own cache."""
+    return size**2 * (0.3 + 0.05 * sides)
 
 
 def of_round(tasks: int, numbers: int) -> float:

@@ -18,6 +18,8 @@ from .._types import Indices, Matrix, Vector
 from . import costs
 from .base import Backend, Inputs, Request
 
+MOST_TOGETHER, MOST_WEIGHTS = 128, 2**20  # outputs and weights of the points in one pass
+
 
 @dataclass(eq=False)
 class CpuBackend(Backend):
@@ -43,7 +45,9 @@ class CpuBackend(Backend):
         self.schema = data.schema or plain_schema(self.n_columns)
         self.level_groups = data.level_groups
         self.targets = self.y, self.weights  # type: ignore[assignment]
-        self.pass_cost, self.hessian_cost = costs.of_sums(self, layout.row_cost, layout.gram_cost)
+        self.pass_cost, self.hessian_cost = costs.of_sums(
+            self, layout.row_cost, layout.output_cost, layout.gram_cost
+        )
         offset = None if self.offset is None else self.offset.ravel()
         self.rows = kernels.Rows(
             layout, loss, self.y, self.weights, offset, self.intercept, self.threads, self.tally
@@ -57,7 +61,7 @@ class CpuBackend(Backend):
 
     @classmethod
     def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, np.ndarray | None]:
-        data = as_data(inputs.X, request.penalised, request.penalty_factor)
+        data = as_data(inputs.X, request.penalised, request.penalty_factor, request.threads)
         n_rows, (reader, intercept, _, _, threads) = data.kernel.n_rows, request
         loss, y, weights, outputs, classes = reader.read(inputs.y, inputs.sample_weight, n_rows)
         offset = _checks.offsets(inputs.offset, n_rows, outputs)
@@ -144,6 +148,9 @@ class CpuBackend(Backend):
     def take_columns(self, columns: Indices) -> Self:
         return replace(self, data=self.data.take_columns(columns, self.threads))
 
+    def can_take(self, columns: Indices) -> bool:
+        return self.data.can_take(columns, self.threads)
+
     def oracle(self, problem: Any, second_order: bool) -> kernels.Oracle:
         if not second_order or self.outputs > 1:  # Python assembles the Hessian of many outputs
             return kernels.RowsOracle(problem, self.rows, problem.penalty.kernel)
@@ -158,6 +165,12 @@ class CpuBackend(Backend):
             self.check_values()
         return result
 
+    def values_at(self, points: Matrix) -> Vector:
+        """The value at each of many points, which share passes."""
+        count = max(min(MOST_TOGETHER // self.outputs, MOST_WEIGHTS // points.shape[1]), 1)
+        batches = np.split(np.ascontiguousarray(points), range(count, len(points), count))
+        return np.concatenate([kernels.values_at(self.rows, batch) for batch in batches])
+
     def derivatives(self, x: Vector) -> Matrix:
         """Each row's weight · ∂loss/∂score, a column for each output."""
         return kernels.derivatives(self.rows, x)
@@ -168,6 +181,14 @@ class CpuBackend(Backend):
 
     def influence(self, x: Vector, linear: Vector, quadratic: Vector) -> Vector:
         return kernels.influence(self.rows, x, linear, quadratic)
+
+    def pooled_curvature(self, x: Vector) -> tuple[Vector, Vector]:
+        """Each row's curvature, summed over the outputs; and each output's [Σh, Σhx]."""
+        return kernels.pooled_curvature(self.rows, x)
+
+    def with_bands(self) -> Self:
+        data = self.data.with_bands() if self.outputs > 1 else self.data
+        return self if data is self.data else replace(self, data=data)
 
     def weighted_squares(self, weights: Vector | None) -> Self:
         return replace(self, loss=Squared(), weights=weights, offset=None, outputs=1)

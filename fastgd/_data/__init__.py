@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .frames import Frame
 
 
-def as_data(X: Any, penalised: bool = True, penalty_factor: Any = None) -> Data:
+def as_data(X: Any, penalised: bool = True, penalty_factor: Any = None, threads: int = 1) -> Data:
     """X behind the `Data` interface. Its structure is checked here, its values in a pass.
 
     The penalty decides which of a table's categorical columns have a baseline.
@@ -29,7 +29,7 @@ def as_data(X: Any, penalised: bool = True, penalty_factor: Any = None) -> Data:
     if issparse(X):
         from .sparse import SparseData
 
-        return SparseData.checked(X)
+        return SparseData.checked(X, threads)
     return DenseData.checked(X)
 
 

@@ -23,6 +23,7 @@ class Data(ABC):
     kernel: kernels.Layout
     rows: Indices | None  # of the user's X, if these are only some
     schema: Schema | None = None  # for a table
+    is_sparse = False
     level_groups: Sequence[slice] = ()  # a categorical column's; a row has a 1 in one at most
 
     @property
@@ -39,7 +40,21 @@ class Data(ABC):
 
     @abstractmethod
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
-        """Some columns, given in rising order, packed for repeated passes."""
+        """Some columns, in rising order or in `packing_order`, packed for repeated passes."""
+
+    def can_take(self, columns: Indices, threads: int = 1) -> bool:
+        """Whether `take_columns` would keep to the limit on copies."""
+        return True
+
+    def packing_order(self, threads: int = 1) -> Indices | None:
+        """If `take_columns` would make passes faster: the columns that have entries, in the order
+        to give it.
+        """
+        return None
+
+    def with_bands(self) -> Data:
+        """The same matrix, in a form whose Xᵀr threads share by columns if that suits it."""
+        return self
 
     @abstractmethod
     def block(self, rows: Indices | slice) -> Matrix:
@@ -56,6 +71,10 @@ class Data(ABC):
     def by_rows(self) -> Data:
         """The same matrix in a layout that has Gram products and reads single rows."""
         return self
+
+    def by_columns(self) -> kernels.CompressedColumns | None:
+        """The same matrix in sparse columns, if it is sparse and a copy keeps to the limit."""
+        return None
 
     def row_blocks(self) -> Iterator[tuple[int, Matrix]]:
         step = max(BLOCK_VALUES // max(self.n_columns, 1), 1)

@@ -39,6 +39,9 @@ class DenseData(Data):
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             X = np.ma.filled(X.astype(float), np.nan)
         X = np.asarray(X)
+        if X.dtype.kind == "V" and X.dtype.name == "bfloat16":
+            require_matrix(X.shape)
+            return cls(X)
         if X.dtype.kind in "cmMV":
             kind = "Complex data" if X.dtype.kind == "c" else f"Data of type {X.dtype}"
             raise ValueError(f"{kind} not supported: X must hold real numbers.")
@@ -57,7 +60,7 @@ class DenseData(Data):
         columns = columns if self.columns is None else self.columns[columns]
         if len(self.X) * len(columns) * self.X.itemsize > max(PACKED_BYTES, self.X.nbytes // 16):
             return DenseData(self.X, self.rows, shift, columns)
-        packed = self.X.take(columns, axis=1) if self.X.flags.c_contiguous else self.X[:, columns]
+        packed = kernels.gather_columns(self.X, np.ascontiguousarray(columns, np.intp), threads)
         return DenseData(packed, self.rows, shift)
 
     def block(self, rows: Indices | slice) -> Matrix:

@@ -12,28 +12,44 @@ from .._types import Indices, Matrix, Vector
 from .base import Data, far_among, require_matrix
 
 PROBED_ROWS = 32
-WORTH_THREADS = 50_000  # entries, from which several threads copy columns faster than one
+FIXED_ROOM = 48e6  # bytes that packed copies may take, beyond half of X's
+FEWEST_PACKED = 100_000  # entries; with fewer, a pass costs less than the Python around it
+FEW_COLUMNS = 40_000  # are not worth counting, in the hope that many are empty
+CACHED_COLUMNS = 150_000  # with more, a core's own cache holds too few of the common ones
+ENTRIES_PER_COPY = 64  # a column; with fewer, a gradient for each chunk of rows costs too much
 
 
 class SparseData(Data):
-    """A checked CSR or CSC matrix with no duplicate entries, or some rows of a CSR one."""
+    """A checked CSR or CSC matrix with no duplicate entries, or some rows of a CSR one.
 
-    def __init__(self, X: Any, rows: Indices | None = None) -> None:
-        self.X, self.rows = X, rows
+    `ones` marks the rows of a packed copy whose values are all 1. `room` is the bytes that further
+    copies may take.
+    """
+
+    is_sparse = True
+
+    def __init__(
+        self, X: Any, rows: Indices | None = None, ones: Any = None, room: float | None = None
+    ) -> None:
+        self.X, self.rows, self.ones = X, rows, ones
+        self.entry_bytes = X.data.itemsize + X.indices.itemsize
+        self.room = FIXED_ROOM + len(X.data) * self.entry_bytes / 2 if room is None else room
         self._transposed: SparseData | None = None
+        self._counts: Indices | None = None
+        self._columns: kernels.CompressedColumns | None = None
         if X.format == "csr":
-            self.kernel = kernels.CompressedRows(X, rows)
+            self.kernel = kernels.CompressedRows(X, rows, ones)
         else:
             self.kernel = kernels.CompressedColumns(X)
 
     @classmethod
-    def checked(cls, X: Any) -> SparseData:
+    def checked(cls, X: Any, threads: int = 1) -> SparseData:
         require_matrix(X.shape)
         if X.dtype.kind == "c":
             raise ValueError("Complex data not supported: X must hold real numbers.")
         if X.format not in ("csr", "csc"):
             X = _to_csr(X)
-        return cls(_readable(X))
+        return cls(_readable(X, threads))
 
     def by_rows(self) -> SparseData:
         if self.X.format == "csr":
@@ -45,17 +61,72 @@ class SparseData(Data):
         return type(self), (self.X, self.rows)
 
     def take_rows(self, rows: Indices) -> Data:
-        return SparseData(self.by_rows().X, rows if self.rows is None else self.rows[rows])
+        rows = rows if self.rows is None else self.rows[rows]
+        return SparseData(self.by_rows().X, rows, self.ones, self.room)
+
+    def counts(self, threads: int = 1) -> Indices:
+        """The entries of each column."""
+        if self._counts is None and self.X.format == "csc":
+            self._counts = np.diff(self.X.indptr)
+        elif self._counts is None:
+            self._counts = kernels.column_counts(self.kernel, threads)
+        return self._counts
+
+    def _keeps_all(self, columns: Indices) -> bool:
+        """Whether a copy of these columns has every stored entry, and so can share their values."""
+        is_whole = self.X.format == "csr" and self.rows is None and self._counts is not None
+        return is_whole and self.counts()[columns].sum() == self.X.nnz
+
+    def can_take(self, columns: Indices, threads: int = 1) -> bool:
+        if self.X.nnz * self.entry_bytes <= self.room:
+            return True
+        entries = self.counts(threads)[columns].sum()
+        return entries * (4 if self._keeps_all(columns) else self.entry_bytes) <= self.room
 
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
-        X = self.X
-        if X.format == "csc" or X.nnz == 0:
-            return SparseData(X[:, columns].tocsr(), self.rows)
+        if self.X.format == "csc":
+            return SparseData(self.X[:, columns].tocsr())
         places = np.full(self.n_columns, -1, dtype=np.int32)
         places[columns] = np.arange(len(columns))
-        threads = threads if X.nnz > WORTH_THREADS else 1
-        arrays = kernels.kept_columns(X.data, X.indices, X.indptr.astype(np.intp), places, threads)
-        return SparseData(sparse.csr_array(arrays, shape=(X.shape[0], len(columns))), self.rows)
+        keeps_all = self._keeps_all(columns)
+        arrays, ones = kernels.kept_columns(self.kernel, places, keeps_all, threads)
+        packed = sparse.csr_array(arrays, shape=(self.n_rows, len(columns)))
+        room = self.room - packed.indices.nbytes - packed.data.nbytes * (not keeps_all)
+        part = SparseData(packed, None, ones, room)
+        part._counts = None if self._counts is None else self._counts[columns]
+        return part
+
+    def packing_order(self, threads: int = 1) -> Indices | None:
+        """The commonest columns come first, so that they share cache lines."""
+        X = self.X
+        if X.nnz + self.n_columns < FEWEST_PACKED or self.ones is not None:
+            return None
+        is_binary = (X.data[:: X.nnz // PROBED_ROWS + 1] == 1).sum() > PROBED_ROWS * 3 / 4
+        if self.n_columns <= FEW_COLUMNS and not is_binary and X.format == "csr":
+            return None
+        used = np.flatnonzero(counts := self.counts(threads))
+        is_full = self.n_columns / 2 < len(used) < CACHED_COLUMNS
+        if is_full and not is_binary and X.format == "csr":
+            return None
+        rarity = (-np.frexp(counts[used].astype(np.float32))[1]).astype(np.int8)
+        return used[np.argsort(rarity, kind="stable")]
+
+    def by_columns(self) -> kernels.CompressedColumns | None:
+        X = self.X
+        # A row selection is copied on the way, and coordinate descent makes scaled values.
+        needed = X.nnz * (8 + self.entry_bytes * (X.format == "csr") * (1 + (self.rows is not None)))
+        if self._columns is None and needed <= self.room and X.indices.dtype == np.int32:
+            self._columns = kernels.CompressedColumns((X if self.rows is None else X[self.rows]).tocsc())
+        return self._columns
+
+    def with_bands(self) -> Data:
+        X = self.X
+        is_wide = FEWEST_PACKED < X.nnz < ENTRIES_PER_COPY * self.n_columns
+        if X.format == "csc" or not is_wide or (columns := self.by_columns()) is None:
+            return self
+        banded = SparseData(X, self.rows, self.ones, self.room - X.nnz * self.entry_bytes)
+        banded.kernel = kernels.CompressedRows(X, self.rows, self.ones, columns)
+        return banded
 
     def block(self, rows: Indices | slice) -> Matrix:
         block = self.by_rows().X[rows if self.rows is None else self.rows[rows]]
@@ -105,7 +176,7 @@ def _to_csr(X: Any) -> Any:
     return X.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False).tocsr()
 
 
-def _readable(X: Any) -> Any:
+def _readable(X: Any, threads: int) -> Any:
     """X over the same arrays, if the kernels can read them; otherwise over mended copies."""
     by_row = X.format == "csr"
     lines, limit = X.shape if by_row else X.shape[::-1]
@@ -114,7 +185,7 @@ def _readable(X: Any) -> Any:
     indices = np.require(X.indices[: pointers[-1]], np.int64 if wide else np.int32, ["C", "A"])
     values = np.require(X.data[: pointers[-1]], "f4" if X.dtype == np.float32 else "f8", ["C", "A"])
 
-    outside, unordered = kernels.survey_indices(indices, pointers, limit)
+    outside, unordered = kernels.survey_indices(indices, pointers, limit, threads)
     if outside:
         entry = np.argmax((indices < 0) | (indices >= limit))
         line, other = ("row", "column") if by_row else ("column", "row")

@@ -14,7 +14,7 @@ from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Inputs
 from .._backends.cpu import CpuBackend, in_memory
-from .._types import Indices, Vector
+from .._types import Indices, Matrix, Vector
 from .base import AllOrNothing, LinearModel
 from .path import Progress, alpha_grid, trace, warn_of
 
@@ -59,7 +59,7 @@ class CrossValidated(LinearModel):
                     fold, score = backend.take_rows(train), self._scorer(X, judged, test)
                     for row, ratio in zip(scores, ratios, strict=True):
                         solutions = trace(self, fold, self.alphas_, ratio, failures, advance)
-                        row[:] = [score(x) for x in solutions]
+                        row[:] = score(solutions)
             warn_of(failures)
             best_ratio, best_alpha = self._choose()
             self.l1_ratio_, self.alpha_ = ratios[best_ratio], float(self.alphas_[best_alpha])
@@ -103,12 +103,12 @@ class CrossValidated(LinearModel):
             raise ValueError("cv gave no folds.")
         return folds
 
-    def _scorer(self, X: Any, judged: CpuBackend, test: Indices) -> Callable[[Vector], float]:
-        """Scores an x on the rows `test`."""
+    def _scorer(self, X: Any, judged: CpuBackend, test: Indices) -> Callable[[Matrix], Any]:
+        """Scores each of some x on the rows `test`."""
         held_out = judged.take_rows(test)
         if (factor := self._own_score(held_out)) is not None:
             total = held_out.total_weight
-            return lambda x: factor * held_out.values(x).sum() / total
+            return lambda points: factor * held_out.values_at(points) / total
         model, scorer = copy.copy(self), check_scoring(self, self.scoring)
         model._usual_offset = held_out.offset
         rows = _rows_of(X, test) if callable(self.scoring) else held_out.data
@@ -121,7 +121,7 @@ class CrossValidated(LinearModel):
             model._store_x(x, held_out)
             return scorer(model, rows, truth, **extra)
 
-        return score
+        return lambda points: [*map(score, points)]
 
     def _choose(self) -> tuple[int, int]:
         """The indices of the l1_ratio and the alpha. Ties go to the stronger penalty."""

@@ -102,6 +102,10 @@ class Problem(ABC):
         """v less what its classes have in common, which changes no probability."""
         return v
 
+    def centring(self, centre: Matrix) -> kernels.Centring:
+        """The change to variables whose columns have lost `centre`, and that `sum_to_zero`."""
+        return kernels.Centring(centre, None, self.threads)
+
     def from_user(self, x: Vector) -> Vector:
         return x
 

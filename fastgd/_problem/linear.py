@@ -26,7 +26,7 @@ class LinearProblem(Problem):
     """x has a block [b, w] for each output. X has lost `shift`, which the intercepts absorb."""
 
     convex = True
-    is_part = False  # made by `take_columns`
+    whole: LinearProblem | None = None  # what this is a part of
 
     def __init__(self, backend: Backend, penalty: Penalty, shift: Vector | None = None) -> None:
         self.backend, self.penalty, self.shift = backend, penalty, shift
@@ -75,6 +75,12 @@ class LinearProblem(Problem):
     def with_penalty(self, factor: float) -> LinearProblem:
         return LinearProblem(self.backend, self.penalty.scaled(factor), self.shift)
 
+    def on(self, backend: Backend) -> LinearProblem:
+        """The same problem, with its rows in another form."""
+        twin = LinearProblem(backend, self.penalty, self.shift)
+        twin.whole = self
+        return twin
+
     def take_columns(self, columns: Indices) -> tuple[LinearProblem, Indices]:
         """The problem with all other weights held at zero, and where its x lies in ours."""
         backend, shift = self.backend, None if self.shift is None else self.shift[columns]
@@ -82,7 +88,7 @@ class LinearProblem(Problem):
         if backend.outputs > 1:
             entries = (backend.width * np.arange(backend.outputs)[:, None] + entries).ravel()
         part = LinearProblem(backend.take_columns(columns), self.penalty.take(entries), shift)
-        part.is_part = True
+        part.whole = self
         return part, entries
 
     # Points.
@@ -132,6 +138,10 @@ class LinearProblem(Problem):
         return np.asarray(
             ~self.blocks(self.penalty.nonsmooth).any(axis=0) & self.backend.is_coupled
         )
+
+    def centring(self, centre: Matrix) -> kernels.Centring:
+        common = self.zero_sum_columns / self.backend.outputs if self.backend.is_coupled else None
+        return kernels.Centring(centre, common, self.threads)
 
     def sum_to_zero(self, v: Vector) -> Vector:
         if not self.backend.is_coupled:
@@ -206,6 +216,8 @@ class LinearProblem(Problem):
         return self.backend.loss.resolution(*self.backend.targets)
 
     def check_values(self, flat: bool = False) -> None:
+        if self.whole is not None:  # only it knows the user's rows and columns
+            return self.whole.check_values(flat)
         self.backend.check_values(refuse_tiny=flat and not self.weights(self.penalty.ridge).all())
 
     # Costs.

@@ -15,13 +15,17 @@ from .._kernels import kernels
 from .._problem.linear import LinearProblem
 from .._solvers.base import DEFAULT_TOL, Goal, Solver
 from .._solvers.driver import solve
+from .._solvers.methods.coordinate import suits_coordinates
 from .._solvers.strategies.auto import Auto
 from .._types import Indices, Matrix, Vector
 
 STRETCH = 15  # penalties on one working set
 SPARE = 16  # columns of a working set that are not yet in use, at least
-MOST_COLUMNS = 600  # a wider set's Newton step is never cheap, so it is not even packed
-MOST_PASSES = 15  # that a Newton step may cost, since its Hessian serves for several
+MOST_COLUMNS = 1500  # a wider set's Newton step is never cheap, so it is not even packed
+# The passes that a Newton step may cost, since its Hessian serves for several: on all columns, and
+# on a working set.
+MOST_PASSES, MOST_SET_PASSES = 15, 100
+GRAM_ROWS = 2  # for each coefficient; with fewer, a pass is as fast as a product with the Hessian
 MOST_DUALS = 2**22  # held at once
 MOST_AHEAD = 2  # times the last move: a guess that would go further stays where it is
 LIKELY = 0.8  # of alpha: a column whose critical alpha is larger will soon enter
@@ -65,7 +69,12 @@ class _Path:
             moves = np.diff(np.log(alphas))
             self.aheads[2:] = np.nan_to_num(moves[1:] / moves[:-1], posinf=0, neginf=0)
         self.aheads[(self.aheads > MOST_AHEAD) | (not unit.differentiable)] = 0
-        self.screens = unit.penalty.is_sparse and unit.newton_price > MOST_PASSES
+        # One Hessian serves a quadratic loss at every alpha.
+        most = max(MOST_PASSES, len(alphas) * _has_gram(unit))
+        self.is_cheap = unit.newton_cost < costs.UNNOTICED or unit.newton_price <= most
+        self.screens = unit.penalty.is_sparse and unit.newton_price > most
+        self.stepper: kernels.PathStepper | None = None
+        self.alpha = 0.0  # of the stepper's penalty
 
     def guess(self, extrapolates: bool) -> Vector:
         before, last = self.points[self.done : self.done + 2]
@@ -83,12 +92,14 @@ class _Path:
         if len(alphas) == 0:
             return 0
         if not self.screens:
-            return self._fit(unit, slice(None), alphas, None) if _is_cheap(unit) else 0
+            return self._fit(unit, slice(None), alphas, None) if self.is_cheap else 0
         columns = self._working_set(alphas[0])
-        if backend.outputs * len(columns) > MOST_COLUMNS:
+        if backend.outputs * len(columns) > MOST_COLUMNS or not backend.can_take(columns):
             return 0
         part, entries = unit.take_columns(columns)
-        if not _is_cheap(part):
+        most = np.inf if part.quadratic else MOST_SET_PASSES
+        most = MOST_PASSES if suits_coordinates(part) else most
+        if part.newton_cost > costs.UNNOTICED and part.newton_price > most:
             return 0
         duals = np.zeros((backend.n_rows, len(alphas), backend.outputs))
         count = self._fit(part, entries, alphas, duals)
@@ -112,21 +123,29 @@ class _Path:
         alphas: Vector,
         duals: Matrix | None,
     ) -> int:
-        done, moving = self.done, part.with_penalty(alphas[0])
-        points = np.empty((len(alphas) + 2, part.size))
+        done, points = self.done, np.empty((len(alphas) + 2, part.size))
         points[:2] = [part.sum_to_zero(x) for x in self.points[done : done + 2, entries]]
+        if self.stepper is None or self.screens:
+            self.stepper, self.alpha = self._new_stepper(part, alphas[0], points[1]), alphas[0]
+        factors = alphas / np.append(self.alpha, alphas[:-1])
+        count = self.stepper.follow(factors, self.aheads[done : done + len(alphas)], points, duals)
+        self.alpha = alphas[min(count, len(alphas) - 1)]
+        self.points[done + 2 : done + 2 + len(alphas)] = 0
+        self.points[done + 2 : done + 2 + count, entries] = points[2 : 2 + count]
+        return count
+
+    def _new_stepper(self, part: LinearProblem, alpha: float, x: Vector) -> kernels.PathStepper:
+        moving = part.with_penalty(alpha)
+        oracle = moving.oracle(second_order=True)
         stepper = kernels.PathStepper(
-            moving.oracle(second_order=True), points[1], moving.penalty.kernel, part.threads,
-            np.inf, part.quadratic, in_memory(part.backend, "A path").rows, part.shift,
+            kernels.GramOracle(oracle, x) if _has_gram(part) and not self.screens else oracle, x,
+            moving.penalty.kernel, part.threads, np.inf, part.quadratic,
+            in_memory(part.backend, "A path").rows, part.shift,
         )  # fmt: skip
         stepper.relative = self.goal.tol / (1 + self.goal.tol)
         is_small = part.newton_cost * POLISHED_FITS < costs.UNNOTICED
         stepper.polish = self.goal.tol <= DEFAULT_TOL and is_small
-        factors = np.append(1.0, alphas[1:] / alphas[:-1])
-        count = stepper.follow(factors, self.aheads[done : done + len(alphas)], points, duals)
-        self.points[done + 2 : done + 2 + len(alphas)] = 0
-        self.points[done + 2 : done + 2 + count, entries] = points[2 : 2 + count]
-        return count
+        return stepper
 
     def _count_complete(self, columns: Indices, alphas: Vector, duals: Matrix) -> int:
         """How many of the fits, from the first on, have dual points that hold for all columns."""
@@ -141,5 +160,5 @@ class _Path:
         return count
 
 
-def _is_cheap(problem: LinearProblem) -> bool:
-    return problem.newton_cost < costs.UNNOTICED or problem.newton_price <= MOST_PASSES
+def _has_gram(problem: LinearProblem) -> bool:
+    return problem.quadratic and problem.backend.n_rows >= GRAM_ROWS * problem.size

@@ -23,7 +23,7 @@ cdef class DualPoint(Curved):
 
     cdef int start(self, Rows rows, x, step, bint with_slopes) except -1:
         self.with_slopes, self.moves_weights = with_slopes, True
-        return self.begin(rows, x, step, GAP_SUMS + rows.head + with_slopes * rows.packed_size)
+        return self.begin(rows, x, step, GAP_SUMS + rows.head, with_slopes)
 
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
         cdef Targets targets = self.rows.targets(tile)
@@ -57,7 +57,7 @@ cdef class DualPoint(Curved):
             for i in range(tile.count if self.out != NULL else 0):
                 self.out[(tile.start + i) * self.stride + k] = u[k * tile.ld + i]
         if self.with_slopes:
-            self.rows.accumulate(tile, u, sums + GAP_SUMS + self.rows.head)
+            self.add_product(tile, u, sums)
 
     cdef inline double gap(self) noexcept nogil:
         cdef GapSums* sums = <GapSums*>self.sums
@@ -86,5 +86,5 @@ def dual_point(
         require_length("duals", duals.shape[0], rows.layout.n_rows * rows.outputs)
         sweep.out, sweep.stride = <double*>start_of(duals), rows.outputs
     sweep.run_from_python()
-    slopes = sweep.unpacked(sweep.sums + GAP_SUMS + rows.head) if with_slopes else None
+    slopes = sweep.unpacked(sweep.product()) if with_slopes else None
     return sweep.gap(), (<GapSums*>sweep.sums).saturated, slopes

@@ -21,6 +21,7 @@ cdef class DualStep:
     cdef Cholesky factor
     cdef bint is_factored  # on all entries, by the caller
     cdef double margin
+    cdef double drift  # how far the gradient was carried by the Hessian, in its diagonal's norm
     cdef const double[::1] shift
     cdef Py_ssize_t n, count
     cdef Py_ssize_t* members  # the first `count` are the solved entries
@@ -70,7 +71,7 @@ cdef class DualStep:
         for j in range(n):
             self.target[j] = x[j] + self.direction[j]
         self.penalty.prox(self.target, 0)
-        doubt += self.margin * scaled_norm(self.direction, self.lengths, n)
+        doubt += self.margin * (scaled_norm(self.direction, self.lengths, n) + self.drift)
         self.count, self.met_weak, self.penalty_gap = 0, False, INFINITY
         for face in range(MOST_FACES):
             if not self.add_entries(doubt, guess == NULL, face > 0) and face > 0:
@@ -147,7 +148,9 @@ cdef class DualStep:
             self.curvature += (slope[j] - g[j]) * self.direction[j]
         self.penalty_gap = self.penalty.gap(x, slope, self.error, value)
         self.rounding = rounding_of_scores(x, self.lengths, n, self.shift)
-        self.rounding += sqrt(2 * self.margin) * scaled_norm(self.direction, self.lengths, n)
+        self.rounding += sqrt(2 * self.margin) * (
+            scaled_norm(self.direction, self.lengths, n) + self.drift
+        )
 
     cpdef double gap(self, double loss_gap) noexcept nogil:
         """The whole gap, given the loss's share. For a quadratic loss that is curvature / 2."""

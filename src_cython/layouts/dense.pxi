@@ -1,115 +1,13 @@
 # Dense data by rows and by columns. Contiguous floats are read where they lie; anything else is
-# converted to float64 a tile at a time.
+# converted a tile at a time.
 
-from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-)
-from libc.string cimport memcpy
+from libc.math cimport fabs
 
 import numpy as np
 
 cdef enum:
-    FLOAT64, FLOAT32, FLOAT16, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
-    SWAPPED = 16  # added for the other byte order
     MOST_CACHED = 8192  # columns; with more, the cache cannot hold a column-major tile and the next
-
-_KINDS = ("f8", "f4", "f2", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")
-
-ctypedef fused stored:
-    double
-    float
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
-
-cdef struct Source:
-    const char* at
-    Py_ssize_t stride
-    int kind
-
-
-cdef int kind_of(array) except -1:
-    dtype = array.dtype
-    if dtype is FLOAT_TYPE:
-        return FLOAT64
-    return _KINDS.index(dtype.str[1:]) + (0 if dtype.isnative else SWAPPED)
-
-
-cdef inline bint is_direct(Source source) noexcept nogil:
-    cdef Py_ssize_t size = 8 if source.kind == FLOAT64 else 4
-    return source.kind <= FLOAT32 and source.stride == size and <size_t>source.at % size == 0
-
-
-cdef void read_as(
-    stored value, Source source, const Py_ssize_t* index, Py_ssize_t n, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i, size = sizeof(stored)
-    cdef const char* entry
-    cdef int byte
-    if index == NULL and source.stride == size and source.kind < SWAPPED:
-        for i in range(n):
-            memcpy(&value, source.at + i * size, size)
-            out[i] = <double>value
-        return
-    for i in range(n):
-        entry = source.at + (i if index == NULL else index[i]) * source.stride
-        if source.kind < SWAPPED:
-            memcpy(&value, entry, size)
-        else:
-            for byte in range(size):
-                (<char*>&value)[byte] = entry[size - 1 - byte]
-        out[i] = <double>value
-
-
-cdef inline double half_value(int32_t bits) noexcept nogil:
-    cdef int32_t exponent = (bits >> 10) & 31, fraction = bits & 1023
-    cdef int64_t power = <int64_t>(max(exponent, 1) - 25 + 1023) << 52
-    cdef double value
-    memcpy(&value, &power, 8)
-    value *= fraction + (1024 if exponent else 0)
-    if exponent == 31:
-        value = NAN if fraction else INFINITY
-    return -value if bits >> 15 else value
-
-
-cdef void read_line(
-    Source source, const Py_ssize_t* index, Py_ssize_t n, double* out
-) noexcept nogil:
-    """Converts the first n entries, or those that `index` lists."""
-    cdef int kind = source.kind % SWAPPED
-    cdef Py_ssize_t i
-    if kind == FLOAT64:
-        read_as[double](0, source, index, n, out)
-    elif kind == FLOAT32:
-        read_as[float](0, source, index, n, out)
-    elif kind == INT8:
-        read_as[int8_t](0, source, index, n, out)
-    elif kind == INT16:
-        read_as[int16_t](0, source, index, n, out)
-    elif kind == INT32:
-        read_as[int32_t](0, source, index, n, out)
-    elif kind == INT64:
-        read_as[int64_t](0, source, index, n, out)
-    elif kind == UINT8 or kind == BOOL:
-        read_as[uint8_t](0, source, index, n, out)
-    elif kind == UINT16 or kind == FLOAT16:
-        read_as[uint16_t](0, source, index, n, out)
-    elif kind == UINT32:
-        read_as[uint32_t](0, source, index, n, out)
-    else:
-        read_as[uint64_t](0, source, index, n, out)
-    if kind == FLOAT16:
-        for i in range(n):
-            out[i] = half_value(<int32_t>out[i])
-    elif kind == BOOL:
-        for i in range(n):
-            out[i] = min(out[i], 1.0)
+    MANY_OUTPUTS = 8    # from which a tile is made taller, so that the weights are read less often
 
 
 cdef class Dense(Layout):
@@ -124,7 +22,7 @@ cdef class Dense(Layout):
         if shift is not None:
             require_length("shift", shift.shape[0], n_columns)
         self._shift, self.shift = shift, start_of(shift)
-        self.row_cost = 0.5 * n_columns
+        self.row_cost, self.output_cost, self.has_rough = 0.5 * n_columns, 0.07 * n_columns, True
         self.gram_cost = n_columns * (n_columns / 45.0 + 1)
         return 0
 
@@ -135,6 +33,35 @@ cdef class Dense(Layout):
         cdef Py_ssize_t size = 2 * self.pointers_needed(capacity)
         size += round_up(capacity, 8) * round_up(self.n_columns, 8)
         return size + (panel_size(capacity, self.n_columns) if for_gram else 0)
+
+    cdef Py_ssize_t rough_space(self, Py_ssize_t capacity) noexcept nogil:
+        return single_size(capacity, self.n_columns)
+
+    cdef inline float* singles(self, Tile* tile) noexcept nogil:
+        """Where a rough tile has its lines in float32."""
+        return <float*>(tile.space + Dense.space_needed(self, tile.capacity, False))
+
+    cdef void take_dots(
+        self, Tile* tile, Py_ssize_t outputs, const double* v, Py_ssize_t ldv, double* out,
+        Py_ssize_t ldo,
+    ) noexcept nogil:
+        if tile.rough:
+            single_dots(&tile.lines, self.singles(tile), outputs, v, ldv, out, ldo)
+        else:
+            dots(&tile.lines, outputs, v, ldv, out, ldo)
+
+    cdef void take_axpys(
+        self, Tile* tile, Py_ssize_t outputs, const double* c, Py_ssize_t ldc, double* out,
+        Py_ssize_t ldo,
+    ) noexcept nogil:
+        if tile.rough:
+            single_axpys(&tile.lines, self.singles(tile), outputs, c, ldc, out, ldo)
+        else:
+            axpys(&tile.lines, outputs, c, ldc, out, ldo)
+
+    cdef inline void start_scores(self, Tile* tile) noexcept nogil:
+        if tile.rough:
+            pack_singles(&tile.lines, self.singles(tile))
 
     cdef double* start_lines(
         self, Tile* tile, Py_ssize_t count, Py_ssize_t length, bint single
@@ -184,6 +111,8 @@ cdef class RowMajor(Dense):
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
         cdef Py_ssize_t columns = max(self.n_columns, 1)
+        if outputs >= MANY_OUTPUTS:
+            return min(max(65536 // columns // 16 * 16, 16 if columns > 16384 else 32), 96)
         if columns > 4096:
             return 4 if outputs == 1 else 8
         return min(max(4096 // columns // 16 * 16, 16 if outputs == 1 else 32), 256)
@@ -191,8 +120,9 @@ cdef class RowMajor(Dense):
     cdef void open(self, Tile* tile) noexcept nogil:
         cdef bint direct = self.direct and not tile.squared
         cdef Py_ssize_t i, j, d = self.n_columns
+        cdef bint half = is_half(self.first_row) and self.shift == NULL and not tile.squared
         cdef double* copy = self.start_lines(
-            tile, tile.count, d, direct and self.first_row.kind == FLOAT32
+            tile, tile.count, d, half or direct and self.first_row.kind == FLOAT32
         )
         cdef const char** at = tile.lines.at
         cdef const char** ahead = tile.lines.ahead
@@ -211,26 +141,30 @@ cdef class RowMajor(Dense):
         if direct:
             return
         for i in range(count):
-            row.at = at[i]
+            row.at, at[i] = at[i], <const char*>copy
+            if half:
+                read_halves(row, d, <float*>copy)
+                copy += round_up(d, 16) // 2
+                continue
             read_line(row, NULL, d, copy)
             if self.shift != NULL:
                 add_scaled(copy, -1, self.shift, d)
             if tile.squared:
                 for j in range(d):
                     copy[j] *= copy[j]
-            at[i] = <const char*>copy
             copy += round_up(d, 8)
 
     cdef void scores(
         self, Tile* tile, Py_ssize_t outputs, const double* w, Py_ssize_t ld, double* z
     ) noexcept nogil:
-        dots(&tile.lines, outputs, w, ld, z, tile.ld)
+        self.start_scores(tile)
+        self.take_dots(tile, outputs, w, ld, z, tile.ld)
         fetch_second_halves(&tile.lines)
 
     cdef void accumulate(
         self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
     ) noexcept nogil:
-        axpys(&tile.lines, outputs, r, tile.ld, g, ld)
+        self.take_axpys(tile, outputs, r, tile.ld, g, ld)
 
     cdef void pack(self, Tile* tile, const double* factors, Panel* panel) noexcept nogil:
         cdef Py_ssize_t i
@@ -268,7 +202,9 @@ cdef class ColumnMajor(Dense):
                 self.columns[j].at += step
         self.all_single = rows is None and shift is None
         for j in range(self.n_columns):
-            self.all_single &= self.columns[j].kind == FLOAT32 and is_direct(self.columns[j])
+            self.all_single &= is_half(self.columns[j]) or (
+                self.columns[j].kind == FLOAT32 and is_direct(self.columns[j])
+            )
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
         if self.n_columns > MOST_CACHED:
@@ -291,6 +227,9 @@ cdef class ColumnMajor(Dense):
             tile.lines.ahead[j] = column.at + following * column.stride
             if index == NULL:
                 column.at += tile.start * column.stride
+            if single and is_half(column):
+                read_halves(column, count, <float*>copy)
+                column.at, copy = <const char*>copy, copy + round_up(count, 16) // 2
             if single or (
                 column.kind == FLOAT64 and is_direct(column)
                 and index == NULL and shift == 0 and not tile.squared
@@ -313,13 +252,14 @@ cdef class ColumnMajor(Dense):
     cdef void scores(
         self, Tile* tile, Py_ssize_t outputs, const double* w, Py_ssize_t ld, double* z
     ) noexcept nogil:
-        axpys(&tile.lines, outputs, w, ld, z, tile.ld)
+        self.start_scores(tile)
+        self.take_axpys(tile, outputs, w, ld, z, tile.ld)
         fetch_second_halves(&tile.lines)
 
     cdef void accumulate(
         self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
     ) noexcept nogil:
-        dots(&tile.lines, outputs, r, tile.ld, g, ld)
+        self.take_dots(tile, outputs, r, tile.ld, g, ld)
 
     cdef void pack(self, Tile* tile, const double* factors, Panel* panel) noexcept nogil:
         if tile.lines.single:
@@ -354,3 +294,47 @@ def binary_targets(labels):
         zeros += y[i] == 0
         ones += y[i] == 1
     return result if zeros and ones and zeros + ones == n else None
+
+
+cdef struct ColumnGather:
+    const char* source
+    Py_ssize_t row_stride
+    const Py_ssize_t* columns
+    Py_ssize_t count
+    bint single
+    char* out
+
+
+cdef inline void gather_row(const ColumnGather* job, const real* row, real* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(job.count):
+        out[j] = row[job.columns[j]]
+
+
+cdef void gather_rows(void* job, Py_ssize_t first, Py_ssize_t end, double* sums) noexcept nogil:
+    cdef ColumnGather own = (<ColumnGather*>job)[0]
+    cdef const char* row
+    cdef Py_ssize_t i
+    for i in range(first, end):
+        row = own.source + i * own.row_stride
+        if own.single:
+            gather_row(&own, <const float*>row, <float*>own.out + i * own.count)
+        else:
+            gather_row(&own, <const double*>row, <double*>own.out + i * own.count)
+
+
+def gather_columns(X, const Py_ssize_t[::1] columns not None, int threads):
+    """X[:, columns], on threads where X has contiguous rows of floats."""
+    cdef Source row = Source(address_of(X), X.strides[1], kind_of(X))
+    cdef Py_ssize_t count = columns.shape[0], n = len(X)
+    if count == 0 or not (is_direct(row) and X.flags.aligned):
+        return X[:, columns]
+    if not 0 <= np.min(columns) <= np.max(columns) < X.shape[1]:
+        raise IndexError("a column is out of range")
+    result = np.empty((n, count), X.dtype)
+    cdef ColumnGather job = ColumnGather(
+        row.at, X.strides[0], &columns[0], count, row.kind == FLOAT32, <char*>address_of(result)
+    )
+    with nogil:
+        over_slices(gather_rows, &job, n, threads, NULL, count)
+    return result

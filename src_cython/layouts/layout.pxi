@@ -6,6 +6,7 @@ cdef struct Tile:
     Py_ssize_t capacity  # the most rows in a tile of this sweep
     Py_ssize_t ld        # scores lie output by output, this far apart, padded to whole vectors
     bint squared         # open the tile with every entry squared
+    bint rough           # its products may be taken in float32
     int threads          # that share a Gram product; 0 where the chunks are shared instead
     Lines lines
     double* space        # the layout's scratch
@@ -22,6 +23,9 @@ cdef class Layout:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly double row_cost   # about the nanoseconds of one pass over a row, on one core
     cdef readonly double gram_cost  # the same for a row's outer product
+    cdef readonly double output_cost  # what each output adds to a row, once that is in cache
+    cdef readonly bint has_rough    # it takes the products of a rough tile faster
+    cdef bint has_bands             # `accumulate_band` is written
     cdef bint interleaved
     cdef const Py_ssize_t* slots    # where the layout keeps each column; NULL for in order
     cdef const Py_ssize_t[::1] _selection
@@ -47,6 +51,10 @@ cdef class Layout:
         """The size of `Tile.space`, in doubles."""
         return 0
 
+    cdef Py_ssize_t rough_space(self, Py_ssize_t capacity) noexcept nogil:
+        """What a rough tile needs beyond that."""
+        return 0
+
     cdef void open(self, Tile* tile) noexcept nogil:
         pass
 
@@ -59,6 +67,15 @@ cdef class Layout:
         self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
     ) noexcept nogil:
         """g[k] += Σᵢ r[k, i]·xᵢ."""
+
+    cdef void accumulate_band(
+        self, Py_ssize_t band, Py_ssize_t bands, bint squared, Py_ssize_t outputs, const double* r,
+        double* g, Py_ssize_t ld,
+    ) noexcept nogil:
+        """g[k] = Σᵢ r[i, k]·xᵢ over all rows, on one of `bands` runs of columns. It needs no tile.
+
+        Both r and g are interleaved.
+        """
 
     cdef void gram(
         self, Tile* tile, double* h, bint single, double* out, Py_ssize_t ld

@@ -1,170 +1,10 @@
-# CSR and CSC. Both are lists of compressed lines, so they share two loops, as the dense orders do.
+# CSR and CSC.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
-
-cdef extern from "Python.h":
-    const bint IS_LITTLE_ENDIAN "PY_LITTLE_ENDIAN"
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
 
 cdef enum:
-    AHEAD = 256  # entries that are being fetched
-
-ctypedef fused index_t:
-    int32_t
-    int64_t
-
-cdef enum Operation:
-    GATHER, SCATTER, OUTER
-
-cdef struct Span:
-    Py_ssize_t begin
-    Py_ssize_t end
-
-cdef struct SparseJob:
-    # Line t is entries spans[t]; it pairs with by_line[k * line_ld + t], and an entry of index j
-    # with by_index[j * index_ld + k].
-    Operation operation
-    const Span* spans
-    Py_ssize_t count
-    Py_ssize_t outputs
-    double* by_line
-    Py_ssize_t line_ld
-    double* by_index
-    Py_ssize_t index_ld
-    bint squared
-    Py_ssize_t ahead  # 0 where the entries after a line are not those of the next
-
-
-cdef inline double entry_value(double value, bint squared) noexcept nogil:
-    return value * value if squared else value
-
-
-cdef inline void read_eight(const index_t* indices, size_t* out) noexcept nogil:
-    """Loads bind these loops, so short indices come two at a time."""
-    cdef uint64_t pair
-    cdef int lane
-    for lane in range(0, 8, 2):
-        if index_t is int32_t and IS_LITTLE_ENDIAN:
-            memcpy(&pair, indices + lane, 8)
-            out[lane], out[lane + 1] = <uint32_t>pair, pair >> 32
-        else:
-            out[lane], out[lane + 1] = indices[lane], indices[lane + 1]
-
-
-cdef inline unrolled gather_one(
-    const SparseJob* job, const real* values, const index_t* indices, bint squared
-) noexcept nogil:
-    cdef const double* w = job.by_index
-    cdef double sums[4]
-    cdef size_t at[8]
-    cdef Py_ssize_t t, e, end, ahead = job.ahead
-    cdef int lane
-    for t in range(job.count):
-        e, end = job.spans[t].begin, job.spans[t].end
-        for lane in range(4):
-            sums[lane] = 0
-        while e + 8 <= end:
-            prefetch(values + e + ahead)
-            prefetch(indices + e + ahead)
-            read_eight(indices + e, at)
-            for lane in range(8):
-                sums[lane % 4] += entry_value(values[e + lane], squared) * w[at[lane]]
-            e += 8
-        while e < end:
-            sums[0] += entry_value(values[e], squared) * w[indices[e]]
-            e += 1
-        job.by_line[t] += (sums[0] + sums[1]) + (sums[2] + sums[3])
-
-
-cdef inline unrolled scatter_one(
-    const SparseJob* job, const real* values, const index_t* indices, bint squared
-) noexcept nogil:
-    cdef double* out = job.by_index
-    cdef double factor
-    cdef double sums[8]
-    cdef size_t at[8]
-    cdef Py_ssize_t t, e, end, ahead = job.ahead
-    cdef int lane
-    for t in range(job.count):
-        factor, e, end = job.by_line[t], job.spans[t].begin, job.spans[t].end
-        while e + 8 <= end:  # a line has no index twice, so all loads may go before the stores
-            prefetch(values + e + 4 * ahead)
-            read_eight(indices + e, at)
-            for lane in range(8):
-                sums[lane] = out[at[lane]] + factor * entry_value(values[e + lane], squared)
-            for lane in range(8):
-                out[at[lane]] = sums[lane]
-            e += 8
-        while e < end:
-            out[indices[e]] += factor * entry_value(values[e], squared)
-            e += 1
-
-
-cdef inline unrolled move_vectors(
-    const SparseJob* job, const real* values, const index_t* indices, Py_ssize_t first, int vectors
-) noexcept nogil:
-    """A gather or scatter for the outputs from `first` on that fill `vectors` vectors."""
-    cdef double lanes[2 * LANES]
-    cdef vd held[2]
-    cdef vd value
-    cdef double* cell
-    cdef Py_ssize_t t, e, k, ld = job.index_ld, live = min(job.outputs - first, vectors * LANES)
-    cdef double* by_line = job.by_line + first * job.line_ld
-    cdef double* by_index = job.by_index + first
-    cdef bint squared = job.squared
-    cdef int v
-    for t in range(job.count):
-        for k in range(vectors * LANES):
-            lanes[k] = by_line[k * job.line_ld + t] if k < live else 0
-        for v in range(vectors):
-            held[v] = load(lanes + v * LANES)
-        if job.operation == SCATTER:
-            for e in range(job.spans[t].begin, job.spans[t].end):
-                value, cell = splat(entry_value(values[e], squared)), by_index + indices[e] * ld
-                for v in range(vectors):
-                    store(cell + v * LANES, load(cell + v * LANES) + value * held[v])
-            continue
-        for e in range(job.spans[t].begin, job.spans[t].end):
-            value, cell = splat(entry_value(values[e], squared)), by_index + indices[e] * ld
-            for v in range(vectors):
-                held[v] += value * load(cell + v * LANES)
-        for v in range(vectors):
-            store(lanes + v * LANES, held[v])
-        for k in range(live):
-            by_line[k * job.line_ld + t] = lanes[k]
-
-
-cdef void add_outer_products(
-    const SparseJob* job, const real* values, const index_t* indices
-) noexcept nogil:
-    cdef Py_ssize_t t, a, b, low, high
-    cdef double factor
-    for t in range(job.count):
-        for a in range(job.spans[t].begin, job.spans[t].end):
-            factor = job.by_line[t] * values[a]
-            for b in range(a, job.spans[t].end):
-                low, high = min(indices[a], indices[b]), max(indices[a], indices[b])
-                job.by_index[low * job.index_ld + high] += factor * values[b]
-
-
-cdef void run_job(const SparseJob* job, const real* values, const index_t* indices) noexcept nogil:
-    cdef Py_ssize_t first = 0
-    if job.operation == OUTER:
-        add_outer_products(job, values, indices)
-    elif job.outputs > 1:
-        while job.outputs - first > LANES:
-            move_vectors(job, values, indices, first, 2)
-            first += 2 * LANES
-        if first < job.outputs:
-            move_vectors(job, values, indices, first, 1)
-    elif job.operation == GATHER and job.squared:
-        gather_one(job, values, indices, True)
-    elif job.operation == GATHER:
-        gather_one(job, values, indices, False)
-    elif job.squared:
-        scatter_one(job, values, indices, True)
-    else:
-        scatter_one(job, values, indices, False)
+    SHORT = 48  # entries; the end of a shorter row, if mispredicted, costs as much as the row
 
 
 cdef class Compressed(Layout):
@@ -174,6 +14,7 @@ cdef class Compressed(Layout):
     cdef const char* values
     cdef const char* indices
     cdef const char* pointers
+    cdef const uint8_t* ones  # NULL, or whether each line's values are all 1
     cdef bint single, long_indices, long_pointers
 
     cdef int describe(self, X, const Py_ssize_t[::1] rows) except -1:
@@ -184,7 +25,7 @@ cdef class Compressed(Layout):
         self.n_columns = X.shape[1]
         self.select(rows, X.shape[0])
         cdef double entries = X.indptr[len(X.indptr) - 1] / max(X.shape[0], 1)
-        self.row_cost = 1.6 * entries + 10
+        self.row_cost, self.output_cost = 1.6 * entries + 10, 0.4 * entries + 2
         self.gram_cost = entries * entries + self.row_cost
         return 0
 
@@ -198,9 +39,11 @@ cdef class Compressed(Layout):
             return (<const int64_t*>self.indices)[entry]
         return (<const int32_t*>self.indices)[entry]
 
-    cdef inline Span entries_of(self, Py_ssize_t i) noexcept nogil:
+    cdef inline Span entries_of(self, Py_ssize_t i, Py_ssize_t line=0) noexcept nogil:
         cdef Py_ssize_t row = self.stored_row(i)
-        return Span(self.pointer(row), self.pointer(row + 1))
+        return Span(
+            self.pointer(row), self.pointer(row + 1), line, self.ones != NULL and self.ones[row]
+        )
 
     cdef void run(self, SparseJob job) noexcept nogil:
         if self.single and self.long_indices:
@@ -211,51 +54,6 @@ cdef class Compressed(Layout):
             run_job(&job, <const double*>self.values, <const int64_t*>self.indices)
         else:
             run_job(&job, <const double*>self.values, <const int32_t*>self.indices)
-
-
-cdef class CompressedRows(Compressed):
-    """CSR with no duplicate entries. A row's indices may come in any order."""
-
-    def __init__(self, X, const Py_ssize_t[::1] rows=None):
-        self.describe(X, rows)
-        self.interleaved = True
-
-    cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
-        return min(max(<Py_ssize_t>(8192 / self.row_cost) // 8 * 8, 8), 256)
-
-    cdef Py_ssize_t space_needed(self, Py_ssize_t capacity, bint for_gram) noexcept nogil:
-        return 2 * capacity
-
-    cdef void open(self, Tile* tile) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(tile.count):
-            (<Span*>tile.space)[i] = self.entries_of(tile.start + i)
-
-    cdef inline void run_on(
-        self, Tile* tile, Operation operation, Py_ssize_t outputs,
-        const double* by_row, const double* by_column, Py_ssize_t ld,
-    ) noexcept nogil:
-        cdef Py_ssize_t span = self.stored_row(tile.start + tile.count - 1)
-        span -= self.stored_row(tile.start)
-        self.run(SparseJob(
-            operation, <Span*>tile.space, tile.count, outputs, <double*>by_row, tile.ld,
-            <double*>by_column, ld, tile.squared, AHEAD if 0 < span < 2 * tile.count else 0,
-        ))
-
-    cdef void scores(
-        self, Tile* tile, Py_ssize_t outputs, const double* w, Py_ssize_t ld, double* z
-    ) noexcept nogil:
-        self.run_on(tile, GATHER, outputs, z, w, ld)
-
-    cdef void accumulate(
-        self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
-    ) noexcept nogil:
-        self.run_on(tile, SCATTER, outputs, r, g, ld)
-
-    cdef void gram(
-        self, Tile* tile, double* h, bint single, double* out, Py_ssize_t ld
-    ) noexcept nogil:
-        self.run_on(tile, OUTER, 1, h, out, ld)
 
 
 cdef class CompressedColumns(Compressed):
@@ -270,7 +68,19 @@ cdef class CompressedColumns(Compressed):
         return round_up(<Py_ssize_t>min(rows, self.n_rows / 2.0 + 1), 8)
 
     cdef Py_ssize_t space_needed(self, Py_ssize_t capacity, bint for_gram) noexcept nogil:
-        return 2 * self.n_columns
+        return self.n_columns * sizeof(Span) // 8
+
+    cdef Py_ssize_t band_start(self, Py_ssize_t band, Py_ssize_t bands) noexcept nogil:
+        """Bands have about equal work, if a column costs as much as four entries more."""
+        cdef Py_ssize_t low = 0, high = self.n_columns, middle
+        cdef Py_ssize_t work = (self.pointer(high) + 4 * high) * band // bands
+        while low < high:
+            middle = (low + high) // 2
+            if self.pointer(middle) + 4 * middle < work:
+                low = middle + 1
+            else:
+                high = middle
+        return low
 
     cdef Py_ssize_t seek(self, Py_ssize_t low, Py_ssize_t high, Py_ssize_t row) noexcept nogil:
         """The first entry in low..high at or below `row`."""
@@ -290,7 +100,8 @@ cdef class CompressedColumns(Compressed):
         for j in range(self.n_columns):
             end = self.pointer(j + 1)
             begin = self.seek(self.pointer(j), end, tile.start)
-            (<Span*>tile.space)[j] = Span(begin, self.seek(begin, end, tile.start + tile.count))
+            end = self.seek(begin, end, tile.start + tile.count)
+            (<Span*>tile.space)[j] = Span(begin, end, j, False)
 
     cdef inline void run_on(
         self, Tile* tile, Operation operation, Py_ssize_t outputs,
@@ -299,8 +110,8 @@ cdef class CompressedColumns(Compressed):
         cdef Py_ssize_t k
         for k in range(outputs):
             self.run(SparseJob(
-                operation, <Span*>tile.space, self.n_columns, 1, <double*>by_column + k * ld, 0,
-                <double*>by_row + k * tile.ld - tile.start, 1, tile.squared, AHEAD,
+                operation, <Span*>tile.space, self.n_columns, 1, <double*>by_column + k * ld, 0, 1,
+                <double*>by_row + k * tile.ld - tile.start, 1, tile.squared, AHEAD // 8,
             ))
 
     cdef void scores(
@@ -312,3 +123,99 @@ cdef class CompressedColumns(Compressed):
         self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
     ) noexcept nogil:
         self.run_on(tile, GATHER, outputs, r, g, ld)
+
+
+cdef class CompressedRows(Compressed):
+    """CSR with no duplicate entries. A row's indices may come in any order.
+
+    `ones` marks the stored rows whose values are all 1. `columns` holds our rows again.
+    """
+
+    cdef const uint8_t[::1] _ones
+    cdef CompressedColumns columns
+
+    def __init__(
+        self, X, const Py_ssize_t[::1] rows=None, const uint8_t[::1] ones=None,
+        CompressedColumns columns=None,
+    ):
+        self.describe(X, rows)
+        self.interleaved, self.has_bands, self.columns = True, columns is not None, columns
+        if ones is not None and X.shape[0]:
+            require_length("ones", ones.shape[0], X.shape[0])
+            self._ones, self.ones = ones, &ones[0]
+        if columns is not None:
+            require_length("a row", columns.n_columns, self.n_columns)
+            require_length("a column", columns.n_rows, self.n_rows)
+
+    cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
+        return min(max(<Py_ssize_t>(8192 / self.row_cost) // 8 * 8, 8), 256)
+
+    cdef Py_ssize_t space_needed(self, Py_ssize_t capacity, bint for_gram) noexcept nogil:
+        return 2 * capacity * sizeof(Span) // 8
+
+    cdef void open(self, Tile* tile) noexcept nogil:
+        """Short rows are put in order of length, so that the processor foresees where each ends."""
+        cdef Span* spans = <Span*>tile.space
+        cdef Span* unsorted = spans + tile.capacity
+        cdef Py_ssize_t i, length, entries = 0, changes = 0, last = 0
+        cdef int starts[SHORT + 2]
+        if tile.squared:  # it is open already
+            return
+        for i in range(tile.count):
+            spans[i] = self.entries_of(tile.start + i, i)
+            length = spans[i].end - spans[i].begin
+            entries, changes, last = entries + length, changes + (length != last), length
+        if entries > SHORT * tile.count or changes < SHORT:
+            return
+        memset(starts, 0, sizeof(starts))
+        for i in range(tile.count):
+            unsorted[i] = spans[i]
+            starts[1 + min(spans[i].end - spans[i].begin, SHORT)] += 1
+        for i in range(SHORT):
+            starts[i + 1] += starts[i]
+        for i in range(tile.count):
+            length = min(unsorted[i].end - unsorted[i].begin, SHORT)
+            spans[starts[length]] = unsorted[i]
+            starts[length] += 1
+
+    cdef inline void run_on(
+        self, Tile* tile, Operation operation, Py_ssize_t outputs,
+        const double* by_row, const double* by_column, Py_ssize_t ld,
+    ) noexcept nogil:
+        cdef Py_ssize_t span = self.stored_row(tile.start + tile.count - 1)
+        span -= self.stored_row(tile.start)
+        self.run(SparseJob(
+            operation, <Span*>tile.space, tile.count, outputs, <double*>by_row, tile.ld, 1,
+            <double*>by_column, ld, tile.squared, AHEAD if 0 < span < 2 * tile.count else 0,
+        ))
+
+    cdef void scores(
+        self, Tile* tile, Py_ssize_t outputs, const double* w, Py_ssize_t ld, double* z
+    ) noexcept nogil:
+        self.run_on(tile, GATHER, outputs, z, w, ld)
+
+    cdef void accumulate(
+        self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
+    ) noexcept nogil:
+        self.run_on(tile, SCATTER, outputs, r, g, ld)
+
+    cdef void accumulate_band(
+        self, Py_ssize_t band, Py_ssize_t bands, bint squared, Py_ssize_t outputs, const double* r,
+        double* g, Py_ssize_t ld,
+    ) noexcept nogil:
+        cdef Span spans[SHORT]
+        cdef Py_ssize_t first = self.columns.band_start(band, bands), count, j
+        cdef Py_ssize_t end = self.columns.band_start(band + 1, bands)
+        while first < end:
+            count = min(end - first, SHORT)
+            for j in range(count):
+                spans[j] = self.columns.entries_of(first + j, j)
+            self.columns.run(SparseJob(
+                GATHER, &spans[0], count, outputs, g + first * ld, 1, ld, <double*>r, ld, squared, 0
+            ))
+            first += count
+
+    cdef void gram(
+        self, Tile* tile, double* h, bint single, double* out, Py_ssize_t ld
+    ) noexcept nogil:
+        self.run_on(tile, OUTER, 1, h, out, ld)

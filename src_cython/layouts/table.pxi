@@ -61,6 +61,7 @@ cdef class Table(Layout):
         if self.n_columns:
             self.slots = &slots[0]
         self.row_cost = numbers.row_cost + 2 * self.n_groups
+        self.output_cost = numbers.output_cost + self.n_groups
         self.gram_cost = numbers.gram_cost + self.n_groups * (numbers.n_columns + self.n_groups)
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:

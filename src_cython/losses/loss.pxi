@@ -37,7 +37,7 @@ cdef class Loss:
     """
 
     cdef readonly Py_ssize_t outputs
-    cdef readonly bint coupled  # Hᵢ has entries off its diagonal, all negative
+    cdef readonly bint coupled  # off its diagonal, Hᵢ[k, l] = −weight·state[k]·state[l]
 
     def __init__(self, Py_ssize_t outputs=1):
         self.outputs = outputs

@@ -14,6 +14,7 @@ cdef class NewtonStepper(Stepper):
     cdef double* anchor  # where the Hessian was taken
     cdef double wolfe
     cdef bint quadratic, has_matrix
+    cdef bint is_loaded  # the model has the matrix
     cdef bint stale  # the last step's Hessian was not that of its start
     cdef public bint reuse  # keep a Hessian for as long as each step with it gains much
     cdef public bint polish  # go on to rounding level, for as long as the decrement falls fast
@@ -38,11 +39,16 @@ cdef class NewtonStepper(Stepper):
         if not self.has_matrix:
             memcpy(self.anchor, self.here, 8 * self.n)
             self.oracle.hessian(self.here, self.matrix)
-            self.has_matrix = True
+            self.has_matrix, self.is_loaded = True, False
         for j in range(self.n):
             if not isfinite(self.matrix[j * (self.n + 1)]):
                 return False
-        self.model.solve(self.matrix, self.slope, self.here, self.threshold(), self.direction)
+        if not self.is_loaded:
+            self.model.load(self.matrix)
+            self.is_loaded = True
+        self.model.solve(
+            self.slope, self.here, self.threshold(), not self.quadratic, self.direction
+        )
         self.place_trial(1, False)
         self.decrement = fabs(self.linear_change(self.slope))
         return True

@@ -11,6 +11,7 @@ cdef class Oracle:
     cdef object problem
     cdef Tally tally
     cdef readonly Py_ssize_t size
+    cdef readonly bint is_rough  # values and gradients have only the digits of float32
     cdef int threads
 
     def __init__(self, problem):
@@ -26,6 +27,9 @@ cdef class Oracle:
         with gil:
             matrix = self.problem.newton_matrix(array_from(x, self.size))
             return copy_into(out, "the Hessian", matrix, self.size * self.size)
+
+    def allow_rough(self, bint allowed):
+        """Lets it work in float32, if that is faster."""
 
 
 cdef struct RidgeTerm:
@@ -61,6 +65,10 @@ cdef class RowsOracle(Oracle):
         require_length("the penalty", penalty.size, self.size)
         require_length("x", self.size, rows.size)
         self.gradient, self.curvature, self.penalty = Gradient(rows), curvature, penalty
+
+    def allow_rough(self, bint allowed):
+        self.gradient = Gradient(self.gradient.rows, allowed)
+        self.is_rough = self.gradient.rough
 
     cdef int evaluate(self, const double* x, double* value, double* gradient) except -1 nogil:
         cdef RidgeTerm term = RidgeTerm(self.penalty.ridge, x, gradient)

@@ -16,6 +16,7 @@ cdef class PathStepper(NewtonStepper):
 
     cdef DualStep dual
     cdef DualPoint check
+    cdef GramOracle gram  # the oracle, if it is of that kind
     cdef double* packed_anchor
     cdef double fallen  # the penalty's factor since the Hessian was taken
 
@@ -26,6 +27,7 @@ cdef class PathStepper(NewtonStepper):
         self.dual, self.check = DualStep(penalty, shift, threads), DualPoint()
         self.check.start(rows, x, x, False)
         self.packed_anchor = self.check.new_packed()
+        self.gram = oracle if isinstance(oracle, GramOracle) else None
 
     cdef void scale_penalty(self, double factor) noexcept nogil:
         cdef Py_ssize_t j
@@ -33,6 +35,7 @@ cdef class PathStepper(NewtonStepper):
         self.has_matrix &= self.fallen > MOST_FALL
         for j in range(self.n if self.has_matrix else 0):
             self.matrix[j * (self.n + 1)] += (factor - 1) * self.penalty.ridge[j]
+            self.is_loaded &= self.penalty.ridge[j] == 0
         self.penalty.scale(factor)
 
     cdef int begin_at(self, const double* before, const double* last, double ahead) except -1 nogil:
@@ -46,11 +49,26 @@ cdef class PathStepper(NewtonStepper):
         self.evaluate_trial()
         self.accept()
         self.decrement = INFINITY
+        if self.gram is not None and self.drift_error() > self.threshold() / 8:
+            self.anchor_here()
+        return 0
+
+    cdef inline double drift_error(self) noexcept nogil:
+        cdef double drift = self.gram.drift(self.here)
+        return GRAM_ERROR * drift * drift
+
+    cdef int anchor_here(self) except -1 nogil:
+        """Takes the value and the gradient from the rows again."""
+        self.gram.move_anchor(self.here)
+        memcpy(self.trial, self.here, 8 * self.n)
+        self.evaluate_trial()
+        self.accept()
         return 0
 
     cdef int is_certified(self) except -1 nogil:
         """The certificate's two compiled parts, as `certify` joins them."""
         cdef double allowed = self.threshold()
+        self.dual.drift = 0 if self.gram is None else self.gram.drift(self.here)
         self.dual.solve(self.matrix, self.slope, self.here, self.value, self.direction, allowed)
         if not self.dual.gap(self.dual.curvature / 2) <= allowed:
             return False
@@ -84,10 +102,13 @@ cdef class PathStepper(NewtonStepper):
                 if self.is_certified():
                     self.has_matrix &= self.quadratic or not self.polish
                     return True
+                if self.dual.drift > 0:
+                    self.anchor_here()
+                    continue
                 if self.dual.met_weak:
                     return False
                 self.has_matrix = False
-            if self.decrement > previous / REUSE_GAIN or (self.polish and not self.quadratic):
+            if not self.quadratic and (self.polish or self.decrement > previous / REUSE_GAIN):
                 self.has_matrix = False
             if not self.line_search(1, self.wolfe, False):
                 if not self.stale:

@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, nextafter
+from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
@@ -12,13 +13,15 @@ cdef int MOST_SWEEPS = 2000
 # Shares of the gain so far. Below the first, a sweep has stopped helping; below the second, a face
 # step has; and below the third, an entry that joins the face changes nothing.
 cdef double IDLE_SWEEP = 1e-4, IDLE_FACE = 1e-2, NO_GAIN = 1e-9
+cdef double UNMOVED = 1e-15  # of an entry: a smaller move is rounding
 
 
 @cython.final
 cdef class QuadraticModel:
     """Variables with no L1 term and no bound are eliminated exactly, which also centres the rest.
 
-    Coordinate descent on those finds the signs, and Cholesky steps on the non-zeros finish.
+    Coordinate descent on those finds the signs, and Cholesky steps on the non-zeros finish. Their
+    factor is updated as variables enter and leave, and lasts for as long as the Hessian does.
     """
 
     cdef Arena arena
@@ -27,6 +30,8 @@ cdef class QuadraticModel:
     cdef Py_ssize_t n, free, m  # m = n − free variables remain
     cdef Py_ssize_t* order      # the free variables first
     cdef Py_ssize_t* members    # of the face: the remaining variables off zero and the bounds
+    cdef bint has_face          # `face` is the factor for `members`
+    cdef Py_ssize_t updates     # of that factor, each of which adds a little rounding
     cdef double* vector         # in `order`: the reduced gradient, and then the step
     # Of the remaining variables:
     cdef double* matrix
@@ -36,6 +41,8 @@ cdef class QuadraticModel:
     cdef double* lower
     cdef double* upper
     cdef double* move
+    cdef double* residual  # of the members, in their order
+    cdef double* is_member
     cdef Watch watch
 
     def __init__(self, Penalty penalty not None, int threads):
@@ -44,7 +51,8 @@ cdef class QuadraticModel:
         self.terms = None if type(penalty) is Penalty else penalty
         self.order = <Py_ssize_t*>self.arena.doubles(2 * n)
         self.members = self.order + n
-        self.vector = self.arena.doubles(7 * n)
+        self.vector = self.arena.doubles(9 * n)
+        self.residual, self.is_member = self.vector + 7 * n, self.vector + 8 * n
         self.slope, self.point, self.move = self.vector + n, self.vector + 2*n, self.vector + 3*n
         self.l1, self.lower, self.upper = self.move + n, self.move + 2 * n, self.move + 3 * n
         for j in range(n):
@@ -60,29 +68,34 @@ cdef class QuadraticModel:
         if self.m:
             self.face = Cholesky(self.m, threads)
 
-    cdef int solve(
-        self, const double* hessian, const double* g, const double* x, double enough, double* d
-    ) except -1 nogil:
-        """Solves exactly if the model's gain is below `enough`; roughly, otherwise."""
-        cdef Py_ssize_t i, j, free = self.free, ld
+    cdef int load(self, const double* hessian) except -1 nogil:
+        cdef Py_ssize_t i, j, ld = self.outer.ld
         self.outer.gather(hessian, self.n, self.order if self.m else NULL, self.n)
-        self.outer.eliminate(free, WEAK_PIVOT, 0)
-        ld = self.outer.ld
+        self.outer.eliminate(self.free, WEAK_PIVOT, 0)
+        self.matrix, self.has_face = self.outer.u + self.free * (ld + 1), False
+        for i in range(self.m):
+            j = self.order[self.free + i]
+            self.matrix[i * (ld + 1)] = (
+                max(self.matrix[i * (ld + 1)], 0) + DAMPING * hessian[j * (self.n + 1)]
+            )
+        mirror(self.matrix, self.m, ld)
+        return 0
+
+    cdef int solve(
+        self, const double* g, const double* x, double enough, bint may_be_rough, double* d
+    ) except -1 nogil:
+        """Solves exactly, unless it `may_be_rough` and the model's gain is above `enough`."""
+        cdef Py_ssize_t i, j, free = self.free
         for i in range(self.n):
             self.vector[i] = -g[self.order[i]]
         self.outer.forward(self.vector, free)
         if self.m:
-            self.matrix = self.outer.u + free * (ld + 1)
             for i in range(self.m):
                 j = self.order[free + i]
                 self.slope[i], self.point[i] = -self.vector[free + i], x[j]
                 self.l1[i], self.lower[i] = self.terms.l1[j], self.terms.low(j)
                 self.upper[i] = self.terms.high(j)
-                self.matrix[i * (ld + 1)] = (
-                    max(self.matrix[i * (ld + 1)], 0) + DAMPING * hessian[j * (self.n + 1)]
-                )
-            mirror(self.matrix, self.m, ld)
-            self.solve_remaining(enough)
+            self.solve_remaining(enough, enough if may_be_rough else INFINITY)
             for i in range(self.m):
                 self.vector[free + i] = self.step_to_point(i, x[self.order[free + i]])
         self.outer.backward(self.vector, free)
@@ -118,16 +131,16 @@ cdef class QuadraticModel:
             else:  # a column of zeros
                 best = 0 if self.l1[i] > 0 else self.point[i]
             best = min(max(best, self.lower[i]), self.upper[i])
-            if best != self.point[i]:
+            if fabs(best - self.point[i]) > UNMOVED * fabs(best):
                 gain += curvature * (best - self.point[i]) * (best - self.point[i]) / 2
                 moved[0] += 1
                 entered[0] += not self.on_face(i) or best * self.point[i] < 0 < self.l1[i]
                 self.shift(i, best)
         return gain
 
-    cdef int solve_remaining(self, double enough) except -1 nogil:
+    cdef int solve_remaining(self, double enough, double rough_from) except -1 nogil:
         cdef double gained = 0, gain, before
-        cdef Py_ssize_t moved, entered, sweeps = 0
+        cdef Py_ssize_t moved, entered, price, sweeps = 0
         cdef int _
         cdef bint face_solved = False
         for _ in range(MOST_SWEEPS):
@@ -135,34 +148,76 @@ cdef class QuadraticModel:
             gained, sweeps = gained + gain, sweeps + 1
             if interrupted(&self.watch, 0.3 * moved * self.m):
                 return -1
-            if moved == 0 or (gained > enough and gain < IDLE_SWEEP * gained):
+            if moved == 0 or (gained > rough_from and gain < IDLE_SWEEP * gained):
                 break
             if face_solved and (entered == 0 or gain <= NO_GAIN * max(gained, enough)):
                 break
-            # A factorisation costs about as much as moved / 24 sweeps.
-            face_solved = sweeps > moved // 24 or gain < IDLE_SWEEP * gained
+            # In sweeps, a factorisation costs about moved / 24, and its update entered / 8.
+            price = min(moved // 24, entered // 8) if self.has_face else moved // 24
+            face_solved = sweeps > price or gain < IDLE_SWEEP * gained
             if face_solved:
                 before, sweeps = gained, 0
                 self.solve_face(&gained)
-                if gained > enough and gained - before < IDLE_FACE * gained:
+                if gained > rough_from and gained - before < IDLE_FACE * gained:
                     break
         return 0
 
-    cdef int solve_face(self, double* gained) except -1 nogil:
-        """Newton steps with the signs held. A variable that meets zero or a bound leaves."""
-        cdef Py_ssize_t size = 0, a, i, blocker
-        cdef double length, limit, wall = 0, end
-        cdef Py_ssize_t _
+    cdef void leave(self, Py_ssize_t a) noexcept nogil:
+        self.is_member[self.members[a]], self.updates = 0, self.updates + 1
+        self.face.remove(a)
+        memmove(self.members + a, self.members + a + 1, sizeof(Py_ssize_t) * (self.face.size - a))
+        memmove(self.residual + a, self.residual + a + 1, 8 * (self.face.size - a))
+
+    cdef void join(self, Py_ssize_t i) noexcept nogil:
+        cdef const double* row = self.matrix + i * self.outer.ld
+        cdef Py_ssize_t a
+        for a in range(self.face.size):
+            self.move[a] = row[self.members[a]]
+        self.members[self.face.size], self.is_member[i], self.updates = i, 1, self.updates + 1
+        self.face.append(self.move, row[i], DAMPING / 10)
+
+    cdef int factor_face(self) except -1 nogil:
+        """By updates, if few variables have entered or left."""
+        cdef Py_ssize_t i, size = 0, changes = 0
+        for i in range(self.m if self.has_face else 0):
+            changes += self.on_face(i) != (self.is_member[i] != 0)
+        if (
+            self.has_face and self.face.least_pivot > WEAK_PIVOT
+            and changes < self.face.size // 8 + 4 and self.updates < 8 * self.m
+        ):
+            for i in range(self.face.size - 1, -1, -1):
+                if not self.on_face(self.members[i]):
+                    self.leave(i)
+            for i in range(self.m):
+                if self.on_face(i) and not self.is_member[i]:
+                    self.join(i)
+            return 0
+        memset(self.is_member, 0, 8 * self.m)
         for i in range(self.m):
             if self.on_face(i):
-                self.members[size] = i
+                self.members[size], self.is_member[i] = i, 1
                 size += 1
         self.face.gather(self.matrix, self.outer.ld, self.members, size)
-        self.face.eliminate(size, DAMPING / 10, 0)
-        for _ in range(size):
-            for a in range(size):
-                i = self.members[a]
-                self.move[a] = -self.slope[i] - (self.l1[i] if self.point[i] > 0 else -self.l1[i])
+        self.has_face, self.updates = True, 0
+        return self.face.eliminate(size, DAMPING / 10, 0)
+
+    cdef int solve_face(self, double* gained) except -1 nogil:
+        """Newton steps with the signs held. A variable that meets zero or a bound leaves.
+
+        Each step shrinks the members' slopes in proportion, so all slopes are updated only once.
+        """
+        cdef Py_ssize_t size, a, i, blocker
+        cdef double length, limit, wall = 0, end
+        cdef double* start = self.vector + self.free  # spare, until the step is written there
+        cdef Py_ssize_t _
+        self.factor_face()
+        memcpy(start, self.point, 8 * self.m)
+        for a in range(self.face.size):
+            i = self.members[a]
+            self.residual[a] = -self.slope[i] - (self.l1[i] if self.point[i] > 0 else -self.l1[i])
+        for _ in range(self.m):
+            size = self.face.size
+            memcpy(self.move, self.residual, 8 * size)
             self.face.forward(self.move, size)
             end = inner(self.move, self.move, size)
             self.face.backward(self.move, size)
@@ -177,13 +232,17 @@ cdef class QuadraticModel:
             gained[0] += end * length * (1 - length / 2)
             for a in range(size):
                 i = self.members[a]
-                if self.move[a] != 0:
-                    self.shift(i, wall if a == blocker else self.point[i] + length * self.move[a])
-            if interrupted(&self.watch, size * self.m):
+                self.point[i] = wall if a == blocker else self.point[i] + length * self.move[a]
+                self.residual[a] *= 1 - length
+            if interrupted(&self.watch, size * size):
                 return -1
             if blocker < 0:
                 break
-            self.face.remove(blocker)
+            self.leave(blocker)
+        for i in range(self.m):
+            if self.point[i] != start[i]:
+                end, self.point[i] = self.point[i], start[i]
+                self.shift(i, end)
         return 0
 
     def step(
@@ -195,7 +254,8 @@ cdef class QuadraticModel:
         result = np.empty(self.n)
         cdef double[::1] d = result
         with nogil:
-            self.solve(&hessian[0, 0], &gradient[0], &x[0], INFINITY, &d[0])
+            self.load(&hessian[0, 0])
+            self.solve(&gradient[0], &x[0], INFINITY, False, &d[0])
         return result
 
 

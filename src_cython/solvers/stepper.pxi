@@ -11,6 +11,8 @@ cpdef enum Pause:
 cdef double SUFFICIENT = 1e-4  # Armijo's constant
 cdef double VALUE_NOISE = 1e-10  # relative changes below this are judged by the gradients
 cdef int MOST_TRIALS = 400  # of a line search: enough to shorten a step by any factor in float64
+cdef int MOST_ROUGH_TRIALS = 6  # after which float32 is more likely to blame than the step
+cdef double ROUGH_NOISE = 1e-7  # VALUE_NOISE, where the oracle is rough
 cdef int MOST_DOUBLINGS = 10
 cdef double LONGEST_SILENCE = 0.1  # seconds, after which a progress bar wants news
 
@@ -68,6 +70,9 @@ cdef class Stepper:
         self.here, self.slope = self.new_vector(), self.new_vector()
         self.trial, self.trial_slope = self.new_vector(), self.new_vector()
         self.direction = self.new_vector()
+        self.move_to(x)
+
+    def move_to(self, x):
         copy_into(self.trial, "x", x, self.n)
         with nogil:
             self.evaluate_trial()
@@ -116,7 +121,8 @@ cdef class Stepper:
     cdef double true_change(self, double at_start, double at_end) noexcept nogil:
         """The change in F. Where rounding would hide it, the trapezoid rule on the two slopes."""
         cdef double change = self.trial_value - self.value
-        cdef double noise = max(VALUE_NOISE * fabs(self.value), self.noise)
+        cdef double share = ROUGH_NOISE if self.oracle.is_rough else VALUE_NOISE
+        cdef double noise = max(share * fabs(self.value), self.noise)
         return (at_start + at_end) / 2 if fabs(change) < noise else change
 
     cdef void place_trial(self, double length, bint keep_signs) noexcept nogil:
@@ -135,7 +141,7 @@ cdef class Stepper:
         """
         cdef double at_start, at_end, change, shrink, corner
         cdef int trials
-        for trials in range(MOST_TRIALS):
+        for trials in range(MOST_ROUGH_TRIALS if self.oracle.is_rough else MOST_TRIALS):
             self.place_trial(length, keep_signs)
             at_start = self.linear_change(self.slope)
             if at_start == 0:

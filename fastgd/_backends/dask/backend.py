@@ -153,7 +153,7 @@ class DaskBackend(Backend):
         spans = [np.searchsorted(columns, [group.start, group.stop]) for group in self.level_groups]
         return self.map(
             methodcaller("take_columns", columns),
-            findings=replace(self.findings, costs=self.findings.costs * [1, share**2]),
+            findings=replace(self.findings, costs=self.findings.costs * [1, 1, share**2]),
             schema=Schema(len(columns)),
             level_groups=[slice(start, end) for start, end in spans if start < end],
         )

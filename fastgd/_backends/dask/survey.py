@@ -56,7 +56,7 @@ class Findings:
     names: list[str] | None
     levels: dict[int, Levels]
     far_values: Vector  # for each input column; see `Backend`
-    costs: Vector  # of reading every row, and of every outer product
+    costs: Vector  # of reading every row, of each output, and of every outer product
     y: np.ndarray  # condensed
     weights: Vector
     offset_range: Matrix | None
@@ -144,12 +144,13 @@ def _findings(condense: Condense, part: Inputs) -> Findings:
     counted = weights if weights is not None and weights.any() else None
     backend = CpuBackend(data, Squared(), None, counted, offset, outputs=outputs)
     far, starts = backend.far_values(), np.cumsum(schema.widths) - schema.widths
+    layout = data.kernel
     return Findings(
         schema.n_inputs,
         schema.names,
         levels,
         np.zeros(schema.n_inputs) if far is None else far[starts],
-        data.n_rows * np.array([data.kernel.row_cost, data.kernel.gram_cost]),
+        data.n_rows * np.array([layout.row_cost, layout.output_cost, layout.gram_cost]),
         *condense(y, weights),
         backend.offset_range,
     )

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ..._backends import costs
 from ..._problem.base import Problem
 from ..._problem.linear import LinearProblem
 from ..._types import TINY, Vector
@@ -33,6 +34,8 @@ POLISHED = 1e-20  # of F: a gap that fixes ten digits of the coefficients
 OVERDUE, SOON_OVERDUE = 1e-3, 0.1
 NEARLY = 1e4  # times the allowed gap: a bound this near will soon be met without a Newton step
 MOST_WAITED = 60  # iterations for a bound under L1, which falls only as the root of the gap
+SCALE_LIFE = 3  # iterations; a metric's scale changes slowly, and costs a solve to measure
+ROUGH_OUTPUTS = 4  # from which a pass is bound by arithmetic, and not by memory
 SHORT_STEP = 0.1  # of a full one: a factor that leads to it is out of date
 
 
@@ -64,6 +67,15 @@ def _polished(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
     return STALLED
 
 
+def _may_be_rough(problem: Problem, goal: Goal) -> bool:
+    """Whether passes may use float32 until the end is near. No one must stop the run before."""
+    if not isinstance(problem, LinearProblem) or goal.is_exhaustive or goal.longest_batch == 1:
+        return False
+    backend = problem.backend
+    is_large = backend.outputs >= ROUGH_OUTPUTS and backend.pass_cost > costs.UNNOTICED
+    return is_large and bool(problem.weights(problem.penalty.strength).all())
+
+
 def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
     search = LimitedMemory(problem, problem.sum_to_zero(x))
     yield Iterate(search.point.x, search.point.value)
@@ -71,11 +83,17 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
     is_linear = isinstance(problem, LinearProblem)
     schedule = Schedule(OVERDUE if is_linear and is_smooth else SOON_OVERDUE)
     waits = min(getattr(problem, "newton_price", 0), MOST_WAITED) * (not is_smooth)
+    scale, patience = 1.0, SCALE_LIFE if is_linear and is_smooth else 1
 
     def aim() -> float:
-        movable = None if is_smooth else problem.movable(search.point)
-        metric = preconditioner.metric
-        return search.aim(partial(metric.solve, movable=movable), metric.has_scale)
+        nonlocal scale
+        movable, age = None if is_smooth else problem.movable(search.point), preconditioner.age
+        solve = partial(preconditioner.metric.solve, movable=movable)
+        if preconditioner.metric.has_scale:
+            scale = 1.0
+        elif age % patience == 0 or search.stepper.stored < patience:
+            scale = search.scale_of(solve)
+        return search.aim(solve, scale)
 
     def by_metric() -> Certificate:
         if not goal.proof:
@@ -83,12 +101,20 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
         evidence = preconditioner.metric.evidence
         return certify(problem, search.point, allowed, evidence) if is_linear else UNPROVEN
 
+    if _may_be_rough(problem, goal) and not preconditioner.metric.has_scale:
+        search.oracle.allow_rough(True)
     estimate, failures = aim(), 0
     while failures < MOST_FAILURES:
         # A `Function` has no units, so its first step is at most 1 long.
         is_blind = not is_linear and not search.stepper.stored
         moved = search.advance(min(1.0, max(2 * estimate, TINY) ** -0.5) if is_blind else 1.0)
         estimate, failures = (aim(), 0) if moved else (estimate, failures + 1)
+        is_ending = not moved or goal.remaining <= 1 or estimate <= goal.allowed(search.point.value)
+        if search.oracle.is_rough and is_ending:
+            search.sharpen()
+            estimate = aim()
+            if not moved:
+                continue
         point, has_scale = search.point, preconditioner.metric.has_scale
         allowed = goal.allowed(point.value)
         is_near = not goal.is_exhaustive and (estimate <= allowed or not moved)

@@ -16,25 +16,28 @@ class LimitedMemory:
 
     def __init__(self, problem: Problem, x: Vector, depth: int = DEPTH) -> None:
         self.problem = problem
-        self.stepper = kernels.QuasiNewtonStepper(
-            problem.oracle(), x, problem.penalty.kernel, depth
-        )
+        self.oracle = problem.oracle()
+        self.stepper = kernels.QuasiNewtonStepper(self.oracle, x, problem.penalty.kernel, depth)
         self.point = Point(self.stepper.x, self.stepper.value, self.stepper.gradient)
 
-    def aim(self, solve: Callable[[Vector], Vector], has_scale: bool = True) -> float:
+    def aim(self, solve: Callable[[Vector], Vector], scale: float = 1.0) -> float:
         """Sets the direction −H⁻¹g, and returns the gap that it implies.
 
-        `solve` applies a first guess at H⁻¹. One that has no scale gets that of the last step.
+        `scale` times `solve` applies a first guess at H⁻¹.
         """
-        stepper, slope, scale = self.stepper, self.problem.least_slope(self.point), 1.0
-        if stepper.stored and not has_scale:
-            change, curvature = stepper.last_pair
-            scale = curvature / max(kernels.dot(change, solve(change)), TINY)
+        stepper, slope = self.stepper, self.problem.least_slope(self.point)
         along = stepper.second_loop(solve(stepper.first_loop(slope)), scale, slope)
         if not self.problem.penalty.is_smooth:
             stepper.aim = direction = downhill(self.problem, self.point.x, slope, stepper.aim)
             along = kernels.dot(slope, direction)
         return -along / 2
+
+    def scale_of(self, solve: Callable[[Vector], Vector]) -> float:
+        """The factor that gives `solve` the curvature of the last step."""
+        if not self.stepper.stored:
+            return 1.0
+        change, curvature = self.stepper.last_pair
+        return curvature / max(kernels.dot(change, solve(change)), TINY)
 
     def advance(self, length: float = 1.0, wolfe: float = kernels.wolfe) -> bool:
         """A line search along the direction. Returns whether it found a lower point."""
@@ -43,6 +46,12 @@ class LimitedMemory:
         if end is not None:
             self.point = Point(end[0], self.stepper.value, end[1])
         return end is not None
+
+    def sharpen(self) -> None:
+        """Leaves float32 for good, and takes the value and the gradient here again."""
+        self.oracle.allow_rough(False)
+        self.stepper.move_to(self.point.x)
+        self.point = Point(self.point.x, self.stepper.value, self.stepper.gradient)
 
     def forget(self) -> None:
         self.stepper.forget()

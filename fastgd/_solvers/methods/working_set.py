@@ -7,7 +7,7 @@ import numpy as np
 from ..._problem.base import MOST_FACTORED, Point
 from ..._problem.linear import LinearProblem
 from ..._types import Mask, Vector
-from ..base import STALLED, Goal, Iterate, Iterates, Solver
+from ..base import STALLED, Goal, Iterate, Iterates, Solver, resumed
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, WorkingSet
 from ..driver import solve
@@ -24,7 +24,7 @@ MOST_TIGHTENINGS = 4  # of the part's gap, each a hundredfold, when the other co
 
 def wants_working_sets(problem: LinearProblem) -> bool:
     backend = problem.backend
-    if not problem.penalty.is_sparse or problem.is_part or backend.n_columns <= FEWEST:
+    if not problem.penalty.is_sparse or problem.whole or backend.n_columns <= FEWEST:
         return False
     return backend.hessian_cost > DEAR_HESSIAN * backend.pass_cost or problem.size > MOST_FACTORED
 
@@ -61,6 +61,9 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
             wanted = choose_columns(problem, ratio, share)
             # Near the end nothing is dropped, so that the sets cannot cycle.
             chosen = wanted if accuracy or chosen is None else wanted | chosen
+            if not problem.backend.can_take(np.flatnonzero(chosen)):  # most entries are in use
+                whole = problem.on(problem.backend)
+                return (yield from resumed(inner._iterates(whole, point.x, goal)))
             part, entries = problem.take_columns(np.flatnonzero(chosen))
         if accuracy < ROUGH or not (ratio[~chosen] > 1).any():
             accuracy = FAIR if accuracy == ROUGH and share > DEAR and goal.tol < FAIR else 0.0

@@ -11,11 +11,15 @@ from ..._problem.linear import LinearProblem
 from ..._types import TINY
 from .diagonal import Diagonal, diagonal_for
 from .factored import Factored
+from .gram_block import BlockPlan, GramBlock, plan_block
 from .sampling import influential_rows, spread_rows
 
-DIAGONAL_PASSES = 40  # what L-BFGS typically needs with a diagonal metric
+# What L-BFGS typically needs with a diagonal metric, and for several outputs with a Gram block.
+DIAGONAL_PASSES, BLOCK_PASSES = 40, 25
+FREE_BLOCK = 2  # passes; a Gram block that costs no more is built at the start
+BLOCK_GAIN = 2  # a first block saves about so many times the passes that an early rate foretells
 GAP_FALL = 12  # the natural logarithm of how far a typical run must cut the gap
-# A sample of m rows cuts the gap at each pass by about m / (ROWS_PER_CUT · columns), within limits.
+# A sample of m rows cuts the gap at each pass by about m / (ROWS_PER_CUT · size), within limits.
 ROWS_PER_CUT, LEAST_CUT, MOST_CUT = 3, 1.1, 300
 SAMPLE_HALVINGS = (0, 2, 3, 4, 5, 6)
 SINGLE_FROM = 100  # nanoseconds for each row of a Hessian, from which float32 pays
@@ -34,6 +38,8 @@ class Preconditioner:
         self.first_estimate, self.value = math.inf, point.value  # when the metric was new
         self.rows = 0  # that the next factor will be built from; 0 if there can be none
         self.metric: Diagonal | Factored
+        self.block: GramBlock | None = None
+        self.plan: BlockPlan | None = None  # of the next block
         if isinstance(problem, LinearProblem) and problem.penalty.is_smooth:
             backend = problem.backend
             self.pass_cost = backend.pass_cost + costs.ITERATION
@@ -41,10 +47,28 @@ class Preconditioner:
             halvings = SAMPLE_HALVINGS if backend.has_rows else (0,)
             sizes = [max(backend.n_rows >> count, 1) for count in halvings]
             self.rows = min(sizes, key=lambda rows: self._total_cost(problem, rows))
-            if self._total_cost(problem, self.rows) < DIAGONAL_PASSES * self.pass_cost:
+            passes = DIAGONAL_PASSES
+            if backend.outputs > 1 and backend.has_rows:  # their curvature is far from zero's
+                passes = BLOCK_PASSES if problem.weights(point.x).any() else 0
+            if self._total_cost(problem, self.rows) < passes * self.pass_cost:
                 self._factor(problem, point, by_influence=False)
                 return
-        self.metric = diagonal_for(problem, point.x)
+        self.metric = metric = diagonal_for(problem, point.x)
+        if isinstance(problem, LinearProblem):
+            self.plan = plan_block(problem, metric.scaling)
+            if self.plan is not None and self.plan.cost < FREE_BLOCK * self.pass_cost:
+                self._add_block(problem, point, metric, self.plan)
+
+    def _add_block(
+        self, problem: LinearProblem, point: Point, metric: Diagonal, plan: BlockPlan | None
+    ) -> None:
+        """A new one for a `plan`, and otherwise the old: correlations outlast scales."""
+        if plan is not None and (block := GramBlock(problem, point.x, plan)).is_sound:
+            self.block = block
+        elif plan is not None:
+            self.plan = None
+        if self.block is not None:
+            metric.add_block(self.block)
 
     def _build_cost(self, problem: LinearProblem, rows: int) -> float:
         gram = problem.backend.hessian_cost * rows / problem.backend.n_rows
@@ -52,7 +76,7 @@ class Preconditioner:
 
     def _total_cost(self, problem: LinearProblem, rows: int) -> float:
         least = ROWS_PER_CUT if rows == problem.backend.n_rows else LEAST_CUT
-        cut = min(max(rows / (ROWS_PER_CUT * problem.backend.width), least), MOST_CUT)
+        cut = min(max(rows / (ROWS_PER_CUT * problem.size), least), MOST_CUT)
         return self._build_cost(problem, rows) + GAP_FALL / math.log(cut) * self.pass_cost
 
     def _factor(self, problem: LinearProblem, point: Point, by_influence: bool) -> None:
@@ -84,18 +108,40 @@ class Preconditioner:
         can_factor = self.rows and problem.newton_cost < math.inf
         if can_factor and (troubled or self._factor_pays(problem, estimate, allowed)):
             self._factor(problem, point, by_influence=True)
-        elif isinstance(self.metric, Diagonal) and self._diagonal_is_stale(point, troubled):
-            self.metric = diagonal_for(problem, point.x)
-        else:
+        elif not isinstance(self.metric, Diagonal):
             return False
+        else:
+            plan = self.plan if self._block_pays(estimate, allowed) else None
+            if self._diagonal_is_stale(point, troubled, estimate, allowed):
+                self.metric = diagonal_for(problem, point.x)
+            elif plan is None or self.block is not None:
+                return False
+            self._add_block(problem, point, self.metric, plan)
         self.age, self.value = 0, point.value
         return True
 
-    def _diagonal_is_stale(self, point: Point, troubled: bool) -> bool:
+    def _passes_left(self, estimate: float, allowed: float) -> float:
+        """At the rate so far."""
+        if not estimate > allowed:
+            return 0.0
+        rate = math.log(max(self.first_estimate / estimate, 1.0)) / max(self.age - 1, 1)
+        return math.log(estimate / max(allowed, TINY)) / rate if rate > 0 else math.inf
+
+    def _diagonal_is_stale(
+        self, point: Point, troubled: bool, estimate: float, allowed: float
+    ) -> bool:
         """Curvature changes little while F does."""
         least_age = FEW if point.value < FALLEN * self.value else MANY
         is_old = self.age >= max(least_age, SERVED * self.lifetime)
-        return not self.problem.quadratic and (troubled or is_old)
+        is_nearly_done = self.lifetime > FEW and 0 < self._passes_left(estimate, allowed) < 2 * FEW
+        return not self.problem.quadratic and (troubled or (is_old and not is_nearly_done))
+
+    def _block_pays(self, estimate: float, allowed: float) -> bool:
+        if self.plan is None or self.age < FEW:
+            return False
+        price, left = self.plan.cost / self.pass_cost, self._passes_left(estimate, allowed)
+        saving = BLOCK_GAIN * left if self.block is None else left / BLOCK_GAIN**2
+        return price < max(min(saving, FEW * self.lifetime), FREE_BLOCK)
 
     def _factor_pays(self, problem: LinearProblem, estimate: float, allowed: float) -> bool:
         """Whether, at the rate so far, the passes still needed would cost more than a factor."""
@@ -104,5 +150,4 @@ class Preconditioner:
         price = self._build_cost(problem, self.rows) / self.pass_cost
         price += SETTLING * (self.rows < problem.backend.n_rows / 2)
         spent = self.age if self.metric.has_scale else self.lifetime
-        rate = math.log(max(self.first_estimate / estimate, 1.0)) / (self.age - 1)
-        return spent >= price / 2 and math.log(estimate / max(allowed, TINY)) > (price + FEW) * rate
+        return spent >= price / 2 and self._passes_left(estimate, allowed) > price + FEW

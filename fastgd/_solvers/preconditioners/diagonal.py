@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._problem.linear import LinearProblem
 from ..._types import Mask, Vector
+from .gram_block import GramBlock
 from .levels import LevelBlocks
 
 
@@ -13,25 +13,33 @@ class Diagonal:
     """Centres and scales the columns, by their moments under the curvature at x."""
 
     has_scale = False  # whether M⁻¹g has the length of a Newton step
+    block: GramBlock | None = None  # of the columns whose correlations are known too
 
     def __init__(self, problem: Problem, x: Vector | None) -> None:
         self.problem, self.scaling = problem, problem.scaling(x)
-        self.evidence = self.scaling
+        self.evidence, self.centring = self.scaling, problem.centring(self.scaling.centre)
         self.inverse = 1 / self.scaling.curvature.reshape(self.scaling.centre.shape)
         self.levels = LevelBlocks.of(problem, self.scaling)
         if self.levels is not None:
             self.inverse = self.levels.inverse
 
+    def add_block(self, block: GramBlock) -> None:
+        self.block, self.levels = block, None
+        curvature = self.scaling.curvature.reshape(self.inverse.shape)[:, block.entries]
+        self.inverse[:, block.entries], self.roots = 1 / curvature, np.sqrt(curvature)
+
     def solve(self, gradient: Vector, movable: Mask | None = None) -> Vector:
-        centre = self.scaling.centre
-        step = self.problem.sum_to_zero(gradient).reshape(centre.shape)
-        step = (step - step[:, :1] * centre) * self.inverse
+        step = self.centring.centred(gradient, self.inverse)
         if movable is not None:
-            step *= movable.reshape(centre.shape)
+            step *= movable.reshape(step.shape)
+        if self.block is not None:
+            sides = np.multiply(step[:, self.block.entries], self.roots, order="C")
+            self.block.factor.solve_rows(sides)
+            step[:, self.block.entries] = sides / self.roots
         if self.levels is not None:
             step += self.levels.correction(step, movable)
-        step[:, 0] -= [kernels.dot(c, s) for c, s in zip(centre, step, strict=True)]
-        return self.problem.sum_to_zero(step.ravel())
+        self.centring.uncentre(step)
+        return step.ravel()
 
 
 class WideDiagonal(Diagonal):

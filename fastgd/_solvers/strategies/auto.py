@@ -1,6 +1,8 @@
 """Picks the fastest method for a problem, from what each would cost."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,21 +12,25 @@ from ..._problem.linear import LinearProblem
 from ..._types import Vector
 from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, resumed
 from ..driver import solve
+from ..methods.coordinate import by_coordinates, suits_coordinates
 from ..methods.interior_point import interior_point
 from ..methods.lbfgs import quasi_newton
 from ..methods.newton import exact_newton
 from ..methods.refinement import refined
 from ..methods.working_set import on_working_sets, wants_working_sets
 from ..preconditioners.sampling import spread_rows
+from .packing import Method, on_packed_copy
 from .rounds import in_few_rounds, rough_goal
 
 NEGLIGIBLE = 3e5  # a Newton iteration this cheap costs less than L-BFGS spends in Python
 SAMPLE_SHARE = 8  # a warm start is fitted on one row in so many
-ROWS_PER_COEFFICIENT = 12  # fewer give a start that is not worth having
+ROWS_PER_COLUMN = 12  # times the root of the outputs; fewer give a start that is not worth having
 TALL = 40  # rows for each column, from which a fit needs fewer passes than working sets would
 QUADRATIC_PASSES = 5  # a Hessian that costs no more, and serves throughout, beats L-BFGS
 FEW_PASSES = 8  # a Newton iteration that costs no more beats L-BFGS under L1 or bounds
 NEWTON_STEPS = 4  # in a typical run from a warm start
+SMALL_PASS = 1.5e6  # on less sparse data, one core's coordinate descent beats the others' L-BFGS
+COORDINATE_PRICE = 60  # iterations of L-BFGS, after which that is so on large data too
 EAGER = 0.3  # Wolfe's constant for Newton's method: a longer step is cheaper than another Hessian
 
 
@@ -47,14 +53,23 @@ def _cheapest(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     backend, cost = problem.backend, problem.newton_cost
     if not backend.has_rows:
         return in_few_rounds(problem, x, goal, Auto())
+    is_dear = cost > max(NEGLIGIBLE, FEW_PASSES * backend.pass_cost) and not goal.polishes(problem)
+    if is_dear and backend.pass_cost < SMALL_PASS and suits_coordinates(problem):
+        return on_packed_copy(problem, x, goal, _by_coordinates)
     if wants_working_sets(problem) and backend.n_rows < TALL * backend.width:
         return on_working_sets(problem, x, goal, Auto())
     if (polish := goal.polishes(problem)) or cost < NEGLIGIBLE:
         return exact_newton(problem, x, goal, EAGER, polish)
     if problem.quadratic and cost < QUADRATIC_PASSES * backend.pass_cost:
         return exact_newton(problem, x, goal, polish=goal.tol <= DEFAULT_TOL)
+    return on_packed_copy(problem, x, goal, _in_many_passes)
+
+
+def _in_many_passes(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    backend = problem.backend
     sample_rows = backend.n_rows // SAMPLE_SHARE
-    if sample_rows >= ROWS_PER_COEFFICIENT * backend.width and not problem.weights(x).any():
+    least_rows = ROWS_PER_COLUMN * backend.width * math.sqrt(backend.outputs)
+    if sample_rows >= least_rows and not problem.weights(x).any():
         return _from_sample(problem, x, goal, sample_rows)
     return _on_all_rows(problem, x, goal)
 
@@ -65,18 +80,33 @@ def _on_all_rows(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     price = problem.newton_price
     if price < FEW_PASSES:
         return exact_newton(problem, x, goal, EAGER, reuse=True)
-    return _until_newton_pays(problem, x, goal, NEWTON_STEPS * price)
+    if NEWTON_STEPS * price > COORDINATE_PRICE and suits_coordinates(problem):
+        return _after_lbfgs(problem, x, goal, COORDINATE_PRICE, _by_coordinates)
+    return _until_newton_pays(problem, x, goal)
 
 
-def _until_newton_pays(problem: LinearProblem, x: Vector, goal: Goal, budget: float) -> Iterates:
-    """L-BFGS, for as many iterations as a whole Newton run would have cost."""
+def _by_coordinates(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    if (columns := in_memory(problem.backend, "Descent").data.by_columns()) is None:
+        return _until_newton_pays(problem, x, goal)
+    return by_coordinates(problem, x, goal, columns)
+
+
+def _until_newton_pays(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    newton = partial(exact_newton, wolfe=EAGER, reuse=True)
+    return _after_lbfgs(problem, x, goal, NEWTON_STEPS * problem.newton_price, newton)
+
+
+def _after_lbfgs(
+    problem: LinearProblem, x: Vector, goal: Goal, budget: float, method: Method
+) -> Iterates:
+    """L-BFGS, for as many iterations as a whole run of the other method would have cost."""
     for count, at in enumerate(quasi_newton(problem, x, goal)):
         yield at
         if count > budget:
             break
     if budget == np.inf:
         return STALLED
-    return (yield from resumed(exact_newton(problem, at.x, goal, EAGER, reuse=True)))
+    return (yield from resumed(method(problem, at.x, goal)))
 
 
 def _from_sample(problem: LinearProblem, x: Vector, goal: Goal, rows: int) -> Iterates:

@@ -1,0 +1,57 @@
+"""Solves a problem on a copy of X that is faster to read, and has no empty columns."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._backends.cpu import in_memory
+from ..._problem.linear import LinearProblem
+from ..._types import Indices, Vector
+from ..base import Goal, Iterates
+
+Method = Callable[[LinearProblem, Vector, Goal], Iterates]
+
+
+def on_packed_copy(problem: LinearProblem, x: Vector, goal: Goal, method: Method) -> Iterates:
+    """A penalised weight of an empty column is zero at the minimum, so the two gaps are equal."""
+    if (columns := _columns_to_pack(problem, x)) is None:
+        return method(_with_bands(problem), x, goal)
+    part, entries = problem.take_columns(columns)
+    return _widened(method(_with_bands(part), x[entries], goal), problem, columns, entries)
+
+
+def _columns_to_pack(problem: LinearProblem, x: Vector) -> Indices | None:
+    backend = in_memory(problem.backend, "Packing")
+    if (columns := backend.data.packing_order(problem.threads)) is None:
+        return None
+    is_needed = np.array(problem.weights((x != 0) | (problem.penalty.strength == 0)).any(axis=0))
+    is_needed[columns] = False
+    columns = np.concatenate([columns, np.flatnonzero(is_needed)])
+    return columns if len(columns) > 2 and backend.can_take(columns) else None
+
+
+def _with_bands(problem: LinearProblem) -> LinearProblem:
+    banded = in_memory(problem.backend, "Packing").with_bands()
+    return problem if banded is problem.backend else problem.on(banded)
+
+
+def _widened(
+    steps: Iterates, problem: LinearProblem, columns: Indices, entries: Indices
+) -> Iterates:
+    def widen(values: Vector | None) -> Vector | None:
+        if values is None:
+            return None
+        whole = np.zeros(problem.size)
+        whole[entries] = values
+        return whole
+
+    while True:
+        try:
+            at = next(steps)
+        except StopIteration as end:
+            return end.value
+        proof = at.certificate
+        proof = proof._replace(
+            step=widen(proof.step), anchor=widen(proof.anchor), columns=columns[proof.columns]
+        )
+        yield at._replace(x=widen(at.x), certificate=proof)  # type: ignore[arg-type]
