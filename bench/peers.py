@@ -5,13 +5,14 @@ A library gives its solvers by name, the likeliest winner first. A solver maps a
 importing adelie pins a process and its children to one core.
 """
 
+import os
 from contextlib import nullcontext
 from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, lasso_path
 from threadpoolctl import threadpool_limits
 
 import fastgd as fg
@@ -21,7 +22,8 @@ HAS_ALPHA = "alpha" in LogisticRegression().get_params()  # scikit-learn 1.10 an
 
 
 def fastgd(work, tol):
-    model = fg.LogisticRegression(work.alphas[0], l1_ratio=work.l1_ratio, tol=tol)
+    kind = fg.LinearRegression if work.is_squared else fg.LogisticRegression
+    model = kind(work.alphas[0], l1_ratio=work.l1_ratio, tol=tol)
     if len(work.alphas) == 1:
         return [(model.fit(work.X, work.y).coef_, model.intercept_)]
     path = fg.path(model, work.X, work.y, work.alphas)
@@ -63,6 +65,49 @@ def scikit_learn(work):
     return named
 
 
+def scikit_learn_lasso(work):
+    def fit(tol):
+        centre, mean, alphas = work.X.mean(axis=0), work.y.mean(), np.array(work.alphas)
+        X, y = np.subtract(work.X, centre, order="F"), work.y - mean
+        coefs = lasso_path(X, y, alphas=alphas / len(y), tol=tol, max_iter=MANY, copy_X=False)[1].T
+        return list(zip(coefs, mean - coefs @ centre, strict=True))
+
+    return {"scikit-learn lasso_path": fit}
+
+
+def liblinear(work):
+    """The multicore build. -B 1 -R gives it an intercept that is not penalised."""
+
+    def fit(tol):
+        from liblinear import liblinearutil
+
+        rows, fits = liblinearutil.problem(work.y, sparse.csr_matrix(work.X)), []
+        for alpha in work.alphas:
+            method, threads = 6 if work.l1_ratio else 0, len(os.sched_getaffinity(0))
+            options = f"-q -s {method} -m {threads} -B 1 -R -c {1 / alpha} -e {tol}"
+            model = liblinearutil.train(rows, options)
+            x = np.ctypeslib.as_array(model.w, [work.X.shape[1] + 1])
+            x = x * (1 if model.get_labels()[0] == 1 else -1)
+            fits.append((x[:-1], x[-1]))
+        return fits
+
+    is_binary = not work.is_squared and work.y.max() == 1
+    return {"LIBLINEAR": fit} if is_binary and sparse.issparse(work.X) else {}
+
+
+def sklearnex(work):
+    """Intel's extension, which has no L1 and passes sparse data on to scikit-learn."""
+
+    def fit(solver, tol):
+        from sklearnex.linear_model import LogisticRegression
+
+        model = LogisticRegression(solver=solver, tol=tol, max_iter=MANY // 10, warm_start=True)
+        return warm_path(model, work, lambda alpha: {"C": 1 / alpha})
+
+    solvers = [] if work.l1_ratio or sparse.issparse(work.X) else ["lbfgs", "newton-cg"]
+    return {f"sklearnex {solver}": partial(fit, solver) for solver in solvers}
+
+
 def glum(work):
     def fit(tol):
         from glum import GeneralizedLinearRegressor
@@ -72,14 +117,16 @@ def glum(work):
         )
         return warm_path(model, work, lambda alpha: {"alpha": alpha / len(work.y)})
 
-    return {"glum": fit} if work.X.shape[1] <= 3000 else {}  # it forms a full Hessian
+    is_narrow = work.X.shape[1] <= 3000  # it forms a full Hessian
+    return {"glum": fit} if is_narrow and not work.is_squared and work.y.max() == 1 else {}
 
 
 def skglm(work):
     def fit(tol):
-        from skglm import SparseLogisticRegression
+        from skglm import Lasso, SparseLogisticRegression
 
-        model = SparseLogisticRegression(tol=tol, max_iter=1000, warm_start=True)
+        kind = Lasso if work.is_squared else SparseLogisticRegression
+        model = kind(tol=tol, max_iter=1000, warm_start=True)
         return warm_path(model, work, lambda alpha: {"alpha": alpha / len(work.y)})
 
     return {"skglm": fit} if work.l1_ratio == 1 else {}
@@ -90,9 +137,10 @@ def adelie(work):
         import adelie
 
         X = work.X.tocsc() if sparse.issparse(work.X) else np.asfortranarray(work.X)
+        family = adelie.glm.gaussian if work.is_squared else adelie.glm.binomial
         state = adelie.grpnet(
             adelie.matrix.sparse(X) if sparse.issparse(X) else X,
-            adelie.glm.binomial(work.y.astype(X.dtype)),
+            family(work.y.astype(X.dtype)),
             lmda_path=np.array(work.alphas) / len(work.y), alpha=work.l1_ratio, tol=tol,
             irls_tol=tol, early_exit=False, progress_bar=False,
         )  # fmt: skip
@@ -102,8 +150,10 @@ def adelie(work):
 
 
 def installed(work):
-    others = [adelie, skglm, glum] if work.y.max() == 1 else []
     solvers = {}
-    for library in [scikit_learn, *(other for other in others if find_spec(other.__name__))]:
-        solvers |= library(work)
+    for library in [liblinear, adelie, scikit_learn, sklearnex, skglm, glum]:
+        if library is scikit_learn:
+            solvers |= scikit_learn_lasso(work) if work.is_squared else scikit_learn(work)
+        elif find_spec(library.__name__):
+            solvers |= library(work)
     return solvers

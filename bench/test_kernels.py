@@ -3,11 +3,16 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_limits
 from timing import seconds
-from workloads import dense, documents
+from workloads import dense, documents, embeddings, hashed
 
 import fastgd as fg
 from fastgd import reference
+from fastgd._backends.cpu import CpuBackend
+from fastgd._data import as_data
+from fastgd._kernels import kernels
+from fastgd._losses import Logistic, Multinomial
 
 
 @pytest.mark.parametrize(
@@ -45,11 +50,38 @@ def test_a_pass_against_the_read_bandwidth(benchmark, note, d, order):
     )
 
 
-def test_a_sparse_pass_against_the_reference(lead):
-    work, w = documents(50_000, 50_000), np.full(50_000, 0.1)
-    f = fg.Objective(work.X, work.y, fit_intercept=False)
-    assert_allclose(f.gradient(w), reference.gradient(work.X, work.y, w), atol=1e-9)
-    assert lead(lambda: f.gradient(w), seconds(lambda: reference.gradient(work.X, work.y, w))) > 1
+SPARSE = {
+    "text": lambda: documents(50_000, 50_000),
+    "short documents": lambda: documents(300_000, 50_000, 15),
+    "hashed fields": lambda: hashed(500_000, 2**20, 15),
+}
+
+
+@pytest.mark.parametrize("kind", SPARSE)
+def test_a_sparse_pass_against_scipys_two_products(lead, kind):
+    """On one thread, and on the packed copy where a fit would make one."""
+    work = SPARSE[kind]()
+    data, w = as_data(work.X), np.full(work.X.shape[1], 0.1)
+    columns = data.packing_order()
+    data, columns = (
+        (data, slice(None)) if columns is None else (data.take_columns(columns), columns)
+    )
+    rows, x = CpuBackend(data, Logistic(), work.y * 1.0, intercept=False), w[columns]
+    assert_allclose(
+        rows.value_gradient(x)[1], reference.gradient(work.X, work.y, w)[columns], atol=1e-7
+    )
+    assert lead(lambda: rows.value_gradient(x), seconds(lambda: work.X.T @ (work.X @ w))) >= 2
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_many_class_pass_against_two_matrix_products(lead, dtype):
+    """On one thread. The pass also takes the softmax, which BLAS is spared."""
+    work, w = embeddings(30_000, 384, 100), np.full((100, 384), 0.01)
+    X, same = work.X.astype(dtype), w.astype(dtype)
+    rows = CpuBackend(as_data(X), Multinomial(), work.y * 1.0, intercept=False, outputs=100).rows
+    with threadpool_limits(1):
+        blas = seconds(lambda: (X @ same.T).T @ X)
+    assert lead(lambda: kernels.value_gradient(rows, w.ravel(), dtype is np.float32), blas) >= 0.8
 
 
 def test_a_hessian_against_numpys(lead):

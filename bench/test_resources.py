@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from timing import seconds
-from workloads import dense, documents
+from workloads import dense, documents, embeddings, hashed
 
 import fastgd as fg
 
@@ -69,6 +69,38 @@ def test_ten_times_the_data_cost_at_most_eleven_times(benchmark, note, kind):
     assert model.result_.converged
     assert note("times the time", benchmark.stats["min"] / base) <= 11
     assert note("times the memory", added_bytes(whole) / added_bytes(small)) <= 11
+
+
+def test_time_grows_no_faster_than_the_classes(benchmark, note):
+    def fit_of(classes):
+        work = embeddings(30_000, 128, classes)
+        return lambda: fg.LogisticRegression().fit(work.X, work.y)
+
+    base = {classes: seconds(fit_of(classes)) / classes for classes in (5, 50)}
+    benchmark.pedantic(fit_of(1000), rounds=2)
+    assert note("a class, 50 over 5", base[50] / base[5]) <= 1
+    assert note("a class, 1,000 over 50", benchmark.stats["min"] / 1000 / base[50]) <= 1
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_precision_is_as_fast_as_float32(lead, dtype):
+    pytest.importorskip("ml_dtypes")
+    work, model = dense(100_000, 512), fg.LogisticRegression()
+    half = work.X.astype(dtype)
+    single = half.astype(np.float32)
+    assert lead(lambda: model.fit(half, work.y), seconds(lambda: model.fit(single, work.y), 8)) >= 1
+
+
+@linux
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_packed_copies_keep_to_their_limit(benchmark, note, l1_ratio):
+    work, model = (
+        hashed(1_500_000, 2**18, 30),
+        fg.LogisticRegression(3, l1_ratio=l1_ratio, tol=1e-4),
+    )
+    added = benchmark.pedantic(added_bytes, [lambda: model.fit(work.X, work.y)])
+    size = work.X.data.nbytes + work.X.indices.nbytes
+    assert note("of X's size", added / size) <= 0.5 + 64e6 / size
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")

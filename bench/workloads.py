@@ -11,12 +11,16 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 @dataclass
 class Workload:
-    """Logistic regression at one or more falling alphas."""
+    """Logistic regression, or least squares for a y of floats, at one or more falling alphas."""
 
     X: object
     y: np.ndarray
     alphas: tuple = (1.0,)
     l1_ratio: float = 0.0
+
+    @property
+    def is_squared(self):
+        return self.y.dtype.kind == "f"
 
     def values(self, fits):
         """F for each (coef, intercept), in plain NumPy."""
@@ -24,8 +28,11 @@ class Workload:
         for alpha, (coef, intercept) in zip(self.alphas, fits, strict=True):
             w = np.atleast_2d(coef).astype(float)
             z = self.X @ w.T + np.ravel(intercept)
-            z = np.column_stack([0 * z, z]) if len(w) == 1 else z
-            loss = (logsumexp(z, axis=1) - z[np.arange(len(z)), self.y]).sum()
+            if self.is_squared:
+                loss = ((z[:, 0] - self.y) ** 2).sum() / 2
+            else:
+                z = np.column_stack([0 * z, z]) if len(w) == 1 else z
+                loss = (logsumexp(z, axis=1) - z[np.arange(len(z)), self.y]).sum()
             penalty = self.l1_ratio * np.abs(w).sum() + (1 - self.l1_ratio) * (w * w).sum() / 2
             values.append(loss + alpha * penalty)
         return np.array(values)
@@ -67,13 +74,42 @@ def awkward(n, d):
     return Workload(np.asfortranarray(work.X[order]), work.y[order])
 
 
-def documents(n, d, words=100):
+def regression(n, d, used):
+    """A third of y's variance is noise."""
+    X, rng = dense(n, d).X, np.random.default_rng(3)
+    z = X @ (rng.normal(size=d) * (rng.permutation(d) < used))
+    return Workload(X, z + 0.7 * z.std() * rng.normal(size=n))
+
+
+def embeddings(n, d, classes):
+    """float32 rows around their class's centre, with variances that fall as in a network's."""
+    rng = np.random.default_rng(0)
+    y, centres = rng.integers(classes, size=n), rng.normal(size=(classes, d)) * 4 / np.sqrt(d)
+    axes = np.linalg.qr(rng.normal(size=(d, d)))[0] * np.geomspace(3, 0.2, d)[:, None]
+    return Workload(((centres[y] + rng.normal(size=(n, d))) @ axes).astype(np.float32), y)
+
+
+def zipf(rng, levels, count):
+    shares = 1 / np.arange(5.0, levels + 5)
+    return rng.choice(levels, count, p=shares / shares.sum())
+
+
+def hashed(n, d, fields):
+    """Categorical fields of 3 to 100,000 skewed levels, hashed into d columns of ones."""
+    rng, sizes = np.random.default_rng(0), np.geomspace(3, 100_000, fields).astype(int)
+    columns = np.column_stack([rng.integers(d, size=k)[zipf(rng, k, n)] for k in sizes])
+    rows = np.repeat(np.arange(n, dtype=np.int32), fields)
+    entries = np.ones(len(rows)), (rows, columns.ravel().astype(np.int32))
+    return labelled(sparse.csr_matrix(entries, (n, d)))
+
+
+def documents(n, d, words=100, classes=2):
     """tf-idf rows of words whose frequencies follow Zipf's law."""
-    rng, shares = np.random.default_rng(0), 1 / np.arange(5.0, d + 5)
-    columns = rng.permutation(d)[rng.choice(d, n * words, p=shares / shares.sum())]
+    rng = np.random.default_rng(0)
+    columns = rng.permutation(d)[zipf(rng, d, n * words)]
     rows = np.repeat(np.arange(n, dtype=np.int32), words)
     counts = sparse.csr_matrix((np.ones(len(rows)), (rows, columns.astype(np.int32))), (n, d))
-    return labelled(TfidfTransformer().fit_transform(counts).sorted_indices(), d // 10)
+    return labelled(TfidfTransformer().fit_transform(counts).sorted_indices(), d // 10, classes)
 
 
 def bundled(load):
@@ -91,10 +127,16 @@ WORKLOADS = {
     "sorted, rare columns": lambda: awkward(300_000, 40),
     "float32": lambda: dense(60_000, 512, dtype=np.float32),
     "5 classes, unscaled": lambda: unscaled(50_000, 30, classes=5),
+    "50 classes, float32": lambda: embeddings(15_000, 256, 50),
     "wide": lambda: dense(500, 10_000),
     "sparse": lambda: documents(50_000, 50_000),
+    "sparse, 12 classes": lambda: documents(15_000, 30_000, 60, classes=12),
+    "hashed fields": lambda: hashed(200_000, 2**20, 15),
     "sparse, L1": lambda: documents(50_000, 50_000).lasso(0.01),
+    "short documents, L1": lambda: documents(10_000, 20_000, 15).lasso(0.01),
     "tall, L1": lambda: dense(100_000, 100, used=20).lasso(0.01),
     "wide, L1": lambda: dense(600, 12_000, used=30).lasso(0.1),
     "L1 path": lambda: dense(200, 3000, used=15).lasso(*np.geomspace(1, 0.03, 50)),
+    "wide lasso path": lambda: regression(400, 8000, 30).lasso(*np.geomspace(1, 0.01, 100)),
+    "tall lasso path": lambda: regression(30_000, 500, 80).lasso(*np.geomspace(1, 0.001, 100)),
 }

@@ -1,4 +1,4 @@
-# Sweeps that need no curvature: value and gradient, residuals, predictions, and Xᵀr.
+# Sweeps that need no curvature: value and gradient, residuals, and Xᵀr.
 
 cimport cython
 
@@ -114,41 +114,6 @@ def derivatives(Rows rows, x):
     sweep.out = <double*>start_of(result.ravel())
     sweep.run_from_python()
     return result
-
-
-@cython.final
-@cython.internal
-cdef class Prediction(Sweep):
-    cdef double* x
-    cdef double* out
-    cdef Py_ssize_t width
-    cdef bint probabilities
-
-    cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
-        cdef Targets targets = self.rows.targets(tile)
-        cdef double* out = self.out + tile.start * self.width
-        cdef Py_ssize_t k, i
-        self.rows.scores(tile, self.x, tile.work)
-        for k in range(self.rows.outputs):
-            sums[0] += 0 * padded_sum(tile.work + k * tile.ld, tile.count)
-        if self.probabilities:
-            self.rows.loss.probabilities(&targets, tile.work, out)
-            return
-        for k in range(self.width):
-            for i in range(tile.count):
-                out[i * self.width + k] = tile.work[k * tile.ld + i]
-
-
-def predict(Rows rows, x, bint probabilities):
-    """Scores or probabilities, a row for each row; and whether every score was finite."""
-    cdef Prediction sweep = Prediction()
-    sweep.plan(rows, 1, 0, 1)
-    sweep.x, sweep.probabilities = sweep.packed_copy(x), probabilities
-    sweep.width = max(rows.outputs, 2) if probabilities else rows.outputs
-    result = np.empty((rows.layout.n_rows, sweep.width))
-    sweep.out = <double*>start_of(result.ravel())
-    sweep.run_from_python()
-    return result, sweep.sums[0] == 0
 
 
 @cython.final

@@ -32,6 +32,7 @@ include "penalties/elastic_net.pxi"
 include "rows.pxi"
 include "sweep.pxi"
 include "first_order.pxi"
+include "prediction.pxi"
 include "second_order.pxi"
 
 include "certificate/rounding.pxi"

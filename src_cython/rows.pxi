@@ -138,8 +138,11 @@ cdef class Rows:
 
     cdef void scores(self, Tile* tile, const double* packed, double* z) noexcept nogil:
         """z ← X·w + b + offset."""
-        cdef Py_ssize_t k, i, step = self.offset_step
         self.changes(tile, packed, z)
+        self.add_offsets(tile, z)
+
+    cdef inline void add_offsets(self, Tile* tile, double* z) noexcept nogil:
+        cdef Py_ssize_t k, i, step = self.offset_step
         if self.offset != NULL:
             for k in range(self.outputs):
                 for i in range(tile.count):

@@ -177,7 +177,17 @@ class CpuBackend(Backend):
 
     def transposed_product(self, r: Vector) -> Vector:
         """[Σr, Xᵀr] for each column of r, one an output."""
-        return kernels.transposed_product(self.rows, np.ascontiguousarray(r).ravel())
+        flipped = self.data.transposed() if self.outputs > 1 and self.n_rows < self.width else None
+        if flipped is None:
+            return kernels.transposed_product(self.rows, np.ascontiguousarray(r).ravel())
+        # As scores of Xᵀ, wide products need no copy for each chunk of rows.
+        r = np.ascontiguousarray(r.reshape(self.n_rows, -1).T)
+        columns = CpuBackend(flipped, self.loss, None, None, None, False, len(r), self.threads)
+        result = np.empty((self.outputs, self.width))
+        result[:, 0] = r.sum(axis=1)
+        result[:, self.intercept :] = kernels.predict(columns.rows, r, False)[0].T
+        self.tally.rows += self.n_rows
+        return result.ravel()
 
     def influence(self, x: Vector, linear: Vector, quadratic: Vector) -> Vector:
         return kernels.influence(self.rows, x, linear, quadratic)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,13 +26,16 @@ def as_data(X: Any, penalised: bool = True, penalty_factor: Any = None, threads:
         return X
     if (frame := as_frame(X)) is not None:
         return frame.data(frame.schema().with_baselines(penalised, penalty_factor))
-    from scipy.sparse import issparse
+    sparse = _sparse_module()
+    return (
+        sparse.SparseData.checked(X, threads) if sparse.sparse.issparse(X) else DenseData.checked(X)
+    )
 
-    if issparse(X):
-        from .sparse import SparseData
 
-        return SparseData.checked(X, threads)
-    return DenseData.checked(X)
+@cache
+def _sparse_module() -> Any:
+    """SciPy is slow to import, and an import statement costs a tenth of one row's prediction."""
+    return import_module(".sparse", __name__)
 
 
 def as_frame(X: Any) -> Frame | None:

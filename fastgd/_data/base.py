@@ -46,6 +46,12 @@ class Data(ABC):
         """Whether `take_columns` would keep to the limit on copies."""
         return True
 
+    def on_own_columns(self) -> tuple[Indices, Data] | None:
+        """For a few rows of very wide data: the columns that they have entries in, and the matrix
+        of those alone. Its cost does not depend on the other columns.
+        """
+        return None
+
     def packing_order(self, threads: int = 1) -> Indices | None:
         """If `take_columns` would make passes faster: the columns that have entries, in the order
         to give it.
@@ -74,6 +80,10 @@ class Data(ABC):
 
     def by_columns(self) -> kernels.CompressedColumns | None:
         """The same matrix in sparse columns, if it is sparse and a copy keeps to the limit."""
+        return None
+
+    def transposed(self) -> Data | None:
+        """Xᵀ, if it can be read in place."""
         return None
 
     def row_blocks(self) -> Iterator[tuple[int, Matrix]]:

@@ -63,6 +63,10 @@ class DenseData(Data):
         packed = kernels.gather_columns(self.X, np.ascontiguousarray(columns, np.intp), threads)
         return DenseData(packed, self.rows, shift)
 
+    def transposed(self) -> Data | None:
+        is_plain = self.rows is None and self.shift is None and self.columns is None
+        return DenseData(self.X.T) if is_plain else None
+
     def block(self, rows: Indices | slice) -> Matrix:
         block = self.X[rows if self.rows is None else self.rows[rows]]
         block = (block if self.columns is None else block[:, self.columns]).astype(np.float64)

@@ -16,6 +16,17 @@ Level: TypeAlias = str | int | float
 MOST_LISTED = 12  # columns in a message
 
 
+class LevelList(list[Level]):
+    """A fitted column's levels, which are looked up without reading them all."""
+
+    @cached_property
+    def places(self) -> dict[Level, int]:
+        return {level: k for k, level in enumerate(self)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
+
+
 @dataclass(frozen=True)
 class Schema:
     """`levels` and `baselines` go by an input column's position."""

@@ -9,13 +9,15 @@ from scipy import sparse
 
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
-from .base import Data, far_among, require_matrix
+from .base import Data, far_among
+from .sparse_checks import readable
 
 PROBED_ROWS = 32
 FIXED_ROOM = 48e6  # bytes that packed copies may take, beyond half of X's
 FEWEST_PACKED = 100_000  # entries; with fewer, a pass costs less than the Python around it
 FEW_COLUMNS = 40_000  # are not worth counting, in the hope that many are empty
 CACHED_COLUMNS = 150_000  # with more, a core's own cache holds too few of the common ones
+FEW_ENTRIES = 16  # with so many columns for each entry, sorting the entries is the cheaper way
 ENTRIES_PER_COPY = 64  # a column; with fewer, a gradient for each chunk of rows costs too much
 
 
@@ -44,12 +46,7 @@ class SparseData(Data):
 
     @classmethod
     def checked(cls, X: Any, threads: int = 1) -> SparseData:
-        require_matrix(X.shape)
-        if X.dtype.kind == "c":
-            raise ValueError("Complex data not supported: X must hold real numbers.")
-        if X.format not in ("csr", "csc"):
-            X = _to_csr(X)
-        return cls(_readable(X, threads))
+        return cls(readable(X, threads))
 
     def by_rows(self) -> SparseData:
         if self.X.format == "csr":
@@ -96,6 +93,15 @@ class SparseData(Data):
         part._counts = None if self._counts is None else self._counts[columns]
         return part
 
+    def on_own_columns(self) -> tuple[Indices, Data] | None:
+        X = self.X
+        if X.format == "csc" or self.rows is not None or X.nnz > self.n_columns / FEW_ENTRIES:
+            return None
+        columns, places = np.unique(X.indices, return_inverse=True)
+        columns = columns if len(columns) else np.zeros(1, np.intp)
+        arrays = X.data, places.astype(X.indptr.dtype), X.indptr
+        return columns, SparseData(sparse.csr_array(arrays, shape=(self.n_rows, len(columns))))
+
     def packing_order(self, threads: int = 1) -> Indices | None:
         """The commonest columns come first, so that they share cache lines."""
         X = self.X
@@ -114,9 +120,13 @@ class SparseData(Data):
     def by_columns(self) -> kernels.CompressedColumns | None:
         X = self.X
         # A row selection is copied on the way, and coordinate descent makes scaled values.
-        needed = X.nnz * (8 + self.entry_bytes * (X.format == "csr") * (1 + (self.rows is not None)))
+        needed = X.nnz * (
+            8 + self.entry_bytes * (X.format == "csr") * (1 + (self.rows is not None))
+        )
         if self._columns is None and needed <= self.room and X.indices.dtype == np.int32:
-            self._columns = kernels.CompressedColumns((X if self.rows is None else X[self.rows]).tocsc())
+            self._columns = kernels.CompressedColumns(
+                (X if self.rows is None else X[self.rows]).tocsc()
+            )
         return self._columns
 
     def with_bands(self) -> Data:
@@ -164,57 +174,3 @@ def _full_columns(X: Any, rows: Indices | None) -> Indices:
         if len(common) == 0:
             return common
     return np.flatnonzero(np.bincount((X if rows is None else X[rows]).indices) == n_rows)
-
-
-def _to_csr(X: Any) -> Any:
-    """Converts, after the checks that SciPy's constructors make and its converters do not."""
-    if X.format == "coo":
-        X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
-    elif X.format == "bsr":
-        X = X.copy()
-        X.check_format(full_check=True)
-    return X.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False).tocsr()
-
-
-def _readable(X: Any, threads: int) -> Any:
-    """X over the same arrays, if the kernels can read them; otherwise over mended copies."""
-    by_row = X.format == "csr"
-    lines, limit = X.shape if by_row else X.shape[::-1]
-    pointers = _checked_pointers(X, lines)
-    wide = X.indices.dtype != np.int32
-    indices = np.require(X.indices[: pointers[-1]], np.int64 if wide else np.int32, ["C", "A"])
-    values = np.require(X.data[: pointers[-1]], "f4" if X.dtype == np.float32 else "f8", ["C", "A"])
-
-    outside, unordered = kernels.survey_indices(indices, pointers, limit, threads)
-    if outside:
-        entry = np.argmax((indices < 0) | (indices >= limit))
-        line, other = ("row", "column") if by_row else ("column", "row")
-        place = np.searchsorted(pointers, entry, "right") - 1
-        raise ValueError(
-            f"X is a malformed sparse matrix: {line} {place} has the {other} index "
-            f"{indices[entry]}, but indices must lie in 0..{limit - 1}."
-        )
-    readable = (sparse.csr_array if by_row else sparse.csc_array)(
-        (values, indices, pointers.astype(indices.dtype) if len(indices) < 2**31 else pointers),
-        shape=X.shape,
-    )
-    if unordered and (not by_row or kernels.has_duplicates(indices, pointers, limit)):
-        readable = readable.copy()
-        readable.sum_duplicates()
-    return readable
-
-
-def _checked_pointers(X: Any, lines: int) -> Indices:
-    if any(a.ndim != 1 for a in (X.data, X.indices, X.indptr)):
-        fault = "data, indices and indptr must be 1-D"
-    elif X.indptr.dtype.kind not in "iu" or X.indices.dtype.kind not in "iu":
-        fault = "indices and indptr must be integers"
-    elif len(pointers := np.require(X.indptr, np.intp, ["C", "A"])) != lines + 1:
-        fault = f"indptr has {len(pointers)} values, not {lines + 1}"
-    elif pointers[0] != 0 or (pointers[1:] < pointers[:-1]).any():
-        fault = "indptr must start at 0 and never fall"
-    elif pointers[-1] > min(len(X.indices), len(X.data)):
-        fault = f"indptr ends at {pointers[-1]}, past the end of indices or data"
-    else:
-        return pointers
-    raise ValueError(f"X is a malformed sparse matrix: {fault}.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Backend, Inputs, Request
-from .._backends.cpu import CpuBackend
 from .._backends.targets import TargetReader
 from .._config import thread_count
 from .._data import Data
@@ -27,6 +26,7 @@ from .._solvers.driver import solve
 from .._solvers.minimize import as_solver, checked_goal
 from .._solvers.result import Result
 from .._types import Matrix, Vector
+from . import scores
 from .columns import ColumnsMixin
 from .inference import SummaryMixin
 from .storage import StorageMixin
@@ -187,7 +187,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         return x if backend.intercept else x[:, 1:]
 
     def _fit(self, backend: Backend, strength: Strength, start: Matrix | None = None) -> None:
-        self.result_ = self._solve(self._problem(backend, *strength), start)
+        self.result_ = self._run(self._problem(backend, *strength), start)()
         self._store_x(self.result_.x, backend)
         self.n_iter_ = self.result_.n_iter
 
@@ -210,9 +210,10 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         x = problem.null_start() if solver._own_coordinates else np.zeros(problem.size)
         return problem, x, solver
 
-    def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
+    def _run(self, problem: LinearProblem, start: np.ndarray | None) -> Callable[[], Result]:
+        """Solves, on any thread. Returns the review, which warns: call it on the user's."""
         problem, x, solver = self._prepare(problem, start)
-        return review(problem, solve(problem, x, solver, self._goal(), None, self.verbose))
+        return partial(review, problem, solve(problem, x, solver, self._goal(), None, self.verbose))
 
     def _store_x(self, x: Vector, backend: Backend) -> None:
         blocks = x.reshape(-1, backend.width)
@@ -239,14 +240,13 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
     def _predict(
         self, data: Data, offset: Vector | None, loss: Loss, probabilities: bool = False
     ) -> Matrix:
-        x = self._coefficients()
-        backend = CpuBackend(
-            data, loss, None, None, offset, True, len(x), thread_count(self.n_jobs)
+        threads = thread_count(self.n_jobs)
+        return scores.predict(
+            data, self.coef_, self.intercept_, offset, loss, probabilities, threads
         )
-        return backend.scores(x.ravel(), probabilities)
 
     def _input(self, X: Any, offset: Any, outputs: int = 1) -> tuple[Data, Vector | None]:
-        data = X if isinstance(X, Data) else self._data_to_predict(X)
+        data = X if isinstance(X, Data) else self._data_to_predict(X, only_scores=True)
         if offset is None:
             return data, self._usual_offset
         return data, _checks.offsets(offset, data.n_rows, outputs)

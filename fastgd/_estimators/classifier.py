@@ -1,6 +1,6 @@
 """What the two logistic estimators share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,10 @@ from .._solvers.strategies.auto import Auto
 from .._types import Matrix, Vector
 from . import multiclass, spellings
 from .base import LinearModel, Strength, prediction
+from .workers import count_workers, for_worker, in_order
 
 MOST_CLASSES = 10_000
+USUAL_PASSES = 20  # of a fit, with its Hessians
 
 
 class Classifier(ClassifierMixin, LinearModel):
@@ -150,13 +152,20 @@ class Classifier(ClassifierMixin, LinearModel):
             self.n_iter_[0] = self.result_.n_iter
             return
         shared = self._solve_together(backend, strength, start)
-        self.result_ = []
-        for k, part in enumerate(self._parts(backend)):
+        count, cost = self._count_parts(), backend.pass_cost / backend.outputs
+        workers = 1 if self.verbose else count_workers(backend.threads, count, cost, USUAL_PASSES)
+
+        def run(job: tuple[int, Backend]) -> Callable[[], Result]:
+            k, part = job
             if shared and shared[k].converged:
-                self.result_.append(shared[k])
-                continue
+                return lambda: shared[k]
             x = shared[k].x if shared else None if start is None else start[k]
-            self.result_.append(self._solve(self._problem(part, *strength), x))
+            part = for_worker(in_memory(part, "multi_class"), workers)
+            return self._run(self._problem(part, *strength), x)
+
+        self.result_ = [
+            review() for review in in_order(run, enumerate(self._parts(backend)), workers)
+        ]
         self._store_x(np.concatenate([result.x for result in self.result_]), backend)
         self.n_iter_ = np.array([result.n_iter for result in self.result_], dtype=np.int32)
 

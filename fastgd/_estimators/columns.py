@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Data, as_data, as_frame
-from .._data.schema import Level, Schema
+from .._data.schema import Level, LevelList, Schema
 from .._warnings import warn
 
 MOST_LISTED = 5
@@ -29,23 +29,25 @@ class ColumnsMixin:
 
     def _schema(self) -> Schema:
         names = getattr(self, "feature_names_in_", None)
-        names = None if names is None else list(names)
+        names = None if names is None else np.asarray(names).tolist()
         return Schema(self.n_features_in_, names, self._levels, self._baselines)
 
     def _remember_columns(self, schema: Schema) -> None:
         self.n_features_in_ = schema.n_inputs
-        self._levels, self._baselines = schema.levels.copy(), schema.baselines.copy()
+        self._levels = {j: LevelList(levels) for j, levels in schema.levels.items()}
+        self._baselines = schema.baselines.copy()
         if schema.names is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 
-    def _data_to_predict(self, X: Any) -> Data:
+    def _data_to_predict(self, X: Any, only_scores: bool = False) -> Data:
         """X as `Data` with the columns of the fit."""
         self._require_fit()
         if (frame := as_frame(X)) is not None:
             self._require_columns(frame.shape[1], frame.names, is_table=True)
-            return frame.data(self._schema())
+            schema = self._schema()
+            return (only_scores and frame.few_rows(schema)) or frame.data(schema)
         data = as_data(X)
         if data is not X:
             self._require_columns(data.n_columns, None, is_table=False)
@@ -69,7 +71,7 @@ class ColumnsMixin:
                 warn(f"X has feature names, but {model} was fitted without feature names")
         elif names is None:
             warn(f"X does not have valid feature names, but {model} was fitted with feature names")
-        elif names != list(fitted):
+        elif names != np.asarray(fitted).tolist():
             raise ValueError(_difference(list(fitted), names))
         if count != self.n_features_in_:
             raise ValueError(

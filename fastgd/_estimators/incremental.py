@@ -1,15 +1,26 @@
 """Fitting a batch at a time."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Inputs
+from .._backends.cpu import CpuBackend, in_memory
+from .._penalties import Penalty, make_penalty
+from .._problem.linear import LinearProblem
+from .._problem.prepare import split_strengths
+from .._solvers.methods import lazy_stream as lazy
 from .._solvers.methods.sgd import SGD
 from .._solvers.methods.stream import Stream
-from .base import AllOrNothing, LinearModel
+from .._types import Indices
+from .base import AllOrNothing, LinearModel, Strength
+
+LAZY_COLUMNS = 4096  # with fewer, work on every column costs less than the Python of a batch
 
 
 def fit_batch(model: LinearModel, inputs: Inputs, **of_targets: Any) -> None:
@@ -34,10 +45,55 @@ def fit_batch(model: LinearModel, inputs: Inputs, **of_targets: Any) -> None:
             streams = [Stream(part, part, seen) for part in np.split(x, model._count_parts())]
         seed = int(_checks.generator(model.random_state).integers(2**63))
         rng = np.random.default_rng([seed, int(streams[0].seen)])
-        for k, part in enumerate(model._parts(backend)):
-            if part.total_weight > 0:
-                problem = model._problem(part, *strength).recentred()
-                streams[k] = streams[k].after(problem, batch, rng)
+        step = partial(_after, batch=batch, rng=rng)
+        streams = _Batch(model, in_memory(backend, "partial_fit"), strength).fitted(streams, step)
         model._streams = [vars(stream) for stream in streams]
-        model._store_x(np.concatenate([stream.mean for stream in streams]), backend)
+        means = [stream.mean for stream in streams]
+        model._store_x(means[0] if len(means) == 1 else np.concatenate(means), backend)
         model.__dict__.pop("result_", None)  # it told of another point
+
+
+def _after(stream: Stream, problem: LinearProblem, batch: int | None, rng: Any) -> Stream:
+    if problem.backend.total_weight == 0:
+        return stream
+    return stream.after(problem.recentred(), batch, rng)
+
+
+class _Batch(NamedTuple):
+    model: LinearModel
+    backend: CpuBackend
+    strength: Strength
+
+    def fitted(self, streams: list[Stream], step: Callable[..., Stream]) -> list[Stream]:
+        model, backend = self.model, self.backend
+        is_uniform = model.penalty_factor is None and model.bounds is None
+        may_be_lazy = is_uniform and backend.n_columns > LAZY_COLUMNS
+        own = backend.data.on_own_columns() if may_be_lazy else None
+        if own is None:
+            streams = [lazy.settled(stream, self._penalty) for stream in streams]
+            streams = [replace(stream, marks=None, last_mark=None) for stream in streams]
+            parts = zip(streams, model._parts(backend), strict=True)
+            return [step(stream, model._problem(part, *self.strength)) for stream, part in parts]
+        entries = np.append(0, own[0] + 1) if backend.intercept else own[0]
+        streams = [lazy.made_lazy(stream, backend.width) for stream in streams]
+        penalty = self._penalty(entries)
+        try:  # nothing is written until every part has succeeded
+            ends = [
+                step(lazy.taken(stream, entries, penalty), LinearProblem(part, penalty))
+                for stream, part in zip(
+                    streams, model._parts(replace(backend, data=own[1])), strict=True
+                )
+            ]
+        except ValueError:
+            backend.check_values()  # names the user's column
+            raise
+        streams = [lazy.with_part(s, entries, end) for s, end in zip(streams, ends, strict=True)]
+        return [lazy.settled(s, self._penalty) if lazy.is_due(s) else s for s in streams]
+
+    def _penalty(self, entries: Indices) -> Penalty:
+        """On some entries of each block of one part."""
+        backend = self.backend
+        outputs = backend.outputs if self.model._count_parts() == 1 else 1
+        alpha, l1_ratio = self.strength
+        strengths = np.tile(alpha * (entries >= backend.intercept), outputs)
+        return make_penalty(*split_strengths(strengths, l1_ratio), None, None)

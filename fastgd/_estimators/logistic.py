@@ -1,5 +1,7 @@
 """Logistic regression."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -199,9 +201,9 @@ class LogisticRegression(Classifier):
             )
         return Firth() if self.firth else solver
 
-    def _solve(self, problem: LinearProblem, start: np.ndarray | None = None) -> Result:
+    def _run(self, problem: LinearProblem, start: np.ndarray | None) -> Callable[[], Result]:
         if not self.firth:
-            return super()._solve(problem, start)
+            return super()._run(problem, start)
         problem, x, solver = self._prepare(problem, start)
         run = solve(FirthProblem(problem), x, solver, self._goal(), None, self.verbose)
-        return review(problem, run, may_separate=False)
+        return partial(review, problem, run, may_separate=False)

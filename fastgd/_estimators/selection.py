@@ -17,6 +17,9 @@ from .._backends.cpu import CpuBackend, in_memory
 from .._types import Indices, Matrix, Vector
 from .base import AllOrNothing, LinearModel
 from .path import Progress, alpha_grid, trace, warn_of
+from .workers import count_workers, for_worker, in_order
+
+PASSES_PER_ALPHA = 4
 
 
 class CrossValidated(LinearModel):
@@ -53,18 +56,34 @@ class CrossValidated(LinearModel):
             judged = self._judged(backend, y, sample_weight)
             self.alphas_ = alpha_grid(self, backend, self.alphas, ratios)
             self.scores_ = np.empty((len(folds), len(ratios), len(self.alphas_)))
-            failures: list[str] = []
-            with Progress(self.scores_.size, self.verbose) as advance:
-                for scores, (train, test) in zip(self.scores_, folds, strict=True):
-                    fold, score = backend.take_rows(train), self._scorer(X, judged, test)
-                    for row, ratio in zip(scores, ratios, strict=True):
-                        solutions = trace(self, fold, self.alphas_, ratio, failures, advance)
-                        row[:] = score(solutions)
-            warn_of(failures)
+            self._score_folds(X, backend, judged, folds, ratios)
             best_ratio, best_alpha = self._choose()
             self.l1_ratio_, self.alpha_ = ratios[best_ratio], float(self.alphas_[best_alpha])
             self._fit(backend, self._strength())
         return self
+
+    def _score_folds(
+        self,
+        X: Any,
+        backend: CpuBackend,
+        judged: CpuBackend,
+        folds: list[tuple[Indices, Indices]],
+        ratios: list[float],
+    ) -> None:
+        jobs = list(np.ndindex(self.scores_.shape[:2]))
+        passes = PASSES_PER_ALPHA * len(self.alphas_)
+        workers = count_workers(backend.threads, len(jobs), backend.pass_cost, passes)
+
+        def run(job: tuple[int, ...]) -> tuple[Matrix, list[str]]:
+            fold, messages = for_worker(backend, workers).take_rows(folds[job[0]][0]), list[str]()
+            return trace(self, fold, self.alphas_, ratios[job[1]], messages, advance), messages
+
+        failures = []
+        with Progress(self.scores_.size, self.verbose) as advance:
+            for job, (solutions, messages) in zip(jobs, in_order(run, jobs, workers), strict=True):
+                self.scores_[job] = self._scorer(X, judged, folds[job[0]][1])(solutions)
+                failures += messages
+        warn_of(failures)
 
     def _strength(self) -> tuple[float, float]:
         return self.alpha_, self.l1_ratio_

@@ -4,23 +4,34 @@ A change to what is stored raises FORMAT and adds a migration to `__setstate__`.
 estimators' and the solver objects' modules, so those must stay importable.
 """
 
+from copy import deepcopy
 from typing import Any
 
+import numpy as np
+
+from .._data.schema import LevelList
 from .._solvers.result import History, Result
 
 FORMAT = 2  # a result of format 1 has no status, and works it out from its message
+MOSTLY_ZERO = 16  # a result's x with fewer than one non-zero in so many is stored sparse
 
 
 def _flattened(result: Result | list[Result]) -> Any:
     if isinstance(result, list):
         return [_flattened(one) for one in result]
-    return {**vars(result), "history": dict(vars(result.history)), "status": str(result.status)}
+    stored = {**vars(result), "history": dict(vars(result.history)), "status": str(result.status)}
+    if len(places := np.flatnonzero(result.x)) < len(result.x) / MOSTLY_ZERO:
+        stored["x"] = len(result.x), places, result.x[places]
+    return stored
 
 
 def _rebuilt(stored: Any) -> Any:
     if isinstance(stored, list):
         return [_rebuilt(one) for one in stored]
-    return Result(**{**stored, "history": History(**stored["history"])})
+    if isinstance(x := stored["x"], tuple):
+        x = np.zeros(x[0])
+        x[stored["x"][1]] = stored["x"][2]
+    return Result(**{**stored, "x": x, "history": History(**stored["history"])})
 
 
 class StorageMixin:
@@ -39,4 +50,8 @@ class StorageMixin:
             )
         if "result_" in state:
             state["result_"] = _rebuilt(state["result_"])
+        if "_levels" in state:
+            state["_levels"] = {j: LevelList(levels) for j, levels in state["_levels"].items()}
+        if "_streams" in state:  # they change in place, so a copy of the model must have its own
+            state["_streams"] = deepcopy(state["_streams"])
         vars(self).update(state)

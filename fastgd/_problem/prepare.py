@@ -26,7 +26,10 @@ def penalty_weights(
         if _checks.finite("penalty_factor", factors, "column").min() < 0:
             column = backend.schema.listed([factors.argmin()])
             raise ValueError(f"penalty_factor is negative for {column}.")
-    strength = per_coefficient(backend, alpha * factors, 0.0)
+    return split_strengths(per_coefficient(backend, alpha * factors, 0.0), l1_ratio)
+
+
+def split_strengths(strength: Vector, l1_ratio: float) -> tuple[Vector, Vector | None]:
     if not (l1_ratio and strength.any()):
         return strength, None
     return (1 - l1_ratio) * strength, l1_ratio * strength

@@ -22,9 +22,7 @@ from .._types import Indices, Matrix, Vector
 STRETCH = 15  # penalties on one working set
 SPARE = 16  # columns of a working set that are not yet in use, at least
 MOST_COLUMNS = 1500  # a wider set's Newton step is never cheap, so it is not even packed
-# The passes that a Newton step may cost, since its Hessian serves for several: on all columns, and
-# on a working set.
-MOST_PASSES, MOST_SET_PASSES = 15, 100
+MOST_PASSES = 15  # that a Newton step may cost, since its Hessian serves for several
 GRAM_ROWS = 2  # for each coefficient; with fewer, a pass is as fast as a product with the Hessian
 MOST_DUALS = 2**22  # held at once
 MOST_AHEAD = 2  # times the last move: a guess that would go further stays where it is
@@ -97,9 +95,8 @@ class _Path:
         if backend.outputs * len(columns) > MOST_COLUMNS or not backend.can_take(columns):
             return 0
         part, entries = unit.take_columns(columns)
-        most = np.inf if part.quadratic else MOST_SET_PASSES
-        most = MOST_PASSES if suits_coordinates(part) else most
-        if part.newton_cost > costs.UNNOTICED and part.newton_price > most:
+        is_dear = part.newton_cost > costs.UNNOTICED and part.newton_price > MOST_PASSES
+        if is_dear and (backend.outputs > 1 or suits_coordinates(part)):
             return 0
         duals = np.zeros((backend.n_rows, len(alphas), backend.outputs))
         count = self._fit(part, entries, alphas, duals)

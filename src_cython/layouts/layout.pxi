@@ -63,6 +63,12 @@ cdef class Layout:
     ) noexcept nogil:
         """z[k, i] += xᵢ·w[k]."""
 
+    cdef void plain_scores(
+        self, Tile* tile, Py_ssize_t outputs, const double* w, double* z
+    ) noexcept nogil:
+        """The same from weights that lie output by output with no gaps. It needs no `slots`."""
+        self.scores(tile, outputs, w, self.n_columns, z)
+
     cdef void accumulate(
         self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld
     ) noexcept nogil:

@@ -24,7 +24,7 @@ cdef class Compressed(Layout):
         self.pointers, self.long_pointers = address_of(X.indptr), X.indptr.itemsize == 8
         self.n_columns = X.shape[1]
         self.select(rows, X.shape[0])
-        cdef double entries = X.indptr[len(X.indptr) - 1] / max(X.shape[0], 1)
+        cdef double entries = self.pointer(len(X.indptr) - 1) / <double>max(X.shape[0], 1)
         self.row_cost, self.output_cost = 1.6 * entries + 10, 0.4 * entries + 2
         self.gram_cost = entries * entries + self.row_cost
         return 0
@@ -193,6 +193,13 @@ cdef class CompressedRows(Compressed):
         self, Tile* tile, Py_ssize_t outputs, const double* w, Py_ssize_t ld, double* z
     ) noexcept nogil:
         self.run_on(tile, GATHER, outputs, z, w, ld)
+
+    cdef void plain_scores(
+        self, Tile* tile, Py_ssize_t outputs, const double* w, double* z
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(outputs):
+            self.run_on(tile, GATHER, 1, z + k * tile.ld, w + k * self.n_columns, 1)
 
     cdef void accumulate(
         self, Tile* tile, Py_ssize_t outputs, const double* r, double* g, Py_ssize_t ld

@@ -50,6 +50,14 @@ cdef void survey_slice(void* job, Py_ssize_t first, Py_ssize_t end, double* sums
         survey_lines(<const int32_t*>s.indices, s.pointers + first, end - first, s.limit, sums)
 
 
+def are_pointers(const Py_ssize_t[::1] pointers not None):
+    """Whether they start at 0 and never fall."""
+    cdef Py_ssize_t line, falls = 0
+    for line in range(pointers.shape[0] - 1):
+        falls += pointers[line + 1] < pointers[line]
+    return pointers.shape[0] > 0 and pointers[0] == 0 and falls == 0
+
+
 def survey_indices(indices, const Py_ssize_t[::1] pointers, Py_ssize_t limit, int threads):
     """Whether an index lies outside 0..limit, and whether a line's do not strictly rise."""
     cdef Survey survey = Survey(address_of(indices), indices.itemsize == 8, &pointers[0], limit)

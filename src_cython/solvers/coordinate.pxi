@@ -144,7 +144,9 @@ cdef class CoordinateStepper(Stepper):
         self.products += 1
         return worst
 
-    cdef double curvature_along(self, const double* v, Py_ssize_t size, double* level) noexcept nogil:
+    cdef double curvature_along(
+        self, const double* v, Py_ssize_t size, double* level
+    ) noexcept nogil:
         """For a move v of the face. Leaves V·v in `other_scores`, and means·v in `level`."""
         cdef double ridge = 0
         cdef Py_ssize_t a, j

@@ -12,8 +12,8 @@ import numpy as np
 from ... import _checks
 from ..._data import Data, as_data, as_frame
 from ..._data.base import FAR
-from ..._data.frames import Factor
 from ..._data.schema import Level, Schema
+from ..._data.series import Factor
 from ..._losses import Squared
 from ..._types import Matrix, Vector
 from ..base import Inputs

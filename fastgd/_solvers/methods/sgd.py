@@ -119,6 +119,9 @@ class Plan:
     penalised_rows: float  # that the penalty is shared among
     convexity: float = 0.0
 
+    def step_after(self, seen: float) -> float:
+        return 1 / (math.sqrt(1 + seen / self.warm_rows) / self.step + seen * self.convexity)
+
     def is_calm(self, seen: float) -> bool:
         """Once the 1/k term rules, the rows' noise cancels at an epoch's end: no mean is better."""
         return seen * self.convexity * self.step > 2 * math.sqrt(1 + seen / self.warm_rows)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._problem.base import Scaling
 from ..._problem.linear import LinearProblem
-from ..._types import Vector
+from ..._types import Indices, Matrix, Vector
 from .sgd import WARM_STEPS, Epochs, batch_rows, standard_plan
 
 
@@ -24,6 +24,10 @@ class Stream:
     centre: Vector | float = 0.0  # of [1, X], but 0 for the first
     squares: Vector | float = 0.0  # Σ weight·(x − centre)²
     stiffness: float = 0.0  # the mean of rows / step
+    clock: float = 0.0  # the sum of the steps on the penalty, each for its rows' share of it
+    # See lazy_stream.py.
+    marks: Matrix | None = None
+    last_mark: Indices | None = None
 
     def after(self, problem: LinearProblem, batch: int | None, rng: np.random.Generator) -> Stream:
         """One epoch over the problem's rows. Its penalty is shared among all rows seen."""
@@ -46,7 +50,8 @@ class Stream:
         x, mean = map(problem.to_user, epochs.points())
         if not np.isfinite([x, mean]).all():
             raise ValueError("partial_fit overflowed on these rows. Rescale X or y, or use fit.")
-        return replace(new, x=x, mean=mean, seen=rows, stiffness=stiffness)
+        clock = self.clock + plan.step_after(rows - backend.n_rows / 2) * backend.n_rows / rows
+        return replace(new, x=x, mean=mean, seen=rows, stiffness=stiffness, clock=clock)
 
     def _with_moments(self, problem: LinearProblem) -> Stream:
         """Pools the batch's means and variances with ours, by Chan's formula."""

@@ -1,0 +1,72 @@
+"""One row of a large model, and a few rows of a stream, beside scikit-learn."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.linear_model import SGDClassifier
+from timing import seconds
+from workloads import dense, hashed
+
+import fastgd as fg
+
+
+def with_random_weights(X, classes):
+    """A model for X's columns, which need not be a good one."""
+    rng = np.random.default_rng(0)
+    model = fg.LogisticRegression(tol=0, max_iter=1).fit(X, np.arange(X.shape[0]) % classes)
+    model.coef_ = rng.normal(size=model.coef_.shape) / 30
+    return model
+
+
+def mixed_frame(n, d):
+    X = np.random.default_rng(0).integers(3, size=(d, n))
+    return pd.DataFrame({f"x{j}": X[j].astype(["f8", "i8", "f4", "?"][j % 4]) for j in range(d)})
+
+
+ROWS = {
+    "sparse, 2¹⁸ columns, 20 classes": lambda: (hashed(100, 2**18, 30).X, 20),
+    "dense, 768 columns, 1,000 classes": lambda: (dense(1000, 768).X, 1000),
+    "mixed frame, 4,000 columns": lambda: (mixed_frame(100, 4000), 2),
+}
+
+
+@pytest.mark.parametrize("kind", ROWS)
+def test_one_row(lead, kind):
+    X, classes = ROWS[kind]()
+    model, row = with_random_weights(X, classes), X[:1]
+    peer = model.to_sklearn()
+    if sparse.issparse(X):  # as scikit-learn's own fit leaves it, and as its product wants it
+        peer.coef_ = np.asfortranarray(peer.coef_)
+    assert_allclose(model.predict_proba(row), peer.predict_proba(row), atol=1e-12)
+    assert lead(lambda: model.predict_proba(row), seconds(lambda: peer.predict_proba(row))) >= 3
+
+
+@pytest.mark.parametrize("kind", ["sparse", "sparsified", "categories"])
+def test_one_row_takes_no_longer_for_a_larger_model(benchmark, note, kind):
+    def server(size):
+        if kind == "categories":
+            X = pd.DataFrame({"x": np.arange(size) % 7, "id": pd.Categorical(np.arange(size))})
+        else:
+            X = hashed(100, size, 30).X
+        model, row = with_random_weights(X, 3), X[:1]
+        model = model.sparsify() if kind == "sparsified" else model
+        return lambda: model.predict_proba(row)
+
+    base = seconds(server(2**13))
+    benchmark(server(2**20))
+    assert note("times the time", benchmark.stats["min"] / base) < 1.5
+
+
+@pytest.mark.parametrize("rows", [8, 256])
+def test_a_stream_of_sparse_rows(lead, rows):
+    work = hashed(400 * rows, 2**20, 20)
+    batches = [(work.X[k : k + rows], work.y[k : k + rows]) for k in range(0, len(work.y), rows)]
+
+    def feed(model):
+        for X, y in batches:
+            model.partial_fit(X, y, classes=[0, 1])
+
+    peer_seconds = seconds(lambda: feed(SGDClassifier("log_loss")))
+    assert lead(lambda: feed(fg.LogisticRegression()), peer_seconds) >= 1

@@ -1,0 +1,45 @@
+"""Runs independent fits side by side, where one alone could not keep every thread busy."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+from .._backends.cpu import CpuBackend
+from .._kernels import kernels
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+# Nanoseconds. A smaller job is mostly Python, which threads cannot share. A larger pass has work
+# for every thread, and copies of its data should not be held for several fits at once.
+LEAST_JOB, MOST_PASS = 2e6, 3e7
+
+
+def count_workers(threads: int, jobs: int, pass_cost: float, passes: float) -> int:
+    return min(threads, jobs) if LEAST_JOB / passes < pass_cost < MOST_PASS else 1
+
+
+def for_worker(backend: CpuBackend, workers: int) -> CpuBackend:
+    """With its share of the threads, and its own count of rows read."""
+    return replace(backend, threads=backend.threads // workers, tally=kernels.Tally())
+
+
+def in_order(
+    work: Callable[[Job], Outcome], jobs: Iterable[Job], workers: int
+) -> Iterator[Outcome]:
+    """Like `map`. Only a few jobs are taken ahead, since each holds its rows."""
+    if workers == 1:
+        yield from map(work, jobs)
+        return
+    pool, running = ThreadPoolExecutor(workers), deque[Future[Outcome]]()
+    try:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:  # after Ctrl-C, the jobs that have begun end in the background
+        pool.shutdown(wait=not running, cancel_futures=True)
