@@ -15,6 +15,7 @@ include "layouts/dense.pxi"
 include "layouts/sparse_lines.pxi"
 include "layouts/sparse.pxi"
 include "layouts/sparse_structure.pxi"
+include "layouts/sparse_columns.pxi"
 include "layouts/table.pxi"
 
 include "losses/loss.pxi"

@@ -3,6 +3,18 @@
 cimport cython
 from libc.string cimport memcpy
 
+cdef struct OutputScores:
+    void* layout
+    const Tile* tile
+    const double* weights
+
+
+cdef void score_outputs(void* job, Py_ssize_t first, Py_ssize_t end, double* sums) noexcept nogil:
+    cdef OutputScores own = (<OutputScores*>job)[0]
+    cdef Tile tile = own.tile[0]
+    cdef const double* weights = own.weights + first * (<Layout>own.layout).n_columns
+    (<Layout>own.layout).plain_scores(&tile, end - first, weights, tile.work + first * tile.ld)
+
 
 @cython.final
 @cython.internal
@@ -16,12 +28,16 @@ cdef class Prediction(Sweep):
     cdef void visit(self, Tile* tile, double* sums) noexcept nogil:
         cdef Targets targets = self.rows.targets(tile)
         cdef double* out = self.out + tile.start * self.width
-        cdef Py_ssize_t k, i
+        cdef Py_ssize_t k, i, work
+        cdef OutputScores job
         if self.weights == NULL:
             self.rows.scores(tile, self.x, tile.work)
         else:
             self.rows.intercepts(tile, self.x, tile.work)
-            self.rows.layout.plain_scores(tile, self.rows.outputs, self.weights, tile.work)
+            job = OutputScores(<void*>self.rows.layout, tile, self.weights)
+            # With too few rows for chunks, threads share the outputs.
+            work = <Py_ssize_t>(tile.count * self.rows.layout.output_cost) * (self.chunks == 1)
+            over_slices(score_outputs, &job, self.rows.outputs, self.rows.threads, NULL, work)
             self.rows.add_offsets(tile, tile.work)
         for k in range(self.rows.outputs):
             sums[0] += 0 * padded_sum(tile.work + k * tile.ld, tile.count)

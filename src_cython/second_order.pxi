@@ -190,11 +190,10 @@ cdef class Moments(Curved):
         cdef double* h = self.diagonal(tile)
         cdef Py_ssize_t k
         self.add_product(tile, h, sums)
-        if self.pooled == NULL:
+        if self.products > 1:
             self.square(tile)
             self.add_product(tile, h, sums, 1)
-            return
-        for k in range(self.rows.outputs):
+        for k in range(self.rows.outputs if self.pooled != NULL else 0):
             add_scaled(self.pooled + tile.start, 1, h + k * tile.ld, tile.count)
 
 

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 cdef double CHUNK_NANOSECONDS = 15e3  # less work than this does not pay for a thread
 cdef Py_ssize_t APART = 520  # doubles between two threads' arrays: prefetchers read up to a page on
 cdef double MOST_CHUNKS = 256
-cdef double MOST_SUMS = 2.0 ** 24  # doubles, over all chunks
+cdef double MOST_SUMS = 2.0 ** 23, MOST_GRAM_SUMS = 2.0 ** 24  # doubles, over all chunks
 # The nanoseconds of work that a chunk must do for each of its sums, which are cleared and added up.
 # Less is asked of the first few chunks, without which cores would stand idle.
 cdef double WORK_PER_SUM = 64, LEAST_WORK_PER_SUM = 6, LEAST_WORK_PER_GRAM_SUM = 24
@@ -79,7 +79,8 @@ cdef class Sweep:
         cdef double most = min(cost / (CHUNK_NANOSECONDS + least * self.n_sums), FEW_CHUNKS)
         most = max(most, cost / (CHUNK_NANOSECONDS + WORK_PER_SUM * self.n_sums))
         most = min(most, sqrt(2 * cost / CHUNK_NANOSECONDS))  # sums cross between cores
-        most = min(most, MOST_CHUNKS, MOST_SUMS / self.n_sums, tiles)
+        cdef double room = MOST_GRAM_SUMS if is_gram else MOST_SUMS
+        most = min(most, MOST_CHUNKS, room / self.n_sums, tiles)
         while 2 * chunks <= most:
             chunks *= 2
         return chunks

@@ -77,8 +77,12 @@ def stored(request):
 
 
 def test_functions_keep_their_values_and_minima(stored):
-    for f, (x, value, gradient, least, text) in stored["functions"].values():
-        assert_allclose([f.value(x), *f.gradient(x)], [value, *gradient], rtol=1e-12)
+    for name, (f, (x, value, gradient, least, text)) in stored["functions"].items():
+        assert f.value(x) == pytest.approx(value, rel=1e-12)
+        if name == "python":  # the last digits of finite differences depend on the processor
+            assert_allclose(f.gradient(x), x / np.linalg.norm(x) + x + 1, rtol=1e-10)
+        else:
+            assert_allclose(f.gradient(x), gradient, rtol=1e-12)
         assert fg.minimize(f).value == pytest.approx(least, rel=1e-8)
         assert repr(f) == text
 

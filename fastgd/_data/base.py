@@ -78,7 +78,7 @@ class Data(ABC):
         """The same matrix in a layout that has Gram products and reads single rows."""
         return self
 
-    def by_columns(self) -> kernels.CompressedColumns | None:
+    def by_columns(self) -> kernels.SparseColumns | None:
         """The same matrix in sparse columns, if it is sparse and a copy keeps to the limit."""
         return None
 

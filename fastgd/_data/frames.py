@@ -1,5 +1,6 @@
 """Reads pandas, Polars and PyArrow tables, column by column."""
 
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -23,12 +24,18 @@ class Frame:
     """A table's columns, each as numbers or as a `Factor`. Nothing is read until it is needed."""
 
     def __init__(self, X: Any) -> None:
-        table = nw.from_native(X)
+        self.native, self.is_pandas = X, nw.dependencies.is_pandas_dataframe(X)
+        self.shape = X.shape if self.is_pandas else self.table.shape
+        self.names = column_names(X.columns.tolist() if self.is_pandas else self.table.columns)
+        self._read: dict[int, np.ndarray | Factor] = {}
+
+    @cached_property
+    def table(self) -> nw.DataFrame[Any]:
+        """It refuses repeated names, a check that takes longer than one wide row's prediction."""
+        table = nw.from_native(self.native)
         if isinstance(table, nw.LazyFrame):
             raise ValueError("X is a lazy table. Pass X.collect(), or a Dask DataFrame.")
-        self.table, self.shape = table, table.shape
-        self.names = column_names(table.columns)
-        self._read: dict[int, np.ndarray | Factor] = {}
+        return table
 
     def schema(self) -> Schema:
         """With the levels that occur, and no baselines."""
@@ -72,16 +79,16 @@ class Frame:
 
     def _numbers(self, skipped: list[int]) -> np.ndarray | None:
         """The other columns in one call, if all hold plain, finite numbers."""
-        table, positions = self.table, np.delete(np.arange(self.shape[1]), skipped)
+        positions = np.delete(np.arange(self.shape[1]), skipped)
         if len(positions) == 0:
             return np.empty((self.shape[0], 0))
-        if table.implementation.is_pandas():
-            native = table.to_native()
+        if self.is_pandas:
+            native = self.native
             if not all(map(is_plain, set(native.dtypes.to_numpy()[positions]))):
                 return None
             numbers = (native.take(positions, axis=1) if skipped else native).to_numpy(np.float64)
         else:
-            table = table[:, positions.tolist()] if skipped else table
+            table = self.table[:, positions.tolist()] if skipped else self.table
             if not set(map(type, table.schema.dtypes())) <= PLAIN_TYPES:
                 return None
             numbers = table.to_numpy().astype(np.float64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class SparseData(Data):
         self.room = FIXED_ROOM + len(X.data) * self.entry_bytes / 2 if room is None else room
         self._transposed: SparseData | None = None
         self._counts: Indices | None = None
-        self._columns: kernels.CompressedColumns | None = None
+        self._columns: kernels.SparseColumns | None = None
         if X.format == "csr":
             self.kernel = kernels.CompressedRows(X, rows, ones)
         else:
@@ -60,6 +61,12 @@ class SparseData(Data):
     def take_rows(self, rows: Indices) -> Data:
         rows = rows if self.rows is None else self.rows[rows]
         return SparseData(self.by_rows().X, rows, self.ones, self.room)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether nearly all entries are 1."""
+        probed = self.X.data[:: self.X.nnz // PROBED_ROWS + 1]
+        return bool(np.count_nonzero(probed != 1) < len(probed) / 8)
 
     def counts(self, threads: int = 1) -> Indices:
         """The entries of each column."""
@@ -107,34 +114,32 @@ class SparseData(Data):
         X = self.X
         if X.nnz + self.n_columns < FEWEST_PACKED or self.ones is not None:
             return None
-        is_binary = (X.data[:: X.nnz // PROBED_ROWS + 1] == 1).sum() > PROBED_ROWS * 3 / 4
-        if self.n_columns <= FEW_COLUMNS and not is_binary and X.format == "csr":
+        if self.n_columns <= FEW_COLUMNS and not self.is_binary and X.format == "csr":
             return None
         used = np.flatnonzero(counts := self.counts(threads))
         is_full = self.n_columns / 2 < len(used) < CACHED_COLUMNS
-        if is_full and not is_binary and X.format == "csr":
+        if is_full and not self.is_binary and X.format == "csr":
             return None
         rarity = (-np.frexp(counts[used].astype(np.float32))[1]).astype(np.int8)
         return used[np.argsort(rarity, kind="stable")]
 
-    def by_columns(self) -> kernels.CompressedColumns | None:
-        X = self.X
-        # A row selection is copied on the way, and coordinate descent makes scaled values.
-        needed = X.nnz * (
-            8 + self.entry_bytes * (X.format == "csr") * (1 + (self.rows is not None))
-        )
-        if self._columns is None and needed <= self.room and X.indices.dtype == np.int32:
-            self._columns = kernels.CompressedColumns(
-                (X if self.rows is None else X[self.rows]).tocsc()
-            )
+    def by_columns(self) -> kernels.SparseColumns | None:
+        if self._columns is None:
+            counted = kernels.counted_entries(self.kernel) if self.is_binary else np.inf
+            if min(4 * counted, 12 * self.X.nnz) <= self.room:
+                self._columns = kernels.SparseColumns(
+                    self.by_rows().kernel, counted < 2 * self.X.nnz
+                )
         return self._columns
 
     def with_bands(self) -> Data:
         X = self.X
         is_wide = FEWEST_PACKED < X.nnz < ENTRIES_PER_COPY * self.n_columns
-        if X.format == "csc" or not is_wide or (columns := self.by_columns()) is None:
+        needed = X.nnz * self.entry_bytes * (1 if self.rows is None else 2)
+        if X.format == "csc" or not is_wide or needed > self.room:
             return self
-        banded = SparseData(X, self.rows, self.ones, self.room - X.nnz * self.entry_bytes)
+        columns = kernels.CompressedColumns((X if self.rows is None else X[self.rows]).tocsc())
+        banded = SparseData(X, self.rows, self.ones, self.room - needed)
         banded.kernel = kernels.CompressedRows(X, self.rows, self.ones, columns)
         return banded
 

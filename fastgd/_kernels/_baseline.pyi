@@ -67,6 +67,11 @@ class CompressedRows(Layout):
 class CompressedColumns(Layout):
     def __init__(self, X: Any) -> None: ...
 
+class SparseColumns:
+    def __init__(self, X: Layout, counted: bool) -> None: ...
+
+def counted_entries(X: Layout) -> float: ...
+
 class Table(Layout):
     def __init__(
         self,

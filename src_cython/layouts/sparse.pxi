@@ -39,6 +39,11 @@ cdef class Compressed(Layout):
             return (<const int64_t*>self.indices)[entry]
         return (<const int32_t*>self.indices)[entry]
 
+    cdef inline double value(self, Py_ssize_t entry) noexcept nogil:
+        if self.single:
+            return (<const float*>self.values)[entry]
+        return (<const double*>self.values)[entry]
+
     cdef inline Span entries_of(self, Py_ssize_t i, Py_ssize_t line=0) noexcept nogil:
         cdef Py_ssize_t row = self.stored_row(i)
         return Span(

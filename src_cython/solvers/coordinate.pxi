@@ -3,112 +3,80 @@
 
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 cdef int MOST_PRODUCTS_OF_STEP = 3000  # sweeps and iterations of conjugate gradients, together
 cdef int SWEEPS_BETWEEN = 4  # two runs of conjugate gradients
-cdef int MOST_PROJECTIONS = 5  # of such a run's step, each a third as long as the last
+cdef int MOST_PROJECTIONS = 6  # of such a run's step, from all of it down to the face's edge
+cdef double MOST_OUTSIDE = 0.01  # of the face: a run whose step takes more entries off it ends
+cdef double DAMPED = 0.01  # see `damp`
 cdef double FORCING = 0.1  # the least that a step cuts the violations by
 cdef double LEAST_SPREAD = 1e-12  # of a column's sum of squares: what centring may leave of it
 
 
 @cython.final
 cdef class CoordinateStepper(Stepper):
-    """The model is g·d + ½‖V·d‖² plus the penalty, where V is X with its rows scaled by the roots
-    of their curvatures. The intercept is eliminated, which centres V's columns implicitly.
+    """The model is g·d + ½ Σᵢ hᵢ(xᵢ·d)² plus the penalty, where hᵢ is row i's curvature. The
+    intercept is eliminated, which centres the columns implicitly.
 
     Every weight must have an L1 term. A violation is a slope's excess over it, as a share of it.
     """
 
     cdef ElasticNet terms
     cdef Moments moments
-    cdef CompressedColumns X
+    cdef SparseColumns X
     cdef Py_ssize_t n_rows, first, count  # `first` is the entry of the first weight
     cdef int32_t* active  # `count` entries; the others stay where they are for this step
     cdef int32_t* face
-    cdef double* scaled  # V's values, at the places of X's
-    cdef double* roots
-    cdef double* scores  # V·d
-    cdef double* other_scores
+    cdef double* pairs  # hᵢ·(xᵢ·d) and hᵢ for each row, side by side since both are read at once
+    cdef double* scores  # hᵢ·(xᵢ·v) for a move v of the face
     cdef double* means  # of the columns under the curvature, and then their curvatures when centred
     cdef double* spreads
+    cdef double* ridge  # the penalty's, and the damping
     cdef double* end  # x + d
     cdef double* work
     cdef double total  # curvature of the intercept; 0 without one
     cdef double level  # means·d
     cdef Py_ssize_t products
 
-    def __init__(self, oracle, x, ElasticNet penalty not None, Rows rows, CompressedColumns X):
+    def __init__(
+        self, oracle, x, ElasticNet penalty not None, Rows rows not None, SparseColumns X not None
+    ):
         Stepper.__init__(self, oracle, x, penalty)
         require_length("x", rows.size, self.n)
         require_length("a row", X.n_columns + rows.intercept, self.n)
         require_length("a column", X.n_rows, rows.layout.n_rows)
-        if X.long_indices:
-            raise ValueError("the rows' numbers must be int32")
         self.terms, self.X, self.n_rows, self.first = penalty, X, X.n_rows, rows.intercept
         self.moments = Moments()
-        self.moments.begin(rows, x, None, 0, 1)
-        self.roots = self.moments.pooled = self.arena.doubles(X.n_rows)
-        self.scores, self.other_scores = self.arena.doubles(X.n_rows), self.arena.doubles(X.n_rows)
-        self.scaled = self.arena.doubles(X.pointer(X.n_columns))
+        self.moments.begin(rows, x, None, 0, 2)
+        self.scores = self.moments.pooled = self.arena.doubles(X.n_rows)
+        self.pairs = self.arena.doubles(2 * X.n_rows)
         self.means, self.spreads, self.end = self.new_vector(), self.new_vector(), self.new_vector()
         self.active, self.face = <int32_t*>self.new_vector(), <int32_t*>self.new_vector()
+        self.ridge = self.new_vector()
         self.work = self.arena.doubles(5 * self.n)
-
-    cdef inline double column_dot(self, Py_ssize_t j, const double* scores) noexcept nogil:
-        cdef const int32_t* rows = <const int32_t*>self.X.indices
-        cdef const double* values = self.scaled
-        cdef Py_ssize_t e = self.X.pointer(j - self.first), end = self.X.pointer(j - self.first + 1)
-        cdef double sums[4]
-        cdef int lane
-        sums[:] = [0, 0, 0, 0]
-        while e + 4 <= end:
-            for lane in range(4):
-                sums[lane] += values[e + lane] * scores[rows[e + lane]]
-            e += 4
-        for lane in range(3):
-            if e + lane == end:
-                break
-            sums[lane] += values[e + lane] * scores[rows[e + lane]]
-        return (sums[0] + sums[1]) + (sums[2] + sums[3])
-
-    cdef inline void add_column(self, Py_ssize_t j, double factor, double* scores) noexcept nogil:
-        cdef const int32_t* rows = <const int32_t*>self.X.indices
-        cdef const double* values = self.scaled
-        cdef Py_ssize_t e
-        for e in range(self.X.pointer(j - self.first), self.X.pointer(j - self.first + 1)):
-            scores[rows[e]] += factor * values[e]
 
     cdef inline double model_slope(self, Py_ssize_t j) noexcept nogil:
         return (
-            self.slope[j] + self.column_dot(j, self.scores)
-            + self.terms.ridge[j] * (self.end[j] - self.here[j])
+            self.slope[j] + self.X.dot(j - self.first, self.pairs, 2)
+            + self.ridge[j] * (self.end[j] - self.here[j])
             - self.means[j] * (self.slope[0] * self.first + self.total * self.level)
         )
-
-    cdef void scale_column(self, Py_ssize_t j, const real* values) noexcept nogil:
-        cdef const int32_t* rows = <const int32_t*>self.X.indices
-        cdef double squares = 0, value
-        cdef Py_ssize_t e
-        for e in range(self.X.pointer(j - self.first), self.X.pointer(j - self.first + 1)):
-            self.scaled[e] = value = values[e] * self.roots[rows[e]]
-            squares += value * value
-        value = squares - self.total * self.means[j] * self.means[j]
-        self.spreads[j] = max(value, LEAST_SPREAD * squares) + self.terms.ridge[j]
 
     cdef double begin_model(self) except -1 nogil:
         """Returns the largest violation."""
         cdef double* balance = self.work
         cdef double* slopes = self.work + self.n
-        cdef double worst = 0, violation
+        cdef double worst = 0, violation, centred
         cdef Py_ssize_t i, j
-        memset(self.roots, 0, 8 * self.n_rows)
+        memset(self.scores, 0, 8 * self.n_rows)
         self.moments.rows.pack(self.here, self.moments.x)
         self.moments.run()
         self.moments.rows.unpack(self.moments.product(), self.means)
+        self.moments.rows.unpack(self.moments.product(1), self.spreads)
         for i in range(self.n_rows):
-            self.roots[i] = sqrt(self.roots[i])
+            self.pairs[2 * i], self.pairs[2 * i + 1] = 0, self.scores[i]
         self.total, self.level, self.count = self.means[0] * self.first, 0, 0
         for j in range(self.n):
             self.means[j] = self.means[j] / self.total if self.total > 0 else 0
@@ -117,20 +85,36 @@ cdef class CoordinateStepper(Stepper):
         for j in range(self.first, self.n):
             violation = fabs(slopes[j] + balance[j]) / self.terms.l1[j]
             if violation > 0 or self.here[j] != 0:
-                if self.X.single:
-                    self.scale_column(j, <const float*>self.X.values)
-                else:
-                    self.scale_column(j, <const double*>self.X.values)
+                centred = self.spreads[j] - self.total * self.means[j] * self.means[j]
+                self.spreads[j] = max(centred, LEAST_SPREAD * self.spreads[j])
                 self.active[self.count], worst = j, max(worst, violation)
-                self.count += self.spreads[j] > 0
+                self.count += self.spreads[j] + self.terms.ridge[j] > 0
+        self.damp(min(worst, 1.0))
         memcpy(self.end, self.here, 8 * self.n)
-        memset(self.scores, 0, 8 * self.n_rows)
         return worst
+
+    cdef void damp(self, double violation) noexcept nogil:
+        """Dependent columns leave the model flat directions, along which a step would run off.
+
+        With this ridge term, the violation can move a weight by 1 / DAMPED typical weights. It
+        fades as the violation does, so Newton's method keeps its speed.
+        """
+        cdef Py_ssize_t a, j, used = 0
+        for a in range(self.count):
+            used += self.here[self.active[a]] != 0
+        cdef double typical = self.terms.value(self.here) / used if used else INFINITY  # l1·|w|
+        cdef const double* l1 = self.terms.l1
+        for a in range(self.count):
+            j = self.active[a]
+            self.ridge[j] = self.terms.ridge[j] + DAMPED * violation * l1[j] * (l1[j] / typical)
+            self.spreads[j] += self.ridge[j]
 
     cdef double sweep(self) noexcept nogil:
         """Returns the largest violation that it met."""
         cdef double worst = 0, spread, move, best
-        cdef Py_ssize_t a, j
+        cdef const int64_t* pointers = self.X.pointers - self.first
+        cdef double* pair
+        cdef Py_ssize_t a, j, e
         for a in range(self.count):
             j = self.active[a]
             spread = self.spreads[j]
@@ -138,7 +122,9 @@ cdef class CoordinateStepper(Stepper):
             best = self.terms.clipped(j, best / spread)
             move = best - self.end[j]
             if move != 0:
-                self.add_column(j, move, self.scores)
+                for e in range(pointers[j], pointers[j + 1]):
+                    pair = self.pairs + 2 * self.X.rows[e]
+                    pair[0] += move * self.X.value(e) * pair[1]
                 self.end[j], self.level = best, self.level + move * self.means[j]
                 worst = max(worst, fabs(move) * spread / self.terms.l1[j])
         self.products += 1
@@ -147,19 +133,23 @@ cdef class CoordinateStepper(Stepper):
     cdef double curvature_along(
         self, const double* v, Py_ssize_t size, double* level
     ) noexcept nogil:
-        """For a move v of the face. Leaves V·v in `other_scores`, and means·v in `level`."""
-        cdef double ridge = 0
-        cdef Py_ssize_t a, j
-        memset(self.other_scores, 0, 8 * self.n_rows)
-        level[0] = 0
+        """For a move v of the face. Sets `scores`, and leaves means·v in `level`."""
+        cdef const int64_t* pointers = self.X.pointers - self.first
+        cdef double* scores = self.scores
+        cdef double curvature = 0, move
+        cdef Py_ssize_t a, i, j, e
+        memset(scores, 0, 8 * self.n_rows)
+        level[0], self.products = 0, self.products + 1
         for a in range(size):
-            j = self.face[a]
-            self.add_column(j, v[a], self.other_scores)
-            level[0] += self.means[j] * v[a]
-            ridge += self.terms.ridge[j] * v[a] * v[a]
-        self.products += 1
-        ridge -= self.total * level[0] * level[0]
-        return ridge + inner(self.other_scores, self.other_scores, self.n_rows)
+            j, move = self.face[a], v[a]
+            for e in range(pointers[j], pointers[j + 1]):
+                scores[self.X.rows[e]] += move * self.X.value(e)
+            level[0] += self.means[j] * move
+            curvature += self.ridge[j] * move * move
+        for i in range(self.n_rows):
+            curvature += self.pairs[2 * i + 1] * (scores[i] - level[0]) * (scores[i] - level[0])
+            scores[i] *= self.pairs[2 * i + 1]
+        return curvature
 
     cdef inline double kept_on_face(self, Py_ssize_t j, double move) noexcept nogil:
         """Where entry j gets to, if zero and its bounds stop it."""
@@ -168,7 +158,7 @@ cdef class CoordinateStepper(Stepper):
 
     cdef int solve_face(self, double enough, int patience) except -1 nogil:
         """Conjugate gradients with the signs held. After `patience` iterations, they end as soon as
-        their step leaves the face. It is then projected back.
+        their step leaves the face at all. It is then projected back.
         """
         cdef double* start = self.work  # the first residual
         cdef double* residual = start + self.n
@@ -194,7 +184,7 @@ cdef class CoordinateStepper(Stepper):
                 j = self.face[a]
                 step[a] += length * direction[a]
                 residual[a] -= length * (
-                    self.column_dot(j, self.other_scores) + self.terms.ridge[j] * direction[a]
+                    self.X.dot(j - self.first, self.scores, 1) + self.ridge[j] * direction[a]
                     - self.total * self.means[j] * level
                 )
                 scaled[a] = residual[a] / self.spreads[j]
@@ -202,7 +192,7 @@ cdef class CoordinateStepper(Stepper):
                 outside += self.kept_on_face(j, step[a]) != self.end[j] + step[a]
             if interrupted(&self.watch, 10.0 * size + self.n_rows):
                 return -1
-            if worst < enough or (outside and patience < 0):
+            if worst < enough or (outside and patience < 0) or outside > MOST_OUTSIDE * size + 2:
                 break
             previous, norm = norm, inner(residual, scaled, size)
             for a in range(size):
@@ -214,9 +204,13 @@ cdef class CoordinateStepper(Stepper):
         self, const double* step, const double* downhill, Py_ssize_t size
     ) noexcept nogil:
         cdef double* move = self.work + self.n
-        cdef double length = 1, level
+        cdef double length = 1, edge = 0.5, level
         cdef Py_ssize_t a, j
         cdef int _
+        for a in range(size):
+            j = self.face[a]
+            if self.kept_on_face(j, step[a]) != self.end[j] + step[a]:
+                edge = min(edge, (self.kept_on_face(j, step[a]) - self.end[j]) / step[a])
         for _ in range(MOST_PROJECTIONS):
             for a in range(size):
                 j = self.face[a]
@@ -224,10 +218,11 @@ cdef class CoordinateStepper(Stepper):
             if self.curvature_along(move, size, &level) / 2 < inner(downhill, move, size):
                 for a in range(size):
                     self.end[self.face[a]] = self.kept_on_face(self.face[a], length * step[a])
-                add_scaled(self.scores, 1, self.other_scores, self.n_rows)
+                for a in range(self.n_rows):
+                    self.pairs[2 * a] += self.scores[a]
                 self.level += level
                 return
-            length /= 3
+            length *= edge ** (1.0 / (MOST_PROJECTIONS - 1))
 
     cdef int step(self) except -1 nogil:
         """A violation times F is about what the certificate will find."""

@@ -23,7 +23,7 @@ def suits_coordinates(problem: LinearProblem) -> bool:
 
 
 def by_coordinates(
-    problem: LinearProblem, x: Vector, goal: Goal, columns: kernels.CompressedColumns
+    problem: LinearProblem, x: Vector, goal: Goal, columns: kernels.SparseColumns
 ) -> Iterates:
     rows = in_memory(problem.backend, "Descent").rows
     stepper = kernels.CoordinateStepper(problem.oracle(), x, problem.penalty.kernel, rows, columns)

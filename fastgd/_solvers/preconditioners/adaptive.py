@@ -63,7 +63,10 @@ class Preconditioner:
         self, problem: LinearProblem, point: Point, metric: Diagonal, plan: BlockPlan | None
     ) -> None:
         """A new one for a `plan`, and otherwise the old: correlations outlast scales."""
-        if plan is not None and (block := GramBlock(problem, point.x, plan)).is_sound:
+        if (
+            plan is not None
+            and (block := GramBlock(problem, point.x, metric.scaling, plan)).is_sound
+        ):
             self.block = block
         elif plan is not None:
             self.plan = None
@@ -133,6 +136,7 @@ class Preconditioner:
         """Curvature changes little while F does."""
         least_age = FEW if point.value < FALLEN * self.value else MANY
         is_old = self.age >= max(least_age, SERVED * self.lifetime)
+        troubled &= self.problem.penalty.is_smooth or self.age >= FEW  # a corner is no trouble
         is_nearly_done = self.lifetime > FEW and 0 < self._passes_left(estimate, allowed) < 2 * FEW
         return not self.problem.quadratic and (troubled or (is_old and not is_nearly_done))
 

@@ -13,6 +13,7 @@ from ..._types import TINY, Indices, Vector
 from .sampling import spread_rows
 
 FLOOR = 1e-5  # added to the correlations' diagonal, since the products are taken in float32
+SINGLE_DECADES = 25  # on either side of 1: sums of squares that float32 can take
 ROWS_PER_COLUMN = 20  # in the sample that the correlations are taken from
 LEAST_SAMPLE = 16  # it has at least one row in so many
 SIZES = (1024, 512, 256, 128)  # of a block that has only some of sparse columns
@@ -70,7 +71,9 @@ class GramBlock:
     near its own rows, so the means differ far more than the spreads around them do.
     """
 
-    def __init__(self, problem: LinearProblem, x: Vector, plan: BlockPlan) -> None:
+    def __init__(
+        self, problem: LinearProblem, x: Vector, scaling: Scaling, plan: BlockPlan
+    ) -> None:
         rows, columns = in_memory(problem.backend, "A sample"), plan.columns
         if plan.rows < rows.n_rows:
             sample = spread_rows(rows.n_rows, plan.rows)
@@ -81,7 +84,9 @@ class GramBlock:
         squares = rows.weighted_squares(curvature)
         if len(columns) < rows.n_columns:
             squares = squares.take_columns(columns)
-        matrix = squares.hessian(np.zeros(squares.width), single=True)[skip:, skip:]
+        sizes = problem.blocks(scaling.curvature)[:, self.entries].sum(axis=0)
+        single = bool((np.abs(np.log10(sizes)) < SINGLE_DECADES).all())
+        matrix = squares.hessian(np.zeros(squares.width), single)[skip:, skip:]
         if problem.has_free_intercept:
             first = problem.blocks(first)
             means = first[:, self.entries] / np.sqrt(np.maximum(first[:, :1], TINY))
