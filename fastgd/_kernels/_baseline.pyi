@@ -285,7 +285,8 @@ class NewtonStepper(Stepper):
     reuse: bool
     def last_hessian(self) -> tuple[Matrix, Vector]: ...
 
-class CoordinateStepper(Stepper): ...
+class CoordinateStepper(Stepper):
+    products: int
 
 class PathStepper(NewtonStepper):
     def follow(

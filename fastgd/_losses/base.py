@@ -22,6 +22,7 @@ class Loss(ABC):
     is_quadratic: ClassVar[bool] = False
     has_bounded_slope: ClassVar[bool] = False
     depends_on_residual: ClassVar[bool] = False  # it is a function of y − z alone
+    starts_at_zero: ClassVar[bool] = False  # `minimize` does, and not at the best constant
     scorers: ClassVar[dict[str, float]] = {}  # scikit-learn's that are a multiple of its mean
 
     @abstractmethod

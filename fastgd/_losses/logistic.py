@@ -16,7 +16,7 @@ class Logistic(Loss):
     """With several outputs, y holds class numbers, and output k is class k against the rest."""
 
     name = "logistic"
-    has_bounded_slope = True
+    has_bounded_slope = starts_at_zero = True
     scorers: ClassVar = {"neg_log_loss": -1.0}
 
     def kernel(self, outputs: int) -> kernels.Loss:

@@ -9,7 +9,7 @@ from .base import Loss
 
 
 class PiecewiseLinear(Loss):
-    depends_on_residual = True
+    depends_on_residual = starts_at_zero = True
 
     @property
     @abstractmethod

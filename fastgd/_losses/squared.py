@@ -11,7 +11,7 @@ from .base import Loss, mean
 
 class Squared(Loss):
     name = "squared"
-    is_quadratic = depends_on_residual = True
+    is_quadratic = depends_on_residual = starts_at_zero = True
     scorers: ClassVar = {"neg_mean_squared_error": -2.0}
 
     def kernel(self, outputs: int) -> kernels.Loss:

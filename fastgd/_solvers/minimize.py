@@ -176,7 +176,11 @@ def run(
         x = problem.from_user(x)
         if count > 1 and not _is_finite(problem, x):
             continue
-        if x0 is None and isinstance(problem, LinearProblem) and _needs_intercepts(problem, x):
+        if (
+            x0 is None
+            and isinstance(problem, LinearProblem)
+            and _needs_intercepts(problem, x, method)
+        ):
             x = problem.null_start()
         if constraints:
             runs.append(_constrained(problem, x, method, constraints, goal, callback, verbose))
@@ -198,7 +202,9 @@ def _is_finite(problem: Problem, x: Vector) -> bool:
         return bool(np.isfinite(problem.at(problem.penalty.project(x)).value))
 
 
-def _needs_intercepts(problem: LinearProblem, x: Vector) -> bool:
+def _needs_intercepts(problem: LinearProblem, x: Vector, method: Solver) -> bool:
+    if method._own_coordinates and not problem.backend.loss.starts_at_zero:
+        return True
     return problem.backend.offset_range is not None and not _is_finite(problem, x)
 
 

@@ -38,7 +38,7 @@ cdef class CoordinateStepper(Stepper):
     cdef double* work
     cdef double total  # curvature of the intercept; 0 without one
     cdef double level  # means·d
-    cdef Py_ssize_t products
+    cdef readonly Py_ssize_t products  # of the last step: sweeps and conjugate gradients
 
     def __init__(
         self, oracle, x, ElasticNet penalty not None, Rows rows not None, SparseColumns X not None

@@ -8,7 +8,7 @@ import math
 
 from ..._problem.base import Curvature, Point, Problem, Scaling
 from ..._problem.linear import LinearProblem
-from .base import UNPROVEN, Certificate, WorkingSet
+from .base import UNPROVEN, Certificate, Nearby, WorkingSet
 from .estimates import estimate
 from .hessian import from_hessian, looking_ahead
 from .measured import from_measurements
@@ -22,7 +22,7 @@ def certify(
     problem: Problem,
     point: Point,
     allowed: float,
-    evidence: Curvature | Scaling | Slopes | WorkingSet | None = None,
+    evidence: Curvature | Scaling | Slopes | WorkingSet | Nearby | None = None,
     measure: bool = False,
 ) -> Certificate:
     """Bounds F − F* at the point, working no harder than it takes to meet the `allowed` gap.
@@ -40,6 +40,8 @@ def certify(
             return from_hessian(problem, point, allowed, evidence)
         case Scaling():
             return from_penalty(problem, point, allowed, evidence)
+        case Nearby():
+            return evidence.certificate_at(point.value)
         case Slopes():
             return from_slopes(problem, point, evidence)
         case WorkingSet():

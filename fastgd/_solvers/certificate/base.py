@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._kernels import kernels
 from ..._problem.linear import LinearProblem
 from ..._types import Indices, Vector
 
@@ -31,3 +32,14 @@ class WorkingSet(NamedTuple):
     certificate: Certificate
     part: LinearProblem
     entries: Indices
+
+
+class Nearby(NamedTuple):
+    """Another point's value and certificate. F − F* = (F − F₁) + (F₁ − F*)."""
+
+    value: float
+    certificate: Certificate
+
+    def certificate_at(self, value: float) -> Certificate:
+        gap = self.certificate.gap + max(value - self.value, 0.0) + kernels.sum_error * value
+        return Certificate(gap, gap, is_degenerate=self.certificate.is_degenerate)

@@ -5,7 +5,7 @@ import numpy as np
 from ..._kernels import kernels
 from ..._problem.base import Curvature, Point
 from ..._problem.linear import LinearProblem
-from .base import HOPELESS, UNPROVEN, Certificate
+from .base import HOPELESS, UNPROVEN, Certificate, Nearby
 from .measured import from_measurements
 
 MOST_AHEAD = 12  # Newton steps; from near a minimum a few reach rounding level
@@ -38,9 +38,7 @@ def from_hessian(
 
 
 def looking_ahead(problem: LinearProblem, point: Point, allowed: float) -> Certificate:
-    """Where one Newton step is too long for its dual point, F − F* = (F − F₁) + (F₁ − F*) for a
-    point that a few steps reach.
-    """
+    """Where one Newton step is too long for its dual point, a few steps reach a `Nearby` one."""
     curvature = Curvature(problem.newton_matrix(point.x), point.x)
     first = from_hessian(problem, point, allowed, curvature)
     if first.gap < np.inf or first.is_measured or not first.estimate < HOPELESS * allowed:
@@ -53,5 +51,4 @@ def looking_ahead(problem: LinearProblem, point: Point, allowed: float) -> Certi
     newton.advance(MOST_AHEAD, 0)
     ahead = Point(newton.x, newton.value, newton.gradient)
     second = from_hessian(problem, ahead, allowed / 2, Curvature(*newton.last_hessian()))
-    gap = second.gap + max(point.value - ahead.value, 0.0) + kernels.sum_error * point.value
-    return Certificate(gap, first.estimate, is_degenerate=second.is_degenerate)
+    return Nearby(ahead.value, second).certificate_at(point.value)._replace(estimate=first.estimate)

@@ -4,14 +4,16 @@ import numpy as np
 
 from ..._backends.cpu import in_memory
 from ..._kernels import kernels
-from ..._problem.base import Point
+from ..._problem.base import Point, Scaling
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
 from ..base import STALLED, Goal, Iterate, Iterates
 from ..certificate import certify
-from ..certificate.base import UNPROVEN
+from ..certificate.base import UNPROVEN, Nearby
+from .central_path import central_points
 
-MOST_IDLE = 25  # iterations in a row that lower neither F nor the gap by much
+MOST_IDLE = 150  # iterations in a row that lower neither F nor the gap by much
+MANY_PRODUCTS = 400  # in one iteration: a sign that the slopes will take long to settle
 RESCALE = 0.01  # of F: after a larger fall, the certificate is given new scales
 
 
@@ -30,6 +32,7 @@ def by_coordinates(
     yield Iterate(x, stepper.value)
     stepper.relative, stepper.absolute = goal.tol / (1 + goal.tol), goal.allowed(0)
     scaling, scaled_at, least, idle = None, np.inf, np.inf, 0
+    nearby, has_looked = None, False
     while idle < MOST_IDLE:
         before = stepper.value
         pause, steps = stepper.advance(1, goal.recorded)
@@ -41,9 +44,22 @@ def by_coordinates(
             if scaling is None or scaled_at - point.value > RESCALE * point.value:
                 scaling, scaled_at = problem.scaling(point.x), point.value
             certificate = certify(problem, point, allowed, scaling)
+            if not has_looked and stepper.products > MANY_PRODUCTS and certificate.gap > allowed:
+                has_looked, nearby = True, _nearby(problem, point, allowed / 2, scaling)
+            if nearby is not None and certificate.gap > allowed:
+                certificate = certify(problem, point, allowed, nearby)
         idle = 0 if gain > allowed or certificate.estimate < least / 2 else idle + 1
         least = least if idle else certificate.estimate
         yield Iterate(point.x, point.value, certificate, steps)
         if pause == kernels.Pause.STUCK:
             break
     return STALLED
+
+
+def _nearby(
+    problem: LinearProblem, start: Point, allowed: float, scaling: Scaling
+) -> Nearby | None:
+    for point in central_points(problem, start, allowed):
+        if (certificate := certify(problem, point, allowed, scaling)).gap <= allowed:
+            return Nearby(point.value, certificate)
+    return None
