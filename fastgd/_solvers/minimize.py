@@ -69,8 +69,8 @@ def minimize(
     ----------
     f : Function or Objective
     x0 : array_like or "random", optional
-        The start, which is moved inside `bounds`. By default zeros or, where an `Objective`
-        overflows there, its best constant.
+        The start, which is moved inside `bounds`. By default zeros. An `Objective` starts at
+        its best constant if it overflows there, or if it has the Poisson loss and no fixed step.
     solver : str or solver object
         "auto", "gd", "accelerated", "sgd", "lbfgs", "newton" or "grid".
     tol : float
