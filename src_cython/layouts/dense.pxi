@@ -108,6 +108,8 @@ cdef class RowMajor(Dense):
         self.direct = (
             is_direct(self.first_row) and self.row_stride % X.itemsize == 0 and shift is None
         )
+        if X.itemsize <= 4 and (self.direct or is_half(self.first_row)):  # fewer bytes to read
+            self.row_cost *= 0.6
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
         cdef Py_ssize_t columns = max(self.n_columns, 1)

@@ -84,60 +84,72 @@ cdef inline Py_ssize_t first_row(const ColumnCopy* copy, Py_ssize_t task) noexce
     return (<Layout>copy.source).n_rows * task // copy.tasks
 
 
+cdef inline void count_indices(const index_t* indices, Span span, int32_t* counts) noexcept nogil:
+    cdef Py_ssize_t e
+    for e in range(span.begin, span.end):
+        counts[indices[e]] += 1
+
+
 cdef void count_columns(void* job, Py_ssize_t task, int thread) noexcept nogil:
     cdef const ColumnCopy* copy = <ColumnCopy*>job
     cdef int32_t* counts = copy.places + task * (<Layout>copy.source).n_columns
-    cdef Py_ssize_t i, e
-    cdef Span span
+    cdef const char* indices = (<Compressed>copy.source).indices
+    cdef Py_ssize_t i
     for i in range(first_row(copy, task), first_row(copy, task + 1)):
-        span = (<Compressed>copy.source).entries_of(i)
-        for e in range(span.begin, span.end):
-            counts[(<Compressed>copy.source).index(e)] += 1
+        if (<Compressed>copy.source).long_indices:
+            count_indices(<const int64_t*>indices, (<Compressed>copy.source).entries_of(i), counts)
+        else:
+            count_indices(<const int32_t*>indices, (<Compressed>copy.source).entries_of(i), counts)
 
 
-cdef void count_kept(void* job, Py_ssize_t task, int thread) noexcept nogil:
-    cdef const ColumnCopy* copy = <ColumnCopy*>job
-    cdef Py_ssize_t i, e, count
-    cdef Span span
-    for i in range(first_row(copy, task), first_row(copy, task + 1)):
-        span, count = (<Compressed>copy.source).entries_of(i), 0
-        for e in range(span.begin, span.end):
-            count += copy.places[(<Compressed>copy.source).index(e)] >= 0
-        copy.ends[i + 1] = count
-
-
-cdef void copy_row(
-    Compressed X, const ColumnCopy* copy, Py_ssize_t i, const real* values
+cdef void copy_rows(
+    Compressed X, const ColumnCopy* copy, Py_ssize_t task, const real* values,
+    const index_t* indices,
 ) noexcept nogil:
-    """Writes every entry, and moves on only past those that are kept: a branch would be missed."""
-    cdef Py_ssize_t e = X.entries_of(i).begin, k = copy.ends[i], end = copy.ends[i + 1], others = 0
+    """Only counts each row's entries, while there is no array for the new indices."""
     cdef const int32_t* places = copy.places
     cdef int32_t* new_indices = copy.indices
     cdef real* new_values = <real*>copy.values
+    cdef const real* kept = values if new_values == NULL else new_values
+    cdef Py_ssize_t i, e, k, end
     cdef int32_t place
-    if new_values == NULL:
-        for e in range(k, end):
-            new_indices[e] = places[X.index(e)]
-    else:
-        while k < end:
-            place = places[X.index(e)]
-            new_values[k], new_indices[k] = values[e], place
-            k, e = k + (place >= 0), e + 1
-        values = new_values
-    for k in range(copy.ends[i], end):
-        others += values[k] != 1
-    copy.ones[i] = others == 0
+    cdef Span span
+    for i in range(first_row(copy, task), first_row(copy, task + 1)):
+        span, k = X.entries_of(i), 0
+        if new_indices == NULL:
+            for e in range(span.begin, span.end):
+                k += places[indices[e]] >= 0
+            copy.ends[i + 1] = k
+            continue
+        e, k, end = span.begin, copy.ends[i], copy.ends[i + 1]
+        if new_values == NULL:
+            for e in range(k, end):
+                new_indices[e] = places[indices[e]]
+        else:  # writes every entry, and moves on only past those that are kept: no branch to miss
+            while k < end:
+                place = places[indices[e]]
+                new_values[k], new_indices[k] = values[e], place
+                k, e = k + (place >= 0), e + 1
+        k = copy.ends[i]
+        while k < end and kept[k] == 1:
+            k += 1
+        copy.ones[i] = k == end
 
 
 cdef void copy_kept(void* job, Py_ssize_t task, int thread) noexcept nogil:
     cdef const ColumnCopy* copy = <ColumnCopy*>job
-    cdef const char* values = (<Compressed>copy.source).values
-    cdef Py_ssize_t i
-    for i in range(first_row(copy, task), first_row(copy, task + 1)):
-        if (<Compressed>copy.source).single:
-            copy_row(<Compressed>copy.source, copy, i, <const float*>values)
-        else:
-            copy_row(<Compressed>copy.source, copy, i, <const double*>values)
+    copy_typed(<Compressed>copy.source, copy, task)
+
+
+cdef inline void copy_typed(Compressed X, const ColumnCopy* copy, Py_ssize_t task) noexcept nogil:
+    if X.single and X.long_indices:
+        copy_rows(X, copy, task, <const float*>X.values, <const int64_t*>X.indices)
+    elif X.single:
+        copy_rows(X, copy, task, <const float*>X.values, <const int32_t*>X.indices)
+    elif X.long_indices:
+        copy_rows(X, copy, task, <const double*>X.values, <const int64_t*>X.indices)
+    else:
+        copy_rows(X, copy, task, <const double*>X.values, <const int32_t*>X.indices)
 
 
 cdef ColumnCopy plan_copy(CompressedRows X, Py_ssize_t task_entries) except *:
@@ -170,7 +182,7 @@ def kept_columns(CompressedRows X not None, int32_t[::1] places, bint keeps_all,
     copy.places, copy.ends = &places[0], <int64_t*>address_of(ends)
     if not keeps_all:
         with nogil:
-            run_tasks(count_kept, &copy, copy.tasks, threads)
+            run_tasks(copy_kept, &copy, copy.tasks, threads)
         np.cumsum(ends, out=ends)
         values = np.empty(ends[X.n_rows], values.dtype)
         copy.values = <char*>address_of(values)

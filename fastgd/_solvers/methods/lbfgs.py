@@ -83,12 +83,13 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
     is_linear = isinstance(problem, LinearProblem)
     schedule = Schedule(OVERDUE if is_linear and is_smooth else SOON_OVERDUE)
     waits = min(getattr(problem, "newton_price", 0), MOST_WAITED) * (not is_smooth)
-    scale, patience = 1.0, SCALE_LIFE if is_linear and is_smooth else 1
+    scale = 1.0
 
     def aim() -> float:
         nonlocal scale
         movable, age = None if is_smooth else problem.movable(search.point), preconditioner.age
         solve = partial(preconditioner.metric.solve, movable=movable)
+        patience = SCALE_LIFE if preconditioner.is_dear else 1
         if preconditioner.metric.has_scale:
             scale = 1.0
         elif age % patience == 0 or search.stepper.stored < patience:

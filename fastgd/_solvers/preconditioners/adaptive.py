@@ -16,6 +16,7 @@ from .sampling import influential_rows, spread_rows
 
 # What L-BFGS typically needs with a diagonal metric, and for several outputs with a Gram block.
 DIAGONAL_PASSES, BLOCK_PASSES = 40, 25
+DEAR_ENTRY = 40  # nanoseconds of a pass for each coefficient; a diagonal solve takes 2
 FREE_BLOCK = 2  # passes; a Gram block that costs no more is built at the start
 BLOCK_GAIN = 2  # a first block saves about so many times the passes that an early rate foretells
 GAP_FALL = 12  # the natural logarithm of how far a typical run must cut the gap
@@ -37,6 +38,7 @@ class Preconditioner:
         self.age = self.lifetime = 0  # iterations with this metric, and with all
         self.first_estimate, self.value = math.inf, point.value  # when the metric was new
         self.rows = 0  # that the next factor will be built from; 0 if there can be none
+        self.pass_cost = math.inf
         self.metric: Diagonal | Factored
         self.block: GramBlock | None = None
         self.plan: BlockPlan | None = None  # of the next block
@@ -58,6 +60,11 @@ class Preconditioner:
             self.plan = plan_block(problem, metric.scaling)
             if self.plan is not None and self.plan.cost < FREE_BLOCK * self.pass_cost:
                 self._add_block(problem, point, metric, self.plan)
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether a solve costs a good share of a pass."""
+        return self.block is not None or DEAR_ENTRY * self.problem.size > self.pass_cost
 
     def _add_block(
         self, problem: LinearProblem, point: Point, metric: Diagonal, plan: BlockPlan | None

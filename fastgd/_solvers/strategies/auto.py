@@ -54,7 +54,7 @@ def _cheapest(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     if not backend.has_rows:
         return in_few_rounds(problem, x, goal, Auto())
     is_dear = cost > max(NEGLIGIBLE, FEW_PASSES * backend.pass_cost) and not goal.polishes(problem)
-    if is_dear and backend.pass_cost < SMALL_PASS and suits_coordinates(problem):
+    if is_dear and goal.proof and backend.pass_cost < SMALL_PASS and suits_coordinates(problem):
         return on_packed_copy(problem, x, goal, _by_coordinates)
     if wants_working_sets(problem) and backend.n_rows < TALL * backend.width:
         return on_working_sets(problem, x, goal, Auto())
