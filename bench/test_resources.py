@@ -95,8 +95,8 @@ def test_half_precision_is_as_fast_as_float32(lead, dtype):
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_packed_copies_keep_to_their_limit(benchmark, note, l1_ratio):
     work, model = (
-        hashed(1_500_000, 2**18, 30),
-        fg.LogisticRegression(3, l1_ratio=l1_ratio, tol=1e-4),
+        hashed(800_000, 2**16, 30),
+        fg.LogisticRegression(30, l1_ratio=l1_ratio, tol=1e-3),
     )
     added = benchmark.pedantic(added_bytes, [lambda: model.fit(work.X, work.y)])
     size = work.X.data.nbytes + work.X.indices.nbytes

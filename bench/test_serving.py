@@ -26,7 +26,7 @@ def mixed_frame(n, d):
 
 
 ROWS = {
-    "sparse, 2¹⁸ columns, 20 classes": lambda: (hashed(100, 2**18, 30).X, 20),
+    "sparse, 262,144 columns, 20 classes": lambda: (hashed(100, 2**18, 30).X, 20),
     "dense, 768 columns, 1,000 classes": lambda: (dense(1000, 768).X, 1000),
     "mixed frame, 4,000 columns": lambda: (mixed_frame(100, 4000), 2),
 }

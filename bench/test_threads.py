@@ -29,10 +29,10 @@ LARGE = {
     "dense": lambda: dense(2_000_000, 100),
     "float32": lambda: dense(400_000, 512, dtype=np.float32),
     "text": lambda: documents(400_000, 50_000),
-    "hashed fields": lambda: hashed(2_000_000, 2**20, 20),
+    "hashed fields": lambda: hashed(1_000_000, 2**20, 20),
     "many classes": lambda: embeddings(100_000, 256, 100),
     "many-class text": lambda: documents(100_000, 30_000, 100, classes=20),
-    "table": lambda: table(4_000_000),
+    "table": lambda: table(2_000_000),
 }
 
 

@@ -14,6 +14,7 @@ from .._types import Indices, Matrix, Vector
 from .schema import Schema
 
 FAR = 8  # a column is far from zero if its values are so many times their spread
+FIXED_ROOM = 48e6  # bytes that packed copies may take, beyond half of X's
 BLOCK_VALUES = 2**20  # in a dense copy of a few rows
 
 
@@ -45,6 +46,10 @@ class Data(ABC):
     def can_take(self, columns: Indices, threads: int = 1) -> bool:
         """Whether `take_columns` would keep to the limit on copies."""
         return True
+
+    def most_fits(self) -> int:
+        """How many fits may hold their packed copies at once."""
+        return 2**16
 
     def on_own_columns(self) -> tuple[Indices, Data] | None:
         """For a few rows of very wide data: the columns that they have entries in, and the matrix

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
-from .base import Data, far_from_zero, require_matrix
+from .base import FIXED_ROOM, Data, far_from_zero, require_matrix
 from .schema import Schema
 
 PACKED_BYTES = 2**25  # a copy of working columns may take this much, or a 16th of X
@@ -62,6 +62,10 @@ class DenseData(Data):
             return DenseData(self.X, self.rows, shift, columns)
         packed = kernels.gather_columns(self.X, np.ascontiguousarray(columns, np.intp), threads)
         return DenseData(packed, self.rows, shift)
+
+    def most_fits(self) -> int:
+        size = self.X.nbytes
+        return int((FIXED_ROOM + size / 2) / (min(size, max(PACKED_BYTES, size // 16)) + 1))
 
     def transposed(self) -> Data | None:
         is_plain = self.rows is None and self.shift is None and self.columns is None

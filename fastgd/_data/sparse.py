@@ -10,11 +10,10 @@ from scipy import sparse
 
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
-from .base import Data, far_among
+from .base import FIXED_ROOM, Data, far_among
 from .sparse_checks import readable
 
 PROBED_ROWS = 32
-FIXED_ROOM = 48e6  # bytes that packed copies may take, beyond half of X's
 FEWEST_PACKED = 100_000  # entries; with fewer, a pass costs less than the Python around it
 FEW_COLUMNS = 40_000  # are not worth counting, in the hope that many are empty
 CACHED_COLUMNS = 150_000  # with more, a core's own cache holds too few of the common ones
@@ -82,14 +81,19 @@ class SparseData(Data):
         return is_whole and self.counts()[columns].sum() == self.X.nnz
 
     def can_take(self, columns: Indices, threads: int = 1) -> bool:
-        if self.X.nnz * self.entry_bytes <= self.room:
+        size = self.entry_bytes * (2 if self.X.format == "csc" else 1)  # CSC is copied twice
+        if self.X.nnz * size <= self.room:
             return True
         entries = self.counts(threads)[columns].sum()
-        return entries * (4 if self._keeps_all(columns) else self.entry_bytes) <= self.room
+        return entries * (4 if self._keeps_all(columns) else size) <= self.room
+
+    def most_fits(self) -> int:
+        return max(int(self.room / (self.X.nnz * self.entry_bytes + 1)), 1)
 
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         if self.X.format == "csc":
-            return SparseData(self.X[:, columns].tocsr())
+            packed = self.X[:, columns].tocsr()
+            return SparseData(packed, room=self.room - packed.nnz * self.entry_bytes)
         places = np.full(self.n_columns, -1, dtype=np.int32)
         places[columns] = np.arange(len(columns))
         keeps_all = self._keeps_all(columns)

@@ -152,8 +152,9 @@ class Classifier(ClassifierMixin, LinearModel):
             self.n_iter_[0] = self.result_.n_iter
             return
         shared = self._solve_together(backend, strength, start)
+        rows = in_memory(backend, "multi_class")
         count, cost = self._count_parts(), backend.pass_cost / backend.outputs
-        workers = 1 if self.verbose else count_workers(backend.threads, count, cost, USUAL_PASSES)
+        workers = 1 if self.verbose else count_workers(rows, count, cost, USUAL_PASSES)
 
         def run(job: tuple[int, Backend]) -> Callable[[], Result]:
             k, part = job

@@ -72,7 +72,7 @@ class CrossValidated(LinearModel):
     ) -> None:
         jobs = list(np.ndindex(self.scores_.shape[:2]))
         passes = PASSES_PER_ALPHA * len(self.alphas_)
-        workers = count_workers(backend.threads, len(jobs), backend.pass_cost, passes)
+        workers = count_workers(backend, len(jobs), backend.pass_cost, passes)
 
         def run(job: tuple[int, ...]) -> tuple[Matrix, list[str]]:
             fold, messages = for_worker(backend, workers).take_rows(folds[job[0]][0]), list[str]()

@@ -13,12 +13,13 @@ Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 # Nanoseconds. A smaller job is mostly Python, which threads cannot share. A larger pass has work
-# for every thread, and copies of its data should not be held for several fits at once.
+# for every thread.
 LEAST_JOB, MOST_PASS = 2e6, 3e7
 
 
-def count_workers(threads: int, jobs: int, pass_cost: float, passes: float) -> int:
-    return min(threads, jobs) if LEAST_JOB / passes < pass_cost < MOST_PASS else 1
+def count_workers(backend: CpuBackend, jobs: int, pass_cost: float, passes: float) -> int:
+    suits = LEAST_JOB / passes < pass_cost < MOST_PASS
+    return min(backend.threads, jobs, backend.data.most_fits()) if suits else 1
 
 
 def for_worker(backend: CpuBackend, workers: int) -> CpuBackend:

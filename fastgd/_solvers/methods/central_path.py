@@ -7,13 +7,14 @@ exact zeros, so it serves only to bound the minimum.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from ..._backends.cpu import in_memory
+from ..._data.sparse import SparseData
 from ..._problem.base import Point
 from ..._problem.linear import LinearProblem
 from ..._types import Matrix, Vector
@@ -41,7 +42,7 @@ def central_points(problem: LinearProblem, start: Point, allowed: float) -> Iter
         return
     part, entries = problem.take_columns(columns)
     rows = in_memory(part.backend, "A sparse factor")
-    first, X = int(rows.intercept), rows.data.X  # type: ignore[attr-defined]
+    first, X = int(rows.intercept), cast(SparseData, rows.data).X
     if (np.diff(X.indptr).astype(float) ** 2).sum() > MOST_NEIGHBOURS * len(columns):
         return
     A = sparse.hstack([np.ones((rows.n_rows, first)), X], format="csr")
