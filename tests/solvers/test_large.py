@@ -13,6 +13,8 @@ from fastgd._backends.cpu import CpuBackend
 from fastgd._data import as_data
 from fastgd._kernels import kernels
 from fastgd._losses import Multinomial
+from fastgd._solvers.certificate import certify
+from fastgd._solvers.methods import lbfgs
 
 
 def words(n, d, length, classes=2, seed=0, counts=True):
@@ -98,6 +100,19 @@ def test_many_classes_reach_the_float64_minimum_in_few_passes(form):
     model = fg.LogisticRegression(unit**2, tol=1e-11).fit(X * unit if unit != 1 else X, y)
     assert_ridge_minimum("multinomial", X.astype(float) * unit, y, model)
     assert model.result_.n_passes < 130
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_certificate_never_sees_a_float32_gradient(seed, monkeypatch):
+    (X, y), seen = clusters(20_000, 12 + 9 * seed, 4 + seed), []
+
+    def spy(problem, point, *rest):
+        seen.append(np.abs(problem.smooth(point.x)[1] - point.gradient).max())
+        return certify(problem, point, *rest)
+
+    monkeypatch.setattr(lbfgs, "certify", spy)
+    fg.LogisticRegression(solver="lbfgs", tol=10.0 ** -(4 + seed)).fit(X, y)
+    assert max(seen) < 1e-9
 
 
 def test_a_run_that_is_cut_short_reports_its_exact_value():

@@ -10,7 +10,6 @@ from ..._types import Vector
 from ..base import STALLED, Goal, Iterate, Iterates
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, Nearby
-from .central_path import central_points
 
 MOST_IDLE = 150  # iterations in a row that lower neither F nor the gap by much
 MANY_PRODUCTS = 400  # in one iteration: a sign that the slopes will take long to settle
@@ -59,6 +58,8 @@ def by_coordinates(
 def _nearby(
     problem: LinearProblem, start: Point, allowed: float, scaling: Scaling
 ) -> Nearby | None:
+    from .central_path import central_points  # SciPy is slow to import
+
     for point in central_points(problem, start, allowed):
         if (certificate := certify(problem, point, allowed, scaling)).gap <= allowed:
             return Nearby(point.value, certificate)

@@ -134,6 +134,6 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
             search.forget()
         if changed or not moved:
             estimate = aim()
-        if has_new_factor and estimate <= allowed:
+        if has_new_factor and estimate <= allowed and not search.oracle.is_rough:
             yield Iterate(point.x, point.value, by_metric(), NO_STEPS)
     return STALLED

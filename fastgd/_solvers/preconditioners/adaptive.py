@@ -70,13 +70,9 @@ class Preconditioner:
         self, problem: LinearProblem, point: Point, metric: Diagonal, plan: BlockPlan | None
     ) -> None:
         """A new one for a `plan`, and otherwise the old: correlations outlast scales."""
-        if (
-            plan is not None
-            and (block := GramBlock(problem, point.x, metric.scaling, plan)).is_sound
-        ):
-            self.block = block
-        elif plan is not None:
-            self.plan = None
+        if plan is not None:
+            block = GramBlock(problem, point.x, metric.scaling, plan)
+            self.block, self.plan = (block, plan) if block.is_sound else (self.block, None)
         if self.block is not None:
             metric.add_block(self.block)
 
