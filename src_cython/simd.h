@@ -98,8 +98,13 @@ VECTOR void store_first(double *p, vd v, ptrdiff_t n) { if (n >= 2) store(p, v);
 VECTOR vd ones_first(ptrdiff_t n) { return (vd){1, n >= 2}; }
 VECTOR vd vsqrt(vd v) { return (vd){__builtin_sqrt(v[0]), __builtin_sqrt(v[1])}; }
 VECTOR vd blend(vi mask, vd yes, vd no) { return (vd)((mask & (vi)yes) | (~mask & (vi)no)); }
+#ifdef __x86_64__ /* GCC 12 crashes on nested selections by C's own comparisons. */
+VECTOR vd if_less(vd a, vd b, vd yes, vd no) { return blend((vi)_mm_cmplt_pd(a, b), yes, no); }
+VECTOR vd if_equal(vd a, vd b, vd yes, vd no) { return blend((vi)_mm_cmpeq_pd(a, b), yes, no); }
+#else
 VECTOR vd if_less(vd a, vd b, vd yes, vd no) { return blend((vi)(a < b), yes, no); }
 VECTOR vd if_equal(vd a, vd b, vd yes, vd no) { return blend((vi)(a == b), yes, no); }
+#endif
 #endif
 
 /* A vector of floats from 16-bit ones. */
