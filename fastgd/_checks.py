@@ -46,9 +46,23 @@ def describe_non_finite(value: float) -> str:
     return "NaN" if math.isnan(value) else "infinity"
 
 
+def unmasked(name: str, values: Any) -> np.ndarray:
+    """As an array. NumPy alone would drop a mask, and turn a NaN among strings into "nan"."""
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        place = np.argwhere(np.atleast_1d(np.ma.getmaskarray(values)))[0, 0]
+        raise ValueError(f"{name} has a masked value at index {place}. Drop it, or fill it in.")
+    array = np.asarray(values)
+    if array.dtype.kind in "SU" and (array == array.dtype.type("nan")).any():
+        objects = np.asarray(values, dtype=object)
+        return objects if (objects != objects).any() else array
+    return array
+
+
 def floats(name: str, values: Any) -> Vector:
     """Contiguous float64 values of any shape, copied only if they are not so already."""
-    array = np.asarray(values)
+    array = unmasked(name, values)
     if array.dtype.kind in "cmM":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     try:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _checks
 from .._data import Data, as_data
+from .._data.alignment import warn_of_other_order
 from .._data.dense import DenseData
 from .._data.schema import plain_schema
 from .._kernels import kernels
@@ -61,6 +62,9 @@ class CpuBackend(Backend):
 
     @classmethod
     def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, np.ndarray | None]:
+        warn_of_other_order(
+            X=inputs.X, y=inputs.y, sample_weight=inputs.sample_weight, offset=inputs.offset
+        )
         data = as_data(inputs.X, request.penalised, request.penalty_factor, request.threads)
         n_rows, (reader, intercept, _, _, threads) = data.kernel.n_rows, request
         loss, y, weights, outputs, classes = reader.read(inputs.y, inputs.sample_weight, n_rows)
@@ -69,10 +73,13 @@ class CpuBackend(Backend):
 
     @classmethod
     def predict(cls, method: Callable[..., Any], model: Any, X: Any, offset: Any) -> Any:
+        if offset is not None:
+            warn_of_other_order(X=X, offset=offset)
         return method(model, X, offset)
 
     @classmethod
     def score(cls, metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
+        warn_of_other_order(X=inputs.X, y=inputs.y, sample_weight=inputs.sample_weight)
         return metric(inputs.y, model.predict(inputs.X), sample_weight=inputs.sample_weight)
 
     @property

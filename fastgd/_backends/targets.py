@@ -37,8 +37,8 @@ class Numbers(NamedTuple):
     warns: bool = True  # of a y that is a column, as scikit-learn's estimators do
 
     def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
-        y = _checks.finite("y", labels.target_column(y, n_rows, self.warns))
         weights = _checks.sample_weights(sample_weight, n_rows)
+        y = _checks.finite("y", labels.target_column(y, n_rows, weights, self.warns))
         return Targets(self.loss, y, weights, self.loss.check_targets(y))
 
     def condense(self, y: np.ndarray, weights: Vector | None) -> tuple[np.ndarray, Vector]:

@@ -1,5 +1,6 @@
 """Reads pandas, Polars and PyArrow tables, column by column."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,8 @@ from .sparse import SparseData
 from .table import Column, TableData
 
 MOST_SHOWN = 5
+FEW_LEVELS = 20  # so few numbers as text are likely to be codes
+NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 PLAIN_TYPES = {nw.Float64, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Float32, nw.Boolean}
 FEW_ROWS = 64  # a copy of so many costs less than the Python that reads columns one by one
 
@@ -41,7 +44,15 @@ class Frame:
         """With the levels that occur, and no baselines."""
         require_matrix(self.shape)
         factors = {} if self._matrix() is not None else self.factors()
-        return Schema(self.shape[1], self.names, {j: f.occurring() for j, f in factors.items()})
+        levels = {j: factor.occurring() for j, factor in factors.items()}
+        for j, factor in factors.items():
+            if not factor.ordered and _are_numbers(levels[j]):
+                warn(
+                    f"X's column {self._label(j)} holds numbers as text, so it becomes "
+                    f"{len(levels[j])} categories. Convert it to numbers or, if they are codes, to "
+                    "a categorical type."
+                )
+        return Schema(self.shape[1], self.names, levels)
 
     def factors(self) -> dict[int, Factor]:
         columns = enumerate(map(self._column, range(self.shape[1])))
@@ -146,6 +157,10 @@ def is_table(X: Any) -> bool:
 def column_names(columns: Any) -> list[str] | None:
     """As in scikit-learn, columns that are only numbered have no names."""
     return [str(c) for c in columns] if any(isinstance(c, str) for c in columns) else None
+
+
+def _are_numbers(levels: list[Level]) -> bool:
+    return len(levels) > FEW_LEVELS and all(NUMBER.fullmatch(str(level)) for level in levels)
 
 
 def _warn_of_unseen(label: str, levels: list[Level]) -> None:

@@ -27,24 +27,27 @@ class Labels(NamedTuple):
         return np.array([(weights * (1 - self.y)).sum(), (weights * self.y).sum()])
 
 
-def target_column(y: Any, n_rows: int, warns: bool = True) -> np.ndarray:
+def target_column(y: Any, n_rows: int, weights: Vector | None, warns: bool = True) -> np.ndarray:
     """Any estimator's y as a 1-D array."""
     if y is None:
         raise ValueError("fastgd requires y to be passed, but the target y is None.")
-    array = np.asarray(y)
+    array = _checks.unmasked("y", y)
     if warns and array.ndim == 2 and array.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
 
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warn(message, DataConversionWarning)
-    return _checks.one_per_row("y", array, n_rows)
+    array = _checks.one_per_row("y", array, n_rows)
+    if weights is None or array.dtype.kind != "f" or weights.all():
+        return array
+    # 0 successes in 0 trials is NaN. Such a row counts for nothing, so any valid target will do.
+    return np.where((weights == 0) & np.isnan(array), array[weights.argmax()], array)
 
 
 def read_labels(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> Labels:
     """Weights count as repeated rows, so a class with no weight is no class."""
-    labels = Labels(
-        *encode(target_column(y, n_rows)), _checks.sample_weights(sample_weight, n_rows)
-    )
+    weights = _checks.sample_weights(sample_weight, n_rows)
+    labels = Labels(*encode(target_column(y, n_rows, weights)), weights)
     if class_weight is not None and len(labels.classes) > 1:
         labels = weighted(labels, class_factors(class_weight, labels.classes, labels.totals()))
     if labels.weights is not None:
@@ -64,8 +67,8 @@ def read_batch(
     y: Any, classes: np.ndarray, sample_weight: Any, class_weight: Any, n_rows: int
 ) -> Labels:
     """For a batch, which may lack some of the classes."""
-    codes = class_numbers(target_column(y, n_rows), classes)
-    labels = Labels(classes, codes, _checks.sample_weights(sample_weight, n_rows))
+    weights = _checks.sample_weights(sample_weight, n_rows)
+    labels = Labels(classes, class_numbers(target_column(y, n_rows, weights), classes), weights)
     if class_weight is None:
         return labels
     if isinstance(class_weight, str):

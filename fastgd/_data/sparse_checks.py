@@ -64,6 +64,11 @@ def _to_csr(X: Any) -> Any:
     """Converts, after the checks that SciPy's constructors make and its converters do not."""
     if X.format == "coo":
         X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+    elif X.format == "dia":
+        X = sparse.dia_array((X.data, X.offsets), shape=X.shape)
+    elif X.format == "lil":
+        if len(X.rows) != X.shape[0] or [*map(len, X.rows)] != [*map(len, X.data)]:
+            raise ValueError("X is a malformed sparse matrix: its rows and data do not match.")
     elif X.format == "bsr":
         X = X.copy()
         X.check_format(full_check=True)

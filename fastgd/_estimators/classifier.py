@@ -48,19 +48,23 @@ class Classifier(ClassifierMixin, LinearModel):
     @prediction
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
-        if self._scheme == "multinomial":
+        if self._scheme == "multinomial" and not self._is_overridden:
             return self._scores(X, offset, probabilities=True)
         if self._scheme == "ovo":
             return multiclass.coupled(self._scores(X, offset), len(self.classes_))
         with np.errstate(under="ignore"):
-            return np.exp(self.predict_log_proba(X, offset))
+            return np.exp(self._log_probabilities(X, offset))
 
     @prediction
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The logarithm of `predict_proba`. It is finite even where that rounds to zero."""
         if self._scheme == "ovo":
-            return np.log(self.predict_proba(X, offset))
-        scores = self._scores(X, offset)
+            return np.log(self.predict_proba(*_arguments(X, offset)))
+        return self._log_probabilities(X, offset)
+
+    def _log_probabilities(self, X: Any, offset: Any) -> Matrix:
+        scores = self.decision_function(*_arguments(X, offset))
+        scores = scores.reshape(len(scores), -1)
         with np.errstate(under="ignore"):
             if scores.shape[1] == 1:
                 return log_expit(scores * [-1, 1])
@@ -70,10 +74,10 @@ class Classifier(ClassifierMixin, LinearModel):
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The class of least expected cost; with no `costs`, the one of highest score."""
         if self.costs is not None:
-            probabilities = self.predict_proba(X, offset)
+            probabilities = self.predict_proba(*_arguments(X, offset))
             expected = probabilities @ _checks.costs(self.costs, len(self.classes_))
             return self.classes_[expected.argmin(axis=1)]
-        scores = self.decision_function(X, offset)
+        scores = self.decision_function(*_arguments(X, offset))
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -101,6 +105,10 @@ class Classifier(ClassifierMixin, LinearModel):
             offset = multiclass.pair_offsets(offset) if self._scheme == "ovo" else offset
         loss = Logistic() if self._outputs == 1 else Multinomial()
         return self._predict(data, offset, loss, probabilities)
+
+    @property
+    def _is_overridden(self) -> bool:
+        return type(self).decision_function is not Classifier.decision_function
 
     @property
     def _outputs(self) -> int:
@@ -179,3 +187,8 @@ class Classifier(ClassifierMixin, LinearModel):
         if goal.tol == 0 or goal.max_iter is not None or not multiclass.shares_passes(joint):
             return []
         return multiclass.solve_together(*self._prepare(joint, start)[:2], goal)
+
+
+def _arguments(X: Any, offset: Any) -> tuple[Any, ...]:
+    """A subclass's methods may take X alone, as scikit-learn's do."""
+    return (X,) if offset is None else (X, offset)

@@ -14,8 +14,9 @@ MOST_LISTED = 5
 
 class ColumnsMixin:
     n_features_in_: int
-    _levels: dict[int, list[Level]]
-    _baselines: list[int]
+    # A model whose coefficients were set by hand has only these defaults.
+    _levels: dict[int, list[Level]] = {}  # noqa: RUF012
+    _baselines: list[int] = []  # noqa: RUF012
 
     @property
     def coef_names_(self) -> np.ndarray:
@@ -30,7 +31,10 @@ class ColumnsMixin:
     def _schema(self) -> Schema:
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else np.asarray(names).tolist()
-        return Schema(self.n_features_in_, names, self._levels, self._baselines)
+        return Schema(self._count_inputs(), names, self._levels, self._baselines)
+
+    def _count_inputs(self) -> int:
+        return vars(self).get("n_features_in_") or np.shape(vars(self)["coef_"])[-1]
 
     def _remember_columns(self, schema: Schema) -> None:
         self.n_features_in_ = schema.n_inputs
@@ -73,10 +77,9 @@ class ColumnsMixin:
             warn(f"X does not have valid feature names, but {model} was fitted with feature names")
         elif names != np.asarray(fitted).tolist():
             raise ValueError(_difference(list(fitted), names))
-        if count != self.n_features_in_:
+        if count != (expected := self._count_inputs()):
             raise ValueError(
-                f"X has {count} features, but {model} is expecting {self.n_features_in_} features "
-                "as input."
+                f"X has {count} features, but {model} is expecting {expected} features as input."
             )
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Inputs
+from .._data.alignment import warn_of_other_order
 from .._inference.estimates import Estimates
 from .._inference.summary import Summary
 from .._kernels import kernels
@@ -33,6 +34,7 @@ def summarise(
     check_is_fitted(model, "coef_")
     firth = bool(getattr(model, "firth", False))
     _check_options(cov, groups, level, interval, firth)
+    warn_of_other_order(X=fit.X, groups=groups)
     problem, x = _fitted_problem(model, fit)
     objective = FirthProblem(problem) if firth else problem
     gradient = _check_same_data(model, objective, x)
@@ -126,7 +128,7 @@ def _warn_of_bias(estimates: Estimates, gradient: Vector) -> None:
 
 
 def _group_numbers(groups: Any, n_rows: int) -> Indices:
-    labels = _checks.one_per_row("groups", np.asarray(groups), n_rows)
+    labels = _checks.one_per_row("groups", _checks.unmasked("groups", groups), n_rows)
     try:
         if (missing := labels != labels).any():
             raise ValueError(f"groups has a missing value at row {missing.argmax()}.")

@@ -14,6 +14,7 @@ from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Inputs
 from .._backends.cpu import CpuBackend, in_memory
+from .._data.alignment import warn_of_other_order
 from .._types import Indices, Matrix, Vector
 from .base import AllOrNothing, LinearModel
 from .path import Progress, alpha_grid, trace, warn_of
@@ -52,7 +53,8 @@ class CrossValidated(LinearModel):
             if not ratios:
                 raise ValueError("l1_ratios is empty.")
             backend = in_memory(self._load(Inputs(X, y, sample_weight, offset), True), "cv")
-            folds = self._folds(backend, groups)
+            warn_of_other_order(X=X, groups=groups)
+            folds = self._folds(X, backend, groups)
             judged = self._judged(backend, y, sample_weight)
             self.alphas_ = alpha_grid(self, backend, self.alphas, ratios)
             self.scores_ = np.empty((len(folds), len(ratios), len(self.alphas_)))
@@ -103,15 +105,13 @@ class CrossValidated(LinearModel):
             return None
         return backend.loss.scorers.get(self.scoring)
 
-    def _folds(self, backend: CpuBackend, groups: Any) -> list[tuple[Indices, Indices]]:
+    def _folds(self, X: Any, backend: CpuBackend, groups: Any) -> list[tuple[Indices, Indices]]:
         splitter = check_cv(self.cv, backend.y, classifier=is_classifier(self))
         if groups is not None and splitter is not self.cv and not np.iterable(self.cv):
             stratified = isinstance(splitter, StratifiedKFold)
             splitter = (StratifiedGroupKFold if stratified else GroupKFold)(splitter.n_splits)
         rows = np.arange(backend.n_rows)
-        folds = [
-            (rows[train], rows[test]) for train, test in splitter.split(rows, backend.y, groups)
-        ]
+        folds = [(rows[train], rows[test]) for train, test in splitter.split(X, backend.y, groups)]
         for k, fold in enumerate(folds):
             for side, part in zip(("training", "test"), fold, strict=True):
                 if len(part) == 0 or (

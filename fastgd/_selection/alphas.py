@@ -49,7 +49,7 @@ def _least_that_zeroes(unit: LinearProblem) -> float:
 
     def critical(x: Vector) -> float:
         slopes = unit.backend.value_gradient(x)[1]
-        return (np.abs(slopes[penalised]) / strength[penalised]).max()
+        return unit.penalty.critical_factors(slopes)[penalised].max()
 
     if unit.backend.offset_range is not None or not unit.weights(penalised).all():
         heavy = unit.with_penalty(critical(x) / LIGHT_L1 or 1.0)  # fits the other weights alone

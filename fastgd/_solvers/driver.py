@@ -126,7 +126,7 @@ def _run(
         elif called_off:
             ending = CALLED_OFF
         elif goal.remaining <= 0:
-            ending = RAN_ALL if exhaustive else _out_of_iterations(limit, at, goal, log)
+            ending = RAN_ALL if exhaustive else _out_of_iterations(limit, at, goal, log, solver)
         else:
             try:
                 at = next(iterates)
@@ -174,13 +174,15 @@ def no_minimum(problem: Problem, x: Vector, thorough: bool = False) -> Ending | 
     return gave_up(Status.NO_MINIMUM, why, SeparationWarning) if why else None
 
 
-def _out_of_iterations(limit: int, at: Iterate, goal: Goal, log: kernels.Log) -> Ending:
+def _out_of_iterations(
+    limit: int, at: Iterate, goal: Goal, log: kernels.Log, solver: Solver
+) -> Ending:
     gap, allowed = (abs(log.unit) * each for each in (at.certificate.gap, goal.allowed(at.value)))
     with_gap = f" with a gap of {gap:.1e}" if math.isfinite(gap) else ""
     return gave_up(
         Status.MAX_ITER,
-        f"stopped at max_iter={limit}{with_gap}, where tol allows {allowed:.1e}. Raise max_iter, "
-        "loosen tol, or use solver='auto'",
+        f"stopped at max_iter={limit}{with_gap}, where tol allows {allowed:.1e}. Raise max_iter"
+        + (", or loosen tol" if repr(solver) == "auto" else ", loosen tol, or use solver='auto'"),
     )
 
 

@@ -72,3 +72,21 @@ def test_one_standard_error_picks_the_largest_alpha_that_is_about_as_good(capsys
     good = scores.mean(axis=0) >= best.mean() - best.std(ddof=1) / np.sqrt(5)
     assert good.sum() > 1 and model.alpha_ == model.alphas_[good].max()
     assert "100/100" in capsys.readouterr().err
+
+
+def test_a_weight_that_its_bound_holds_at_zero_does_not_set_the_first_alpha():
+    X, model = np.array([[1, 1], [1, -1]] * 2), fg.LinearRegression(l1_ratio=1, fit_intercept=False)
+    path = fg.path(model.set_params(bounds=(0, None)), X, X @ [1, -5000])
+    assert path.alphas[0] == pytest.approx(4)
+
+
+def test_a_splitter_gets_x():
+    class BySign:
+        def split(self, X, y, groups):
+            yield np.flatnonzero(X[:, 0] > 0), np.flatnonzero(X[:, 0] <= 0)
+
+    X, y = problem()
+    by_sign, given = (
+        fg.LogisticRegressionCV(3, cv=cv) for cv in (BySign(), [*BySign().split(X, y, None)])
+    )
+    assert_allclose(by_sign.fit(X, y).scores_, given.fit(X, y).scores_)

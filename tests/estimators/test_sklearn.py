@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import problem
 
 import fastgd as fg
 
@@ -109,3 +110,27 @@ def test_raw_degree_five_features_converge():
     pipeline = make_pipeline(PolynomialFeatures(5, include_bias=False), fg.LogisticRegression())
     assert pipeline.fit(X, y).score(X, y) > 0.92
     assert pipeline[-1].result_.converged
+
+
+def test_coefficients_that_were_set_by_hand_predict():
+    model = fg.LogisticRegression()
+    model.coef_, model.intercept_ = np.log([[3.0, 1.0]]), np.zeros(1)
+    model.classes_ = np.array(["no", "yes"])
+    assert_allclose(model.predict_proba([[1, 5]]), [[0.25, 0.75]])
+    assert model.predict([[-1, 5]]).tolist() == ["no"]
+
+
+def test_a_subclasss_decision_function_is_used():
+    class Contrary(fg.LogisticRegression):
+        def decision_function(self, X):
+            return -super().decision_function(X)
+
+    X, y = problem()
+    plain, contrary = fg.LogisticRegression().fit(X, y), Contrary().fit(X, y)
+    assert (contrary.predict(X) != plain.predict(X)).all()
+    assert_allclose(contrary.predict_proba(X), plain.predict_proba(X)[:, ::-1])
+
+
+def test_auto_is_not_advised_to_use_auto():
+    with pytest.warns(match="Raise max_iter, or loosen tol"):
+        fg.LogisticRegression(max_iter=1).fit(*problem())

@@ -12,6 +12,7 @@ import numpy as np
 from ... import _checks
 from ..._data import Data, as_data, as_frame
 from ..._data.base import FAR
+from ..._data.labels import target_column
 from ..._data.schema import Level, Schema
 from ..._data.series import Factor
 from ..._losses import Squared
@@ -123,10 +124,11 @@ def take_survey(inputs: Inputs, condense: Condense, threads: int) -> tuple[Parti
 def targets_of(part: Inputs) -> tuple[np.ndarray, Vector | None]:
     """y as it is, and the checked weights, which in one partition may all be zero."""
     n_rows, weights = count_rows(part.X), part.sample_weight
-    y = _checks.one_per_row("y", np.asarray(part.y), n_rows)
     if weights is not None and not _checks.floats("sample_weight", weights).any():
-        return y, np.zeros(n_rows)
-    return y, _checks.sample_weights(weights, n_rows)
+        weights = np.zeros(n_rows)
+    else:
+        weights = _checks.sample_weights(weights, n_rows)
+    return target_column(part.y, n_rows, weights, warns=False), weights
 
 
 def _inspect(condense: Condense, part: Inputs) -> _Report:
