@@ -3,9 +3,11 @@
 import multiprocessing
 import os
 import signal
+import sys
 import time
 import timeit
 import warnings
+from unittest import mock
 
 import cloudpickle
 import numpy as np
@@ -47,7 +49,10 @@ def fastest(gap, solvers, longest=60):
     for name, fit in solvers.items():
         here, there = context.Pipe()
         process = context.Process(target=_race, args=[there])
-        process.start()
+        # Intel's extension lags behind scikit-learn, so it may be given an older one.
+        older = os.environ.get("FASTGD_BENCH_OLDER") if name.startswith("sklearnex") else None
+        with mock.patch.object(sys, "path", [older, *sys.path] if older else sys.path):
+            process.start()
         there.close()
         here.send_bytes(cloudpickle.dumps((gap, fit, best[0])))
         here.recv()

@@ -17,7 +17,7 @@ from .sparse import SparseData
 from .table import Column, TableData
 
 MOST_SHOWN = 5
-FEW_LEVELS = 20  # so few numbers as text are likely to be codes
+FEW_LEVELS, FEW_CODES = 20, 100  # so few numbers as text, or whole ones, are likely to be labels
 NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 PLAIN_TYPES = {nw.Float64, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Float32, nw.Boolean}
 FEW_ROWS = 64  # a copy of so many costs less than the Python that reads columns one by one
@@ -160,7 +160,9 @@ def column_names(columns: Any) -> list[str] | None:
 
 
 def _are_numbers(levels: list[Level]) -> bool:
-    return len(levels) > FEW_LEVELS and all(NUMBER.fullmatch(str(level)) for level in levels)
+    if len(levels) <= FEW_LEVELS or not all(NUMBER.fullmatch(str(level)) for level in levels):
+        return False
+    return len(levels) > FEW_CODES or any("." in str(level) for level in levels)
 
 
 def _warn_of_unseen(label: str, levels: list[Level]) -> None:
