@@ -7,11 +7,13 @@ from ..._kernels import kernels
 from ..._problem.base import Point, Scaling
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
-from ..base import STALLED, Goal, Iterate, Iterates
+from ..base import STALLED, Goal, Iterate, Iterates, resumed
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, Nearby
+from .newton import exact_newton
 
-MOST_IDLE = 150  # iterations in a row that lower neither F nor the gap by much
+MOST_IDLE = 60  # iterations in a row that lower neither F nor the gap by much
+NEWTON_RUN = 4  # Newton steps with a whole Hessian, which take over once as much has been spent
 MANY_PRODUCTS = 400  # in one iteration: a sign that the slopes will take long to settle
 RESCALE = 0.01  # of F: after a larger fall, the certificate is given new scales
 
@@ -32,7 +34,8 @@ def by_coordinates(
     stepper.relative, stepper.absolute = goal.tol / (1 + goal.tol), goal.allowed(0)
     scaling, scaled_at, least, idle = None, np.inf, np.inf, 0
     nearby, has_looked = None, False
-    while idle < MOST_IDLE:
+    budget = NEWTON_RUN * problem.newton_cost / problem.backend.pass_cost  # in products
+    while idle < MOST_IDLE and budget > 0:
         before = stepper.value
         pause, steps = stepper.advance(1, goal.recorded)
         point, certificate = Point(stepper.x, stepper.value, stepper.gradient), UNPROVEN
@@ -47,12 +50,15 @@ def by_coordinates(
                 has_looked, nearby = True, _nearby(problem, point, allowed / 2, scaling)
             if nearby is not None and certificate.gap > allowed:
                 certificate = certify(problem, point, allowed, nearby)
+        budget -= stepper.products
         idle = 0 if gain > allowed or certificate.estimate < least / 2 else idle + 1
         least = least if idle else certificate.estimate
         yield Iterate(point.x, point.value, certificate, steps)
         if pause == kernels.Pause.STUCK:
             break
-    return STALLED
+    if budget == np.inf:
+        return STALLED
+    return (yield from resumed(exact_newton(problem, stepper.x, goal, reuse=True)))
 
 
 def _nearby(

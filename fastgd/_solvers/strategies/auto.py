@@ -80,7 +80,7 @@ def _on_all_rows(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     price = problem.newton_price
     if price < FEW_PASSES:
         return exact_newton(problem, x, goal, EAGER, reuse=True)
-    if NEWTON_STEPS * price > COORDINATE_PRICE and suits_coordinates(problem):
+    if price > COORDINATE_PRICE and suits_coordinates(problem):
         return _after_lbfgs(problem, x, goal, COORDINATE_PRICE, _by_coordinates)
     return _until_newton_pays(problem, x, goal)
 
