@@ -1,5 +1,6 @@
 """Whether a run on a linear model has a minimum to find."""
 
+from functools import partial
 from typing import Any
 
 from .._problem.linear import LinearProblem
@@ -22,9 +23,11 @@ def why_no_minimum(problem: LinearProblem, x: Vector, thorough: bool = False) ->
             return backend.loss.why_no_minimum("every row", None)
     if not problem.weights(can_fall | can_rise).any():
         return None
-    if problem.shift is None and (centred := problem.recentred()).shift is not None:
-        backend, x = centred.backend, centred.from_user(x)
-    search: Any = find_separation if backend.has_rows else find_summed_separation
+    if (shift := problem.shift) is None and (centred := problem.recentred()).shift is not None:
+        backend, x, shift = centred.backend, centred.from_user(x), centred.shift
+    search: Any = (
+        partial(find_separation, shift=shift) if backend.has_rows else find_summed_separation
+    )
     if (found := search(backend, x, can_fall, can_rise, thorough)) is None:
         return None
     count, n_rows, columns = found

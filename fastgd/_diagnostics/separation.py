@@ -15,7 +15,7 @@ import numpy as np
 from .._backends.base import Backend
 from .._backends.cpu import CpuBackend
 from .._problem.inverse import Inverse
-from .._types import Indices, Mask, Matrix, Vector
+from .._types import EPSILON, Indices, Mask, Matrix, Vector
 
 SURE = 12.0  # a row whose score leads by this much may be running away
 TIE = 1e-11  # of the terms of a score: a smaller margin is rounding
@@ -35,6 +35,8 @@ class Cone:
 
     Row i has a margin for each class k: the score of `leaders[i, k]` less that of k.
     """
+
+    shift: Vector | None = None  # that X has lost. Its values were rounded before that
 
     def __init__(self, backend: CpuBackend, can_fall: Mask, can_rise: Mask) -> None:
         self.backend = backend.with_weight()
@@ -61,7 +63,9 @@ class Cone:
     def take_columns(self, columns: Indices) -> tuple[Cone, Indices]:
         places = np.concatenate([[0], columns + 1]) if self.backend.intercept else columns
         sides = self.can_fall[:, places], self.can_rise[:, places]
-        return Cone(self.backend.take_columns(columns), *sides), places
+        cone = Cone(self.backend.take_columns(columns), *sides)
+        cone.shift = None if self.shift is None else self.shift[columns]
+        return cone, places
 
     def margins(self, v: Matrix, with_offsets: bool = False) -> Matrix:
         scores = (self.backend if with_offsets else self.plain).scores(v.ravel())
@@ -79,7 +83,8 @@ class Cone:
         margins, squares = self.margins(v), (v * v).sum(axis=0)
         terms = self.plain.least_squares().influence(0 * squares, 0 * squares, squares)
         terms = np.sqrt(terms + squares[0] * self.backend.intercept)
-        return np.sign(margins) * (np.abs(margins) > TIE * terms[:, None])
+        lost = 0.0 if self.shift is None else 4 * EPSILON * np.abs(self.shift * v[:, 1:]).sum()
+        return np.sign(margins) * (np.abs(margins) > TIE * terms[:, None] + lost)
 
     def tidy(self, v: Matrix, reference: Matrix) -> Matrix:
         """v without rounding noise, and inside the cone."""
@@ -216,13 +221,19 @@ class Cone:
 
 
 def find_separation(
-    backend: CpuBackend, x: Vector, can_fall: Mask, can_rise: Mask, thorough: bool
+    backend: CpuBackend,
+    x: Vector,
+    can_fall: Mask,
+    can_rise: Mask,
+    thorough: bool,
+    shift: Vector | None = None,
 ) -> tuple[int, int, Indices] | None:
     """If the run that reached x is running away: in how many rows, of how many, by which columns.
 
     A `thorough` search does not rely on the run having got far.
     """
     cone = Cone(backend, can_fall, can_rise)
+    cone.shift = shift
     at, columns = cone.blocks(x), np.flatnonzero(cone.free[:, int(backend.intercept) :].any(axis=0))
     if len(columns) < backend.n_columns:  # what the other columns contribute is an offset
         scores, (cone, places) = cone.backend.scores(x), cone.take_columns(columns)

@@ -3,6 +3,7 @@
 import warnings
 
 import dask.array as da
+import hard
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -13,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from support import optimum, problem
 
 import fastgd as fg
+from fastgd._diagnostics.existence import why_no_minimum
 
 L, R = fg.LogisticRegression, fg.LinearRegression
 each_solver = pytest.mark.parametrize("solver", ["auto", "newton", "lbfgs"])
@@ -180,3 +182,15 @@ def test_the_status_says_why_a_run_ended():
         "stopped": fg.minimize(fg.Objective(X, y), callback=lambda at: True),
     }
     assert [result.status for result in results.values()] == list(results) == list(fg.Status)
+
+
+def test_the_error_of_a_measured_slope_may_exceed_its_typical_size():
+    assert not hard.verdict(hard.draw(2523)).startswith("WRONG")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_rounding_of_a_far_column_and_its_multiple_is_no_separation(seed):
+    X, y = problem(d=3, seed=seed, spread=0)
+    X[:, 1] += 10.0 ** (3 + seed % 4)
+    objective = fg.Objective(np.c_[X, 3 * X[:, 1]], y)._problem(5, None, True)
+    assert why_no_minimum(objective, np.array([0, 0, 3e13, 0, -1e13]), thorough=True) is None

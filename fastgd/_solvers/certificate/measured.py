@@ -14,6 +14,7 @@ from .base import UNPROVEN, Certificate
 
 MOST_ENTERING = 8  # active entries that may join the face, one at a time
 MOST_DOUBTFUL = 32  # active entries whose slopes are measured before each joins
+MARGIN = 3  # on the typical error of a measured slope, which long rows exceed
 CHANCE = 6  # standard deviations of a sum of rounding errors
 
 
@@ -89,7 +90,7 @@ class _Face:
             self.decrement += length**2 * direction.curvature
             variance += self.slope_error(direction) ** 2 / direction.curvature
         self.rounding = kernels.score_rounding(x, inverse.lengths, self.problem.shift)
-        self.rounding += np.sqrt(variance) + 4 * EPSILON * inverse.norm(self.step)
+        self.rounding += MARGIN * np.sqrt(variance) + 4 * EPSILON * inverse.norm(self.step)
         self.loss_gap, _, slopes = self.problem.backend.dual_point(x, self.step, with_slopes=True)
         balanced = (self.members | self.implied) & ~inverse.empty
         balanced[inverse.unmeasured] = False
