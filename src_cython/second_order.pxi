@@ -5,6 +5,9 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+cdef enum:
+    WRITTEN_TOGETHER = 32  # columns of a Hessian
+
 
 @cython.final
 cdef class Hessian(Sweep):
@@ -13,6 +16,9 @@ cdef class Hessian(Sweep):
     cdef double* x
     cdef bint single
     cdef Py_ssize_t side, block_size  # a block: the Gram matrix, then Xᵀh, then Σh
+    cdef const double* block  # that is being written to `out`, times `sign`
+    cdef double* out
+    cdef double sign
 
     def __init__(self, Rows rows not None, bint single=False):
         cdef Py_ssize_t blocks = rows.outputs
@@ -45,25 +51,31 @@ cdef class Hessian(Sweep):
                 self.rows.layout.gram(tile, h, self.single, sums, self.side)
                 sums += self.block_size
 
+    cdef void write_band(self, Py_ssize_t band) noexcept nogil:
+        """Some columns of `block`'s upper triangle, and their mirror image, which stay in cache."""
+        cdef Py_ssize_t d = self.rows.layout.n_columns, ld = self.rows.size, i, j, a, b
+        cdef Py_ssize_t left = band * WRITTEN_TOGETHER, end = min(left + WRITTEN_TOGETHER, d)
+        cdef double* out = self.out
+        for i in range(end):
+            a = self.rows.slot(i)
+            for j in range(max(left, i), end):
+                b = self.rows.slot(j)
+                out[i * ld + j] = self.sign * self.block[min(a, b) * self.side + max(a, b)]
+                out[j * ld + i] = out[i * ld + j]
+
     cdef int write_block(self, const double* block, double sign, double* out) except -1 nogil:
-        """Writes a whole symmetric block in the order of x. Its squares stay in cache."""
-        cdef Py_ssize_t d = self.rows.layout.n_columns, ld = self.rows.size, i, j, a, b, left
+        """Writes a whole symmetric block in the order of x."""
+        cdef Py_ssize_t d = self.rows.layout.n_columns, ld = self.rows.size, j
+        cdef Py_ssize_t bands = (d + WRITTEN_TOGETHER - 1) // WRITTEN_TOGETHER
         cdef const double* border = block + self.block_size - self.side
         if self.rows.intercept:
             out[0] = sign * border[self.side - 1]
             for j in range(d):
                 out[1 + j] = out[(1 + j) * ld] = sign * border[self.rows.slot(j)]
             out += ld + 1
-        for left in range(0, d, 32):
-            for i in range(min(left + 32, d)):
-                a = self.rows.slot(i)
-                for j in range(max(left, i), min(left + 32, d)):
-                    b = self.rows.slot(j)
-                    out[i * ld + j] = sign * block[min(a, b) * self.side + max(a, b)]
-                    out[j * ld + i] = out[i * ld + j]
-            if interrupted(&self.watch, 200.0 * left):
-                return -1
-        return 0
+        self.block, self.sign, self.out = block, sign, out
+        run_tasks(write_band, <void*>self, bands, self.rows.threads if d > 256 else 1)
+        return -1 if interrupted(&self.watch, 3.0 * d * d) else 0
 
     cdef int evaluate(self, const double* x, double* out) except -1 nogil:
         """Blocks of outputs that do not interact are left as they are."""
@@ -79,6 +91,10 @@ cdef class Hessian(Sweep):
                 self.write_block(block, -1, out + (other * size + k) * width)
                 block += self.block_size
         return 0
+
+
+cdef void write_band(void* sweep, Py_ssize_t band, int thread) noexcept nogil:
+    (<Hessian>sweep).write_band(band)
 
 
 def hessian(Rows rows, const double[::1] x, bint single):

@@ -153,6 +153,11 @@ VECTOR void add_totals(double *out, vd a, vd b, vd c, vd d) {
 }
 #endif
 
+/* Two doubles, for sparse lines: one load then brings two values, and loads bind those loops. */
+typedef double pair __attribute__((vector_size(16)));
+VECTOR pair pair_of(double first, double second) { return (pair){first, second}; }
+VECTOR double half_of(pair v, int which) { return v[which]; }
+
 /* GCC's own conversions work on half a vector at a time. */
 #if LANES == 8
 VECTOR vd widen(vf v, int half) {

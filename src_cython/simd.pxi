@@ -3,6 +3,7 @@
 cdef extern from "simd.h" nogil:
     ctypedef double vd
     ctypedef float vf
+    ctypedef double pair
     ctypedef void unrolled "UNROLLED"
     enum:
         LANES
@@ -22,6 +23,8 @@ cdef extern from "simd.h" nogil:
     void prefetch(const void* p)
     double total(vd v)
     void add_totals(double* out, vd a, vd b, vd c, vd d)
+    pair pair_of(double first, double second)
+    double half_of(pair v, int which)
     vd widen(vf v, int half)
     vd if_less(vd a, vd b, vd yes, vd no)
     vd if_equal(vd a, vd b, vd yes, vd no)

@@ -147,6 +147,8 @@ class Frame:
             unseen = [level for level in column.occurring() if level not in known]
             _warn_of_unseen(self._label(position), unseen)
         places = [known[level] - skipped if level in known else -1 for level in column.levels]
+        if places == list(range(-skipped, len(places) - skipped)):  # far faster than a lookup
+            return np.subtract(column.codes, skipped, dtype=np.int32, casting="unsafe")
         return np.array(places, dtype=np.int32)[column.codes]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from .schema import Level
 
 NUMBERS = {"floating", "integer", "mixed-integer-float", "boolean", "decimal"}  # pandas' words
+SCANNED_ROWS = 2**16  # at a time; the first of them usually hold every level
 
 
 class Factor(NamedTuple):
@@ -19,7 +20,10 @@ class Factor(NamedTuple):
 
     def occurring(self) -> list[Level]:
         seen = np.zeros(len(self.levels), dtype=bool)
-        seen[self.codes] = True
+        for start in range(0, len(self.codes), SCANNED_ROWS):
+            seen[self.codes[start : start + SCANNED_ROWS]] = True
+            if seen.all():
+                break
         levels = [self.levels[k] for k in np.flatnonzero(seen).tolist()]
         return list(dict.fromkeys(levels)) if self.ordered else sorted(levels)
 

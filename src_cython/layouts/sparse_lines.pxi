@@ -46,14 +46,19 @@ cdef inline double entry(const real* values, Py_ssize_t e, Entries kind) noexcep
     return 1 if kind == ONES else <double>values[e] * values[e] if kind == SQUARES else values[e]
 
 
+cdef inline pair two_entries(const real* values, Py_ssize_t e, Entries kind) noexcept nogil:
+    cdef pair both = pair_of(1, 1) if kind == ONES else pair_of(values[e], values[e + 1])
+    return both * both if kind == SQUARES else both
+
+
 cdef inline void read_eight(const index_t* indices, size_t* out) noexcept nogil:
     """Loads bind these loops, so short indices come two at a time."""
-    cdef uint64_t pair
+    cdef uint64_t both
     cdef int lane
     for lane in range(0, 8, 2):
         if index_t is int32_t and IS_LITTLE_ENDIAN:
-            memcpy(&pair, indices + lane, 8)
-            out[lane], out[lane + 1] = <uint32_t>pair, pair >> 32
+            memcpy(&both, indices + lane, 8)
+            out[lane], out[lane + 1] = <uint32_t>both, both >> 32
         else:
             out[lane], out[lane + 1] = indices[lane], indices[lane + 1]
 
@@ -62,12 +67,13 @@ cdef inline unrolled gather_line(
     const SparseJob* job, const Span* span, const real* values, const index_t* indices, Entries kind
 ) noexcept nogil:
     cdef const double* w = job.by_index
-    cdef double sums[4]
+    cdef pair sums[4]
+    cdef double rest = 0
     cdef size_t at[8]
     cdef Py_ssize_t e = span.begin, end = span.end, ahead = job.ahead
     cdef int lane
     for lane in range(4):
-        sums[lane] = 0
+        sums[lane] = pair_of(0, 0)
     while True:
         prefetch(indices + e + 2 * ahead)
         if kind != ONES:
@@ -75,14 +81,17 @@ cdef inline unrolled gather_line(
         if e + 8 > end:
             break
         read_eight(indices + e, at)
-        for lane in range(8):
-            sums[lane % 4] += entry(values, e + lane, kind) * w[at[lane]]
+        for lane in range(0, 8, 2):
+            sums[lane // 2] += (
+                two_entries(values, e + lane, kind) * pair_of(w[at[lane]], w[at[lane + 1]])
+            )
         e += 8
     for lane in range(7):  # unrolled, since a compiler's vector version of so short a loop is slow
         if e + lane == end:
             break
-        sums[lane % 4] += entry(values, e + lane, kind) * w[indices[e + lane]]
-    job.by_line[span.line] += (sums[0] + sums[1]) + (sums[2] + sums[3])
+        rest += entry(values, e + lane, kind) * w[indices[e + lane]]
+    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
+    job.by_line[span.line] += (half_of(sums[0], 0) + half_of(sums[0], 1)) + rest
 
 
 cdef inline unrolled scatter_line(
@@ -90,7 +99,7 @@ cdef inline unrolled scatter_line(
 ) noexcept nogil:
     cdef double* out = job.by_index
     cdef double factor = job.by_line[span.line]
-    cdef double sums[8]
+    cdef pair sums[4]
     cdef size_t at[8]
     cdef Py_ssize_t e = span.begin, end = span.end, ahead = job.ahead
     cdef int lane
@@ -100,10 +109,13 @@ cdef inline unrolled scatter_line(
         if e + 8 > end:
             break
         read_eight(indices + e, at)  # a line has no index twice, so all loads may go first
+        for lane in range(0, 8, 2):
+            sums[lane // 2] = (
+                pair_of(out[at[lane]], out[at[lane + 1]])
+                + pair_of(factor, factor) * two_entries(values, e + lane, kind)
+            )
         for lane in range(8):
-            sums[lane] = out[at[lane]] + factor * entry(values, e + lane, kind)
-        for lane in range(8):
-            out[at[lane]] = sums[lane]
+            out[at[lane]] = half_of(sums[lane // 2], lane % 2)
         e += 8
     for lane in range(7):
         if e + lane == end:

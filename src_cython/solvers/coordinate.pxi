@@ -113,7 +113,7 @@ cdef class CoordinateStepper(Stepper):
         """Returns the largest violation that it met."""
         cdef double worst = 0, spread, move, best
         cdef const int64_t* pointers = self.X.pointers - self.first
-        cdef double* pair
+        cdef double* row
         cdef Py_ssize_t a, j, e
         for a in range(self.count):
             j = self.active[a]
@@ -123,8 +123,8 @@ cdef class CoordinateStepper(Stepper):
             move = best - self.end[j]
             if move != 0:
                 for e in range(pointers[j], pointers[j + 1]):
-                    pair = self.pairs + 2 * self.X.rows[e]
-                    pair[0] += move * self.X.value(e) * pair[1]
+                    row = self.pairs + 2 * self.X.rows[e]
+                    row[0] += move * self.X.value(e) * row[1]
                 self.end[j], self.level = best, self.level + move * self.means[j]
                 worst = max(worst, fabs(move) * spread / self.terms.l1[j])
         self.products += 1

@@ -64,6 +64,7 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
             if not problem.backend.can_take(np.flatnonzero(chosen)):  # most entries are in use
                 whole = problem.on(problem.backend)
                 return (yield from resumed(inner._iterates(whole, point.x, goal)))
+            part = problem  # frees the last copy before the next is made
             part, entries = problem.take_columns(np.flatnonzero(chosen))
         if accuracy < ROUGH or not (ratio[~chosen] > 1).any():
             accuracy = FAIR if accuracy == ROUGH and share > DEAR and goal.tol < FAIR else 0.0
@@ -78,8 +79,10 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
         x[entries] = run.x
         point, certificate = Point(x, run.result.value, point.gradient), UNPROVEN
         if not accuracy:
-            evidence = WorkingSet(run.certificate, part, entries)
-            certificate = certify(problem, point, goal.allowed(point.value), evidence)
+            allowed = goal.allowed(point.value)
+            certificate = certify(
+                problem, point, allowed, WorkingSet(run.certificate, part, entries)
+            )
             certificate = certificate._replace(columns=np.flatnonzero(chosen)[certificate.columns])
         if (slopes := certificate.slopes) is None:
             slopes = problem.backend.value_gradient(x)[1]
