@@ -17,7 +17,7 @@ SINGLE_DECADES = 25  # on either side of 1: sums of squares that float32 can tak
 ROWS_PER_COLUMN = 20  # in the sample that the correlations are taken from
 LEAST_SAMPLE = 16  # it has at least one row in so many
 SIZES = (1024, 512, 256, 128)  # of a block that has only some of sparse columns
-LEAST_SHARE = 0.5  # of all columns' curvature: a block with less would change little
+LEAST_SHARE = 0.5  # of all columns' curvature: if the largest block has less, none would help
 CHEAP = 5  # passes; the largest block that costs no more is chosen
 PROBED_ROWS = 256
 
@@ -52,10 +52,11 @@ def plan_block(problem: LinearProblem, scaling: Scaling) -> BlockPlan | None:
     curvature, plan = problem.weights(of_rows).sum(axis=0), None
     heaviest = np.argpartition(curvature, -SIZES[0])[-SIZES[0] :]
     heaviest = heaviest[np.argsort(-curvature[heaviest])]
-    for size in filter(is_quick, SIZES):
+    sizes = list(filter(is_quick, SIZES))
+    if not sizes or not curvature[heaviest[: sizes[0]]].sum() > LEAST_SHARE * curvature.sum():
+        return None
+    for size in sizes:
         columns = np.sort(heaviest[:size])
-        if not curvature[columns].sum() > LEAST_SHARE * curvature.sum():
-            break
         probe = plain.take_rows(spread_rows(backend.n_rows, min(PROBED_ROWS, backend.n_rows)))
         plan = priced(columns, probe.take_columns(columns))
         if plan.cost < CHEAP * backend.pass_cost:
