@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ._config import show_config as show_config
     from ._estimators.cv import LinearRegressionCV as LinearRegressionCV
     from ._estimators.cv import LogisticRegressionCV as LogisticRegressionCV
+    from ._estimators.export import to_sklearn as to_sklearn
     from ._estimators.linear import LinearRegression as LinearRegression
     from ._estimators.logistic import LogisticRegression as LogisticRegression
     from ._estimators.path import path as path
@@ -76,6 +77,7 @@ _HOMES = {
     "show_config": "_config",
     "sigmoid": "_sigmoid",
     "sqrt": "_functions.atoms",
+    "to_sklearn": "_estimators.export",
     "tune_step": "_solvers.tune",
 }
 __all__ = list(_HOMES)

@@ -81,46 +81,6 @@ def finite(name: str, values: Any, place: str = "row") -> Vector:
     return array
 
 
-def one_per_row(name: str, array: np.ndarray, n_rows: int) -> np.ndarray:
-    """The array as 1-D. A column is flattened."""
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise ValueError(f"{name} should be a 1d array, one value a row; got shape {array.shape}.")
-    if len(array) != n_rows:
-        raise ValueError(
-            f"X has {n_rows} rows but {name} has {len(array)}: inconsistent numbers of samples."
-        )
-    return array
-
-
-def sample_weights(values: Any, n_rows: int) -> Vector | None:
-    if values is None:
-        return None
-    weights = finite("sample_weight", values)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    weights = one_per_row("sample_weight", weights, n_rows)
-    if weights.min() < 0:
-        row = np.argmax(weights < 0)
-        raise ValueError(f"sample_weight is negative at row {row}: {weights[row]:g}.")
-    if weights.max() == 0:
-        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
-    return weights
-
-
-def offsets(values: Any, n_rows: int, outputs: int) -> Vector | None:
-    """One offset a row, or with several outputs one a row and output."""
-    if values is None:
-        return None
-    offset = finite("offset", values)
-    if offset.ndim == 0:
-        return np.full(n_rows, offset)
-    if outputs > 1 and offset.shape == (n_rows, outputs):
-        return offset
-    return one_per_row("offset", offset, n_rows)
-
-
 def costs(values: Any, n_classes: int) -> Vector:
     matrix = finite("costs", values)
     if matrix.shape != (n_classes, n_classes):
@@ -131,38 +91,12 @@ def costs(values: Any, n_classes: int) -> Vector:
     return matrix
 
 
-def pair(bounds: Any) -> Any:
-    if not isinstance(bounds, (tuple, list, np.ndarray)) or len(bounds) != 2:
-        raise ValueError(f"bounds must be a pair (lower, upper); got {bounds!r}.")
-    return bounds
-
-
-def box(bounds: Any, size: int) -> tuple[Vector, Vector] | tuple[None, None]:
-    """`bounds=(lower, upper)` as two vectors, or two Nones if it limits nothing."""
-    if bounds is None:
-        return None, None
-    lower = per_entry("The lower side of bounds", pair(bounds)[0], size, -np.inf)
-    upper = per_entry("The upper side of bounds", bounds[1], size, np.inf)
-    empty = ~((lower <= upper) & (lower < np.inf) & (upper > -np.inf))
-    if empty.any():
-        j = np.argmax(empty)
-        raise ValueError(f"bounds allow no value at index {j}: lower {lower[j]}, upper {upper[j]}.")
-    return (lower, upper) if np.isfinite(lower).any() or np.isfinite(upper).any() else (None, None)
-
-
 def per_entry(name: str, values: Any, size: int, default: float) -> Vector:
     """None, a scalar or `size` values, as a new vector."""
     array = floats(name, default if values is None else values)
     if array.shape not in ((), (size,)):
         raise ValueError(f"{name} must be a scalar or {size} values; got shape {array.shape}.")
     return np.full(size, array)
-
-
-def finite_box(bounds: Any, size: int, who: str) -> tuple[Vector, Vector]:
-    lower, upper = box(bounds, size)
-    if lower is None or upper is None or not np.isfinite([lower, upper]).all():
-        raise ValueError(f"{who} needs bounds=(lower, upper), finite for every variable.")
-    return lower, upper
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -3,6 +3,7 @@
 import inspect
 import os
 import warnings
+from types import FrameType
 
 
 class SeparationWarning(UserWarning):
@@ -13,8 +14,13 @@ class CollinearityWarning(UserWarning):
     """Some unpenalised columns depend on each other, so their coefficients are not unique."""
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    package, frame, level = os.path.dirname(__file__) + os.sep, inspect.currentframe(), 1
+def users_frame() -> tuple[FrameType | None, int]:
+    """The nearest caller outside fastgd, and how many calls up it is."""
+    package, frame, depth = os.path.dirname(__file__) + os.sep, inspect.currentframe(), 0
     while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    warnings.warn(message, category, stacklevel=users_frame()[1])

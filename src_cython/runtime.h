@@ -27,10 +27,19 @@
 #define LEAST_BLOCK 2048
 #endif
 
-/* GCC's runtime hangs in a forked child unless its threads were ended first. LLVM's does not. */
+/* A forked child has none of its parent's threads, but the runtime would wait for them. GCC's can
+   end them before the fork. LLVM's, which Intel's is too, cannot recover once scikit-learn has set
+   KMP_INIT_AT_FORK=FALSE. Either may be loaded, whichever compiler was used. */
+#if defined(_OPENMP) && defined(__ELF__)
+extern void kmp_set_blocktime(int) __attribute__((weak));
+#define can_end_threads() (kmp_set_blocktime == NULL)
+#else
+#define can_end_threads() 0
+#endif
+
 static inline void end_threads(void) {
 #if defined(_OPENMP) && !defined(__clang__) && __GNUC__ >= 9
-    omp_pause_resource_all(omp_pause_hard);
+    if (can_end_threads()) omp_pause_resource_all(omp_pause_hard);
 #endif
 }
 

@@ -15,6 +15,7 @@ cdef extern from "runtime.h" nogil:
     int openmp_threads()
     int openmp_cores()
     bint openmp_binds()
+    bint can_end_threads()
     void end_threads()
     void ask_for_huge_pages(void* block, size_t size)
     double seconds_now()
@@ -24,6 +25,7 @@ cdef extern from "runtime.h" nogil:
     void raise_flag(int* flag)
 
 has_openmp = HAS_OPENMP
+cdef bint has_lost_threads = False  # in a forked child, which must then do without
 
 
 def max_threads():
@@ -40,6 +42,11 @@ def binds_threads():
 
 def release_threads():
     end_threads()
+
+
+def note_fork():
+    global has_lost_threads
+    has_lost_threads = not can_end_threads()
 
 
 @cython.final

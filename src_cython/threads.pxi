@@ -56,7 +56,7 @@ cdef void run_tasks(
     cdef bint is_timed = is_timing_regions and tasks > 1
     cdef double start = seconds_now() if is_timed else 0
     cdef Py_ssize_t i
-    if shares.threads > 1:
+    if shares.threads > 1 and not has_lost_threads:
         for i in range(shares.threads):
             taken[CACHE_LINE * i] = 0
         # Always the whole team: OpenMP ends the threads that a smaller one leaves out.

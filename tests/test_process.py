@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from ctypes.util import find_library
 from pathlib import Path
 
 import joblib
@@ -56,7 +57,11 @@ for solver in (fg.GradientDescent(1e-12), fg.Accelerated(1e-12), "sgd"):
     assert run(code).split() == ["True"] * 3
 
 
-def test_a_forked_child_can_fit():
+@pytest.mark.parametrize("runtime", ["its own", "LLVM's"])
+def test_a_forked_child_can_fit(runtime):
+    llvm = {"LD_PRELOAD": find_library("omp"), "KMP_INIT_AT_FORK": "FALSE"}
+    if runtime == "LLVM's" and not llvm["LD_PRELOAD"]:
+        pytest.skip("libomp is not installed")
     code = """
 X, y = problem(n=100_000)
 before = fg.LogisticRegression(n_jobs=2).fit(X, y).coef_
@@ -66,7 +71,7 @@ else:
     signal.alarm(60)
     os._exit(int((fg.LogisticRegression(n_jobs=2).fit(X, y).coef_ != before).any()))
 """
-    assert run(code) == "0"
+    assert run(code, **llvm if runtime == "LLVM's" else {}) == "0"
 
 
 @linux

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from .._data.labels import ClassList
+from .._data.per_column import per_input
+from .._data.per_row import Inputs
 from .._data.schema import Schema
 from .._kernels import kernels
 from .._losses import Loss
@@ -15,23 +19,24 @@ from .._types import LARGEST, SMALLEST, Indices, Matrix, Vector
 from .targets import TargetReader
 
 
-class Inputs(NamedTuple):
-    """The arguments of `fit` as the user gave them, or one partition of each."""
-
-    X: Any
-    y: Any = None
-    sample_weight: Any = None
-    offset: Any = None
-
-
 class Request(NamedTuple):
-    """How to read `Inputs`. The penalty decides which categorical columns have a baseline."""
+    """How to read `Inputs`."""
 
     targets: TargetReader
     intercept: bool
     penalised: bool
     penalty_factor: Any
     threads: int
+    baselines: list[int] | None = None  # of a fitted model; otherwise the penalty decides
+
+    def with_baselines(self, schema: Schema, constants: Callable[[], Vector]) -> Schema:
+        """`constants` gives the value of each constant column, and 0 for the others."""
+        if not schema.levels:
+            return schema
+        if self.baselines is not None:
+            return replace(schema, baselines=self.baselines)
+        factors = per_input(schema, "penalty_factor", self.penalty_factor, 1.0) * self.penalised
+        return schema.with_baselines(factors == 0, not (self.intercept or constants().any()))
 
 
 class Backend(ABC):
@@ -62,7 +67,7 @@ class Backend(ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, inputs: Inputs, request: Request) -> tuple[Backend, np.ndarray | None]:
+    def load(cls, inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
         """Checks the inputs. Also returns the classes, if y has any."""
 
     @classmethod
@@ -135,6 +140,10 @@ class Backend(ABC):
 
     @abstractmethod
     def reweighted(self, factor: float) -> Self: ...
+
+    @abstractmethod
+    def without_columns(self) -> Self:
+        """The model of intercepts alone, even if this one has none."""
 
     @abstractmethod
     def least_squares(self) -> Self:

@@ -8,16 +8,16 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from .. import _checks
-from .._data import Data, as_data
-from .._data.alignment import warn_of_other_order
+from .._data import Data, as_data, as_frame, per_row
 from .._data.dense import DenseData
+from .._data.labels import ClassList
+from .._data.per_row import Inputs
 from .._data.schema import plain_schema
 from .._kernels import kernels
 from .._losses import Loss, Squared
 from .._types import Indices, Matrix, Vector
 from . import costs
-from .base import Backend, Inputs, Request
+from .base import Backend, Request
 
 MOST_TOGETHER, MOST_WEIGHTS = 128, 2**20  # outputs and weights of the points in one pass
 
@@ -61,26 +61,28 @@ class CpuBackend(Backend):
         CpuBackend.__init__(self, **state)
 
     @classmethod
-    def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, np.ndarray | None]:
-        warn_of_other_order(
-            X=inputs.X, y=inputs.y, sample_weight=inputs.sample_weight, offset=inputs.offset
-        )
-        data = as_data(inputs.X, request.penalised, request.penalty_factor, request.threads)
-        n_rows, (reader, intercept, _, _, threads) = data.kernel.n_rows, request
+    def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, ClassList | None]:
+        reader, intercept, threads = request.targets, request.intercept, request.threads
+        if (frame := as_frame(inputs.X)) is None:
+            data = as_data(inputs.X, threads)
+        else:
+            data = frame.data(request.with_baselines(frame.schema(), frame.constants))
+        n_rows = data.kernel.n_rows
         loss, y, weights, outputs, classes = reader.read(inputs.y, inputs.sample_weight, n_rows)
-        offset = _checks.offsets(inputs.offset, n_rows, outputs)
+        offset = per_row.offsets(inputs.offset, n_rows, outputs)
         return cls(data, loss, y, weights, offset, intercept, outputs, threads), classes
 
     @classmethod
     def predict(cls, method: Callable[..., Any], model: Any, X: Any, offset: Any) -> Any:
-        if offset is not None:
-            warn_of_other_order(X=X, offset=offset)
         return method(model, X, offset)
 
     @classmethod
     def score(cls, metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
-        warn_of_other_order(X=inputs.X, y=inputs.y, sample_weight=inputs.sample_weight)
-        return metric(inputs.y, model.predict(inputs.X), sample_weight=inputs.sample_weight)
+        X, y, weights, offset = inputs
+        predicted = model.predict(X) if offset is None else model.predict(X, offset)
+        weights = per_row.sample_weights(weights, len(predicted))
+        y = per_row.targets(y, len(predicted), weights, warns=False)
+        return metric(y, predicted, sample_weight=weights)
 
     @property
     def offset_range(self) -> Matrix | None:  # type: ignore[override]
@@ -98,9 +100,11 @@ class CpuBackend(Backend):
         return np.array(kernels.values(self.rows, x))
 
     def value_of_intercepts(self, intercepts: Vector) -> float:
+        return self.without_columns().value_gradient(intercepts)[0]
+
+    def without_columns(self) -> Self:
         nothing = DenseData(np.empty((self.n_rows, 0)))
-        bare = replace(self, data=nothing, intercept=True, tally=kernels.Tally())
-        return bare.value_gradient(intercepts)[0]
+        return replace(self, data=nothing, intercept=True, tally=kernels.Tally())
 
     def hessian(self, x: Vector, single: bool = False) -> Matrix:
         return kernels.hessian(self.by_rows().rows, x, single)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from .. import _checks
-from .._data import labels
+from .._data import labels, per_row
 from .._losses import Logistic, Loss, Multinomial
 from .._types import Vector
 
@@ -19,7 +19,7 @@ class Targets(NamedTuple):
     y: Vector
     weights: Vector | None
     outputs: int
-    classes: np.ndarray | None = None
+    classes: labels.ClassList | None = None
 
 
 class TargetReader(Protocol):
@@ -37,8 +37,8 @@ class Numbers(NamedTuple):
     warns: bool = True  # of a y that is a column, as scikit-learn's estimators do
 
     def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
-        weights = _checks.sample_weights(sample_weight, n_rows)
-        y = _checks.finite("y", labels.target_column(y, n_rows, weights, self.warns))
+        weights = per_row.sample_weights(sample_weight, n_rows)
+        y = _checks.finite("y", per_row.targets(y, n_rows, weights, self.warns))
         return Targets(self.loss, y, weights, self.loss.check_targets(y))
 
     def condense(self, y: np.ndarray, weights: Vector | None) -> tuple[np.ndarray, Vector]:
@@ -56,11 +56,14 @@ class Classes(NamedTuple):
     def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
         if self.known is None:
             found = labels.read_labels(y, sample_weight, self.class_weight, n_rows)
+            listed = labels.ClassList(found.classes, labels.fitted_classes(found))
+            found = labels.keep_classes(found, listed.fitted)
         else:
             found = labels.read_batch(y, self.known, sample_weight, self.class_weight, n_rows)
+            listed = labels.ClassList(self.known)
         outputs = len(found.classes) if len(found.classes) > 2 else 1
         loss = Multinomial() if self.coupled and outputs > 1 else Logistic()
-        return Targets(loss, found.y, found.weights, outputs, found.classes)
+        return Targets(loss, found.y, found.weights, outputs, listed)
 
     def condense(self, y: np.ndarray, weights: Vector | None) -> tuple[np.ndarray, Vector]:
         found = labels.Labels(*labels.encode(y), weights)
@@ -74,7 +77,7 @@ class Classes(NamedTuple):
         if self.class_weight is not None:
             factors = labels.class_factors(self.class_weight, seen.classes, seen.totals())
             seen = labels.weighted(seen, factors)
-        return partial(_as_class_numbers, seen.classes, factors, seen.totals() > 0)
+        return partial(_as_class_numbers, seen.classes, factors, labels.fitted_classes(seen))
 
 
 def _as_floats(y: np.ndarray, weights: Vector | None) -> tuple[Vector, Vector | None]:
@@ -82,8 +85,8 @@ def _as_floats(y: np.ndarray, weights: Vector | None) -> tuple[Vector, Vector | 
 
 
 def _as_class_numbers(
-    seen: np.ndarray, factors: Any, present: Any, y: np.ndarray, weights: Vector | None
+    seen: np.ndarray, factors: Any, kept: Any, y: np.ndarray, weights: Vector | None
 ) -> tuple[Vector, Vector | None]:
     found = labels.Labels(seen, labels.class_numbers(y, seen), weights)
     found = found if factors is None else labels.weighted(found, factors)
-    return labels.keep_classes(found, present)[1:]
+    return labels.keep_classes(found, kept)[1:]

@@ -10,26 +10,29 @@ import numpy as np
 
 from .base import Data
 from .dense import DenseData
+from .schema import Schema
 
 if TYPE_CHECKING:
     from .frames import Frame
 
 
-def as_data(X: Any, penalised: bool = True, penalty_factor: Any = None, threads: int = 1) -> Data:
+def as_data(X: Any, threads: int = 1) -> Data:
     """X behind the `Data` interface. Its structure is checked here, its values in a pass.
 
-    The penalty decides which of a table's categorical columns have a baseline.
+    A table's categorical columns keep all of their levels.
     """
-    if isinstance(X, np.ndarray):
+    if type(X) is np.ndarray:
         return DenseData.checked(X)
     if isinstance(X, Data):
         return X
     if (frame := as_frame(X)) is not None:
-        return frame.data(frame.schema().with_baselines(penalised, penalty_factor))
-    sparse = _sparse_module()
-    return (
-        sparse.SparseData.checked(X, threads) if sparse.sparse.issparse(X) else DenseData.checked(X)
-    )
+        return frame.data(frame.schema())
+    sparse, matrix = _sparse_module(), getattr(X, "__wrapped__", X)
+    is_sparse = sparse.sparse.issparse(matrix)
+    data = sparse.SparseData.checked(matrix, threads) if is_sparse else DenseData.checked(matrix)
+    if design := getattr(X, "design_info", None) or getattr(X, "model_spec", None):
+        data.schema = Schema(data.n_columns, list(design.column_names))  # patsy's or formulaic's
+    return data
 
 
 @cache
@@ -40,8 +43,11 @@ def _sparse_module() -> Any:
 
 def as_frame(X: Any) -> Frame | None:
     """X as a `Frame`, if it is a table."""
+    X = getattr(X, "__wrapped__", X)  # formulaic wraps its matrices
     if isinstance(X, (np.ndarray, list)) or not hasattr(type(X), "columns"):
         return None
     from .frames import Frame, is_table
 
+    if type(X).__name__ == "RecordBatch":
+        X = import_module("pyarrow").table(X)
     return Frame(X) if is_table(X) else None

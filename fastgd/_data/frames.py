@@ -2,17 +2,18 @@
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from .._types import Vector
 from .._warnings import warn
 from .base import Data, require_matrix
 from .dense import DenseData
 from .schema import Level, LevelList, Schema
-from .series import Factor, is_plain, read_series, refuse_missing
+from .series import Entries, Factor, Series, is_plain, read_series, refuse_missing
 from .sparse import SparseData
 from .table import Column, TableData
 
@@ -29,8 +30,9 @@ class Frame:
     def __init__(self, X: Any) -> None:
         self.native, self.is_pandas = X, nw.dependencies.is_pandas_dataframe(X)
         self.shape = X.shape if self.is_pandas else self.table.shape
-        self.names = column_names(X.columns.tolist() if self.is_pandas else self.table.columns)
-        self._read: dict[int, np.ndarray | Factor] = {}
+        self.labels = X.columns.tolist() if self.is_pandas else self.table.columns
+        self.names = column_names(self.labels)
+        self._read: dict[int, Series] = {}
 
     @cached_property
     def table(self) -> nw.DataFrame[Any]:
@@ -52,7 +54,16 @@ class Frame:
                     f"{len(levels[j])} categories. Convert it to numbers or, if they are codes, to "
                     "a categorical type."
                 )
-        return Schema(self.shape[1], self.names, levels)
+        labels = None if self.labels == self.names else self.labels
+        return Schema(self.shape[1], self.names, levels, labels=labels)
+
+    def constants(self) -> Vector:
+        """The value of each numeric column that has only one, and 0 for the other columns."""
+        values = np.zeros(self.shape[1])
+        for j, column in enumerate(map(self._column, range(self.shape[1]))):
+            if isinstance(column, np.ndarray) and column[0] == column[-1]:
+                values[j] = column[0] * (column == column[0]).all()
+        return values
 
     def factors(self) -> dict[int, Factor]:
         columns = enumerate(map(self._column, range(self.shape[1])))
@@ -63,7 +74,10 @@ class Frame:
         require_matrix(self.shape)
         if not schema.levels and (matrix := self._matrix()) is not None:
             return DenseData(matrix, schema=schema)
-        return TableData([self._encode(j, schema) for j in range(self.shape[1])], schema)
+        columns = [self._encode(j, schema) for j in range(self.shape[1])]
+        if any(isinstance(column, Entries) for column in columns):
+            return _as_sparse(columns, self.shape[0], schema)
+        return TableData(cast(list[Column], columns), schema)
 
     def few_rows(self, schema: Schema) -> Data | None:
         """`data` as a copy, whose cost depends neither on the levels nor much on the columns.
@@ -116,7 +130,7 @@ class Frame:
         is_view = np.may_share_memory(native.iloc[:1].to_numpy(), first.to_numpy())
         return native.to_numpy() if is_view else None
 
-    def _column(self, position: int) -> np.ndarray | Factor:
+    def _column(self, position: int) -> Series:
         if position not in self._read:
             self._read[position] = read_series(self.table[:, position], self._label(position))
         return self._read[position]
@@ -124,18 +138,20 @@ class Frame:
     def _label(self, position: int) -> str:
         return Schema(self.shape[1], self.names).label(position)
 
-    def _encode(self, position: int, schema: Schema) -> Column:
+    def _encode(self, position: int, schema: Schema) -> Column | Entries:
         column, label = self._column(position), self._label(position)
         if position not in schema.levels:
             if isinstance(column, Factor):
                 raise ValueError(
                     f"X's column {label} holds categories, but held numbers in the fit. Convert it."
                 )
-            return Column(column)
+            return column if isinstance(column, Entries) else Column(column)
         return Column(self._codes(column, position, schema), int(schema.widths[position]))
 
-    def _codes(self, column: np.ndarray | Factor, position: int, schema: Schema) -> np.ndarray:
+    def _codes(self, column: Series, position: int, schema: Schema) -> np.ndarray:
         """Each row's place among the column's coefficients, or −1 for none."""
+        if isinstance(column, Entries):
+            column = np.bincount(*column, self.shape[0])
         if not isinstance(column, Factor):  # categories that are numbers, without their type
             for row in np.flatnonzero(np.isnan(column))[:1]:
                 refuse_missing(self._label(position), row)
@@ -150,6 +166,26 @@ class Frame:
         if places == list(range(-skipped, len(places) - skipped)):  # far faster than a lookup
             return np.subtract(column.codes, skipped, dtype=np.int32, casting="unsafe")
         return np.array(places, dtype=np.int32)[column.codes]
+
+
+def _as_sparse(columns: list[Column | Entries], n_rows: int, schema: Schema) -> Data:
+    """A table that has sparse columns becomes one sparse matrix."""
+    pieces = []
+    for column, start in zip(columns, np.cumsum(schema.widths) - schema.widths, strict=True):
+        if isinstance(column, Entries):
+            rows, values, places = *column, np.full(len(column.rows), start)
+        elif column.levels is None:
+            rows = np.flatnonzero(column.values)
+            values, places = column.values[rows], np.full(len(rows), start)
+        else:
+            rows = np.flatnonzero(column.values >= 0)
+            values, places = np.ones(len(rows)), start + column.values[rows]
+        pieces.append((values.astype(np.float64), rows, places.astype(np.int32)))
+    values, rows, places = map(np.concatenate, zip(*pieces, strict=True))
+    matrix = sparse.csr_array((values, (rows, places)), shape=(n_rows, schema.widths.sum()))
+    data = SparseData.checked(matrix)
+    data.schema = schema
+    return data
 
 
 def is_table(X: Any) -> bool:

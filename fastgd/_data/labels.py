@@ -8,9 +8,16 @@ import numpy as np
 from .. import _checks
 from .._kernels import kernels
 from .._types import Mask, Vector
-from .._warnings import warn
+from . import per_row
 
 BINARY = np.array([0, 1])
+
+
+class ClassList(NamedTuple):
+    """All classes of y, and which of them the fit has. The others have no weight."""
+
+    classes: np.ndarray
+    fitted: Mask | None = None  # None for all
 
 
 class Labels(NamedTuple):
@@ -27,39 +34,18 @@ class Labels(NamedTuple):
         return np.array([(weights * (1 - self.y)).sum(), (weights * self.y).sum()])
 
 
-def target_column(y: Any, n_rows: int, weights: Vector | None, warns: bool = True) -> np.ndarray:
-    """Any estimator's y as a 1-D array."""
-    if y is None:
-        raise ValueError("fastgd requires y to be passed, but the target y is None.")
-    array = _checks.unmasked("y", y)
-    if warns and array.ndim == 2 and array.shape[1] == 1:
-        from sklearn.exceptions import DataConversionWarning
-
-        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-        warn(message, DataConversionWarning)
-    array = _checks.one_per_row("y", array, n_rows)
-    if weights is None or array.dtype.kind != "f" or weights.all():
-        return array
-    # 0 successes in 0 trials is NaN. Such a row counts for nothing, so any valid target will do.
-    return np.where((weights == 0) & np.isnan(array), array[weights.argmax()], array)
-
-
 def read_labels(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> Labels:
-    """Weights count as repeated rows, so a class with no weight is no class."""
-    weights = _checks.sample_weights(sample_weight, n_rows)
-    labels = Labels(*encode(target_column(y, n_rows, weights)), weights)
-    if class_weight is not None and len(labels.classes) > 1:
-        labels = weighted(labels, class_factors(class_weight, labels.classes, labels.totals()))
-    if labels.weights is not None:
-        if not labels.weights.any():
-            raise ValueError("class_weight leaves every row with a weight of zero.")
-        labels = keep_classes(labels, labels.totals() > 0)
+    weights = per_row.sample_weights(sample_weight, n_rows)
+    labels = Labels(*encode(per_row.targets(y, n_rows, weights)), weights)
     if len(labels.classes) < 2:
         raise ValueError(
-            f"y has only one class, {labels.classes.tolist()[0]!r}"
-            f"{'' if labels.weights is None else ', among the rows that have weight'}. A "
-            "classifier needs at least 2 classes."
+            f"y has only one class, {labels.classes.tolist()[0]!r}. A classifier needs at least 2 "
+            "classes."
         )
+    if class_weight is not None:
+        labels = weighted(labels, class_factors(class_weight, labels.classes, labels.totals()))
+        if not np.any(labels.weights):
+            raise ValueError("class_weight leaves every row with a weight of zero.")
     return labels
 
 
@@ -67,8 +53,8 @@ def read_batch(
     y: Any, classes: np.ndarray, sample_weight: Any, class_weight: Any, n_rows: int
 ) -> Labels:
     """For a batch, which may lack some of the classes."""
-    weights = _checks.sample_weights(sample_weight, n_rows)
-    labels = Labels(classes, class_numbers(target_column(y, n_rows, weights), classes), weights)
+    weights = per_row.sample_weights(sample_weight, n_rows)
+    labels = Labels(classes, class_numbers(per_row.targets(y, n_rows, weights), classes), weights)
     if class_weight is None:
         return labels
     if isinstance(class_weight, str):
@@ -175,9 +161,20 @@ def weighted(labels: Labels, factors: Vector) -> Labels:
     return Labels(classes, y, by_row)
 
 
-def keep_classes(labels: Labels, present: Mask) -> Labels:
+def fitted_classes(labels: Labels) -> Mask | None:
+    """Weights count as repeated rows, so the fit leaves out a class that has none.
+
+    None if it keeps all, as it also does if fewer than two would be left.
+    """
+    if labels.weights is None or len(labels.classes) == 2:
+        return None
+    present = labels.totals() > 0
+    return present if 2 <= present.sum() < len(present) else None
+
+
+def keep_classes(labels: Labels, kept: Mask | None) -> Labels:
     """Renumbers the classes. The rows of the others must have no weight."""
-    if present.all():
+    if kept is None:
         return labels
-    numbers = np.maximum(np.cumsum(present) - 1.0, 0)
-    return Labels(labels.classes[present], numbers[labels.y.astype(np.intp)], labels.weights)
+    numbers = np.maximum(np.cumsum(kept) - 1.0, 0)
+    return Labels(labels.classes[kept], numbers[labels.y.astype(np.intp)], labels.weights)

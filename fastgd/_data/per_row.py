@@ -1,15 +1,33 @@
-"""Rows are paired by position, which a pandas index may contradict."""
+"""The one reader of arguments that have a value for each row: y, weights, offsets and groups."""
 
-from typing import Any
+from __future__ import annotations
 
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _checks
+from .._types import Indices, Vector
 from .._warnings import warn
 
 
-def warn_of_other_order(**arguments: Any) -> None:
-    """If two arguments have the same labels in their index, but in another order."""
+class Inputs(NamedTuple):
+    """The arguments of `fit` as the user gave them, or one partition of each."""
+
+    X: Any
+    y: Any = None
+    sample_weight: Any = None
+    offset: Any = None
+
+
+def paired(
+    X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, **others: Any
+) -> Inputs:
+    """Every public call begins here. Rows are paired by position, which an index may contradict."""
     first_name, first = "", None
-    for name, values in arguments.items():
-        if not hasattr(index := getattr(values, "index", None), "equals"):
+    given = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset, **others}
+    for name, values in given.items():
+        if (index := index_of(values)) is None:
             continue
         if first is None:
             first_name, first = name, index
@@ -19,9 +37,84 @@ def warn_of_other_order(**arguments: Any) -> None:
                 f"paired by position. To pair them by index, pass {name}.loc[{first_name}.index]; "
                 f"by position, {name}.to_numpy()."
             )
+    return Inputs(X, y, sample_weight, offset)
+
+
+def index_of(values: Any) -> Any:
+    """The index of a pandas object, and None for anything else."""
+    return index if hasattr(index := getattr(values, "index", None), "equals") else None
 
 
 def _is_reordered(first: Any, second: Any) -> bool:
     if first.nlevels != second.nlevels or len(first) != len(second) or first.equals(second):
         return False
     return bool(first.isin(second).all() and second.isin(first).all())
+
+
+def one_per_row(name: str, values: Any, n_rows: int) -> np.ndarray:
+    """As a 1-D array. A column is flattened."""
+    array = _checks.unmasked(name, values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array, one value a row; got shape {array.shape}.")
+    if len(array) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {name} has {len(array)}: inconsistent numbers of samples."
+        )
+    return array
+
+
+def targets(y: Any, n_rows: int, weights: Vector | None, warns: bool = True) -> np.ndarray:
+    """Any estimator's y as a 1-D array."""
+    if y is None:
+        raise ValueError("fastgd requires y to be passed, but the target y is None.")
+    array = _checks.unmasked("y", y)
+    if warns and array.ndim == 2 and array.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warn(message, DataConversionWarning)
+    array = one_per_row("y", array, n_rows)
+    if weights is None or array.dtype.kind != "f" or weights.all():
+        return array
+    # 0 successes in 0 trials is NaN. Such a row counts for nothing, so any valid target will do.
+    return np.where((weights == 0) & np.isnan(array), array[weights.argmax()], array)
+
+
+def sample_weights(values: Any, n_rows: int) -> Vector | None:
+    if values is None:
+        return None
+    weights = _checks.finite("sample_weight", values)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    weights = one_per_row("sample_weight", weights, n_rows)
+    if weights.min() < 0:
+        row = np.argmax(weights < 0)
+        raise ValueError(f"sample_weight is negative at row {row}: {weights[row]:g}.")
+    if weights.max() == 0:
+        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+    return weights
+
+
+def offsets(values: Any, n_rows: int, outputs: int) -> Vector | None:
+    """One offset a row, or with several outputs one a row and output."""
+    if values is None:
+        return None
+    offset = _checks.finite("offset", values)
+    if offset.ndim == 0:
+        return np.full(n_rows, offset) if offset else None
+    if outputs > 1 and offset.shape == (n_rows, outputs):
+        return offset
+    return one_per_row("offset", offset, n_rows)
+
+
+def groups(values: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
+    """The sorted labels, and each row's place among them."""
+    labels = one_per_row("groups", values, n_rows)
+    try:
+        if (missing := labels != labels).any():
+            raise ValueError(f"groups has a missing value at row {missing.argmax()}.")
+        return np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"groups must hold labels of one kind, none missing: {error}") from error

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import _checks
-from .._types import Indices, Vector
+from .._types import Indices, Mask
 
 Level: TypeAlias = str | int | float
 MOST_LISTED = 12  # columns in a message
+
+
+class Text(str):
+    """A level, such as an interval or a date, that goes by its text."""
 
 
 class LevelList(list[Level]):
@@ -35,6 +37,7 @@ class Schema:
     names: list[str] | None = None
     levels: dict[int, list[Level]] = field(default_factory=dict)
     baselines: list[int] = field(default_factory=list)  # whose first level has no coefficient
+    labels: list[Any] | None = None  # a pandas table's own, unless all are strings
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
@@ -77,32 +80,18 @@ class Schema:
             return f"column {labels[0]}"
         return f"columns {', '.join(labels[:-1])} and {labels[-1]}"
 
-    def with_baselines(self, penalised: bool, penalty_factor: Any) -> Schema:
-        """A column that no penalty holds needs a baseline: its levels add up to the intercept."""
-        if not self.levels:
-            return self
-        factors = self.per_input("penalty_factor", penalty_factor, 1.0)
-        schema = replace(self, baselines=[j for j in self.levels if not (penalised and factors[j])])
+    def with_baselines(self, unpenalised: Mask, lacks_constant: bool) -> Schema:
+        """A column that no penalty holds needs a baseline, since its levels add up to the
+        intercept. If the model `lacks_constant`, the first such column stands in for one.
+        """
+        schema = replace(
+            self, baselines=[j for j in self.levels if unpenalised[j]][lacks_constant:]
+        )
         if not schema.widths.any():
             raise ValueError(
                 "X leaves nothing to fit: each of its columns has one level, which is the baseline."
             )
         return schema
-
-    def per_input(self, name: str, values: Any, default: float) -> Vector:
-        """A scalar, one value an input column or a dict by name, as one value an input column."""
-        if hasattr(values, "to_dict") and self.names and set(values.keys()) & set(self.names):
-            values = values.to_dict()  # a pandas Series goes by its index, not by its order
-        if not isinstance(values, Mapping):
-            return _checks.per_entry(name, values, self.n_inputs, default)
-        known = dict.fromkeys(self.names or range(self.n_inputs))
-        if unknown := [key for key in values if key not in known]:
-            raise ValueError(f"{name} names columns that X does not have: {unknown}.")
-        return _checks.floats(name, [values.get(key, default) for key in known])
-
-    def per_column(self, name: str, values: Any, default: float) -> Vector:
-        """The same, as one value a model column."""
-        return np.repeat(self.per_input(name, values, default), self.widths)
 
 
 @lru_cache(maxsize=16)

@@ -1,11 +1,11 @@
 """Reads one column of a pandas, Polars or PyArrow table, as numbers or as a `Factor`."""
 
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .schema import Level
+from .schema import Level, Text
 
 NUMBERS = {"floating", "integer", "mixed-integer-float", "boolean", "decimal"}  # pandas' words
 SCANNED_ROWS = 2**16  # at a time; the first of them usually hold every level
@@ -28,14 +28,26 @@ class Factor(NamedTuple):
         return list(dict.fromkeys(levels)) if self.ordered else sorted(levels)
 
 
+class Entries(NamedTuple):
+    """A numeric column that is zero outside these rows."""
+
+    rows: np.ndarray
+    values: np.ndarray
+
+
+Series: TypeAlias = np.ndarray | Factor | Entries
+
+
 def is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
-def read_series(series: nw.Series[Any], label: str, few: bool = False) -> np.ndarray | Factor:
+def read_series(series: nw.Series[Any], label: str, few: bool = False) -> Series:
     """For a `few` rows, the levels that the type lists but no row holds are not read."""
     if series.implementation.is_pandas():
         return _read_pandas(series.to_native(), label, few)
+    if series.implementation.is_pyarrow():
+        series = nw.from_native(_common_type(series.to_native()), series_only=True)
     dtype = series.dtype
     if series.null_count():
         refuse_missing(label, series.is_null().arg_true()[0])
@@ -56,6 +68,14 @@ def read_series(series: nw.Series[Any], label: str, few: bool = False) -> np.nda
     return _read_arrow(series.to_arrow(), label)
 
 
+def _common_type(array: Any) -> Any:
+    """Few of Arrow's own functions take its newer types."""
+    kind = str(array.type)
+    if kind.startswith("decimal"):
+        return array.cast("float64")
+    return array.cast("large_string") if kind == "string_view" else array
+
+
 def _read_arrow(array: Any, label: str) -> Factor:
     coded = array.dictionary_encode()
     levels = coded.dictionary.to_pylist()
@@ -66,13 +86,15 @@ def _read_arrow(array: Any, label: str) -> Factor:
     return Factor(codes, _plain(levels), coded.type == array.type)
 
 
-def _read_pandas(series: Any, label: str, few: bool) -> np.ndarray | Factor:
-    from pandas import CategoricalDtype
+def _read_pandas(series: Any, label: str, few: bool) -> Series:
+    from pandas import CategoricalDtype, SparseDtype
     from pandas.api.types import infer_dtype, is_string_dtype
 
     dtype = series.dtype
     if is_plain(dtype):
         return series.to_numpy()  # a pass over the data finds NaN at no cost
+    if isinstance(dtype, SparseDtype) and is_plain(dtype.subtype) and dtype.fill_value == 0:
+        return Entries(series.array.sp_index.indices, series.array.sp_values)
     if isinstance(dtype, CategoricalDtype) and few and (codes := series.array.codes).min() >= 0:
         column = Factor(np.arange(len(codes)), _plain(dtype.categories[codes].tolist()), True)
     elif isinstance(dtype, CategoricalDtype):
@@ -104,7 +126,7 @@ def _plain(levels: list[Any]) -> list[Level]:
 
 
 def _plain_level(level: Any) -> Level:
-    return level.item() if isinstance(level, (np.number, np.bool_)) else str(level)
+    return level.item() if isinstance(level, (np.number, np.bool_)) else Text(level)
 
 
 def refuse_missing(label: str, row: Any) -> NoReturn:

@@ -30,6 +30,6 @@ def why_no_minimum(problem: LinearProblem, x: Vector, thorough: bool = False) ->
     )
     if (found := search(backend, x, can_fall, can_rise, thorough)) is None:
         return None
-    count, n_rows, columns = found
+    count, n_rows, columns, _ = found
     rows = f"{count:,} of {n_rows:,} rows"
     return backend.loss.why_no_minimum(rows, problem.backend.schema.listed(columns))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,13 @@ MOST_PROGRAMMED = 120  # coefficients of a linear programme
 MOST_ROUNDS = 40
 SPARE_ROWS = 20  # for each coefficient of a sample, and beyond them in a round of the programme
 FEW_COLUMNS = 4  # a message names fewer than these if they separate as much as all
+
+
+class Separation(NamedTuple):
+    n_separated: int  # rows
+    n_rows: int
+    columns: Indices  # that are to blame
+    margins: Mask | None = None  # that grow for ever, in the rows of positive weight
 
 
 class Cone:
@@ -227,8 +234,8 @@ def find_separation(
     can_rise: Mask,
     thorough: bool,
     shift: Vector | None = None,
-) -> tuple[int, int, Indices] | None:
-    """If the run that reached x is running away: in how many rows, of how many, by which columns.
+) -> Separation | None:
+    """How the run that reached x is running away, if it is.
 
     A `thorough` search does not rely on the run having got far.
     """
@@ -245,4 +252,5 @@ def find_separation(
     if v is None:
         return None
     separated = cone.signs(v) > 0
-    return int(separated.any(axis=1).sum()), len(separated), columns[cone.culprits(v, separated)]
+    count = int(separated.any(axis=1).sum())
+    return Separation(count, len(separated), columns[cone.culprits(v, separated)], separated)

@@ -9,8 +9,8 @@ import numpy as np
 from .._backends.base import Backend
 from .._backends.cpu import CpuBackend
 from .._problem.inverse import Inverse
-from .._types import Indices, Mask, Matrix, Vector
-from .separation import MOST_PROJECTED, Cone
+from .._types import Mask, Matrix, Vector
+from .separation import MOST_PROJECTED, Cone, Separation
 
 UNFELT = 1e-30  # a shorter column is felt only by rows at the exponential's floor
 NO_MASK = np.empty((0, 0), dtype=bool)
@@ -43,7 +43,7 @@ class SummedCone(Cone):
 
 def find_summed_separation(
     backend: Backend, x: Vector, can_fall: Mask, can_rise: Mask, thorough: bool
-) -> tuple[int, int, Indices] | None:
+) -> Separation | None:
     cone = SummedCone(backend, can_fall, can_rise, x)
     if cone.is_pinned():
         return None
@@ -52,7 +52,7 @@ def find_summed_separation(
     if not (count := cone.rows_ruled_out(v)):
         v = cone.tidy(cone.project(at, NO_MASK, cone.free), at)
         count = cone.rows_ruled_out(v)
-    return (count, backend.n_rows, cone.weightiest(v)) if count else None
+    return Separation(count, backend.n_rows, cone.weightiest(v)) if count else None
 
 
 def _unweighted(part: CpuBackend) -> CpuBackend:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from functools import partial, wraps
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,20 +13,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.base import Backend, Inputs, Request
+from .._backends.base import Backend, Request
 from .._backends.targets import TargetReader
 from .._config import thread_count
-from .._data import Data
+from .._data import Data, per_row
+from .._data.labels import ClassList
+from .._data.per_row import Inputs, paired
 from .._losses import Loss
 from .._penalties import make_penalty
 from .._problem.linear import LinearProblem
-from .._problem.prepare import bounds_on_weights, penalty_weights
+from .._problem.prepare import bounds_on_weights, penalty_weights, warn_of_idle_bounds
 from .._solvers.base import Goal, Solver
 from .._solvers.driver import solve
-from .._solvers.minimize import as_solver, checked_goal
+from .._solvers.minimize import SOLVERS, as_solver, checked_goal
 from .._solvers.result import Result
 from .._types import Matrix, Vector
+from .._warnings import warn
 from . import scores
+from .callbacks import CallbackMixin
 from .columns import ColumnsMixin
 from .inference import SummaryMixin
 from .storage import StorageMixin
@@ -40,6 +44,8 @@ def prediction(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
 
     @wraps(method)
     def predict(self: LinearModel, X: Any, offset: Any = None) -> Any:
+        if offset is not None:
+            paired(X, offset=offset)
         return backend_for(X).predict(method, self, X, offset)
 
     return predict
@@ -59,7 +65,7 @@ class AllOrNothing:
             self.model.__dict__ = self.before
 
 
-class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
+class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseEstimator):
     """A model is one problem, or one for each of its `_parts`. Their x lie end to end."""
 
     penalty_factor: Any
@@ -78,6 +84,9 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
     result_: Any
     _streams: list[dict[str, Any]]  # `partial_fit`'s state, for each part
     _usual_offset: Vector | None = None  # for a fold's model: scorers pass no offset
+    _needs_offset = False  # the fit had one
+    # A program may route these to `fit` alone, and is then warned rather than refused.
+    __metadata_request__score: ClassVar = {"offset": False}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -101,14 +110,26 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         -------
         self
         """
-        with AllOrNothing(self) as before:
+        inputs = paired(X, y, sample_weight, offset)
+        with AllOrNothing(self) as before, self._calling_back(inputs):
             strength = self._strength()
-            backend = self._load(Inputs(X, y, sample_weight, offset), strength[0] > 0)
-            warm = _checks.flag("warm_start", self.warm_start) and "coef_" in before
+            backend = self._load(inputs, strength[0] > 0)
+            warm = _checks.flag("warm_start", self.warm_start) and self._can_resume(before)
             self._fit(backend, strength, self._warm_start(before, backend) if warm else None)
             self._rows_fitted = backend.n_rows
             self.__dict__.pop("_streams", None)
         return self
+
+    def to_sklearn(self) -> Any:
+        """An equal, fitted scikit-learn model."""
+        raise NotImplementedError
+
+    @property
+    def solver_(self) -> str:
+        """The name of the method that the fit was asked to use."""
+        self._require_fit()
+        solver = self._solver()
+        return next((name for name in SOLVERS if SOLVERS[name] == solver), repr(solver))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, as scikit-learn's method of this name does."""
@@ -130,14 +151,21 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
     def _target_reader(self) -> TargetReader:
         raise NotImplementedError
 
-    def _remember_targets(self, backend: Backend, classes: np.ndarray | None) -> None:
+    def _remember_targets(self, backend: Backend, classes: ClassList | None) -> None:
         return None
+
+    def _can_resume(self, before: dict[str, Any]) -> bool:
+        return "coef_" in before
 
     def _parts(self, backend: Backend) -> Iterable[Backend]:
         return [backend]
 
     def _count_parts(self) -> int:
         return 1
+
+    def _sklearn_template(self) -> Any:
+        """An unfitted estimator of the class that `to_sklearn` returns."""
+        raise NotImplementedError
 
     def _store(self, coef: Matrix, intercept: Vector) -> None:
         self.coef_, self.intercept_ = coef, intercept
@@ -150,21 +178,25 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
         self._require_fit()
         self._require_columns(n_columns, names, is_table)
         twin = copy(self)
-        twin.n_jobs, twin.result_ = 1, []
+        twin.n_jobs, twin.result_, twin._needs_offset = 1, [], False
         twin._remember_columns(replace(self._schema(), names=names))
         return twin
 
     # Fitting.
 
-    def _load(self, inputs: Inputs, penalised: bool, **of_targets: Any) -> Backend:
+    def _load(
+        self, inputs: Inputs, penalised: bool, baselines: list[int] | None = None, **of_targets: Any
+    ) -> Backend:
         """Checks the inputs, and remembers their columns and classes."""
         _checks.integer("verbose", self.verbose)
         intercept = _checks.flag("fit_intercept", self.fit_intercept)
         reader, threads = self._target_reader(**of_targets), thread_count(self.n_jobs)
-        request = Request(reader, intercept, penalised, self.penalty_factor, threads)
+        request = Request(reader, intercept, penalised, self.penalty_factor, threads, baselines)
         backend, classes = backend_for(inputs.X).load(inputs, request)
         if not isinstance(inputs.X, Data):  # that has been held to the known columns already
             self._remember_columns(backend.schema)
+            warn_of_idle_bounds(backend, self.bounds)
+        self._needs_offset = inputs.offset is not None and bool(np.any(backend.offset_range))
         self._remember_targets(backend, classes)
         return backend
 
@@ -213,7 +245,8 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
     def _run(self, problem: LinearProblem, start: np.ndarray | None) -> Callable[[], Result]:
         """Solves, on any thread. Returns the review, which warns: call it on the user's."""
         problem, x, solver = self._prepare(problem, start)
-        return partial(review, problem, solve(problem, x, solver, self._goal(), None, self.verbose))
+        run = solve(problem, x, solver, self._goal(), self._callback(problem), self.verbose)
+        return partial(review, problem, run)
 
     def _store_x(self, x: Vector, backend: Backend) -> None:
         blocks = x.reshape(-1, backend.width)
@@ -248,5 +281,14 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, BaseEstimator):
     def _input(self, X: Any, offset: Any, outputs: int = 1) -> tuple[Data, Vector | None]:
         data = X if isinstance(X, Data) else self._data_to_predict(X, only_scores=True)
         if offset is None:
+            self._warn_of_missing_offset(offset)
             return data, self._usual_offset
-        return data, _checks.offsets(offset, data.n_rows, outputs)
+        return data, per_row.offsets(offset, data.n_rows, outputs)
+
+    def _warn_of_missing_offset(self, offset: Any) -> None:
+        if self._needs_offset and offset is None and self._usual_offset is None:
+            warn(
+                "The model was fitted with an offset, but predicts here without one. Pass the new "
+                "rows' offset, or offset=0 if they have none. In cross-validation, route it with "
+                "set_score_request(offset=True)."
+            )

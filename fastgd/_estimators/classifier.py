@@ -10,15 +10,17 @@ from sklearn.metrics import accuracy_score
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.base import Backend, Inputs
+from .._backends.base import Backend
 from .._backends.cpu import in_memory
 from .._backends.targets import Classes
+from .._data.labels import ClassList
+from .._data.per_row import paired
 from .._losses import Logistic, Multinomial
 from .._solvers.base import Solver
 from .._solvers.minimize import as_solver
 from .._solvers.result import Result
 from .._solvers.strategies.auto import Auto
-from .._types import Matrix, Vector
+from .._types import Mask, Matrix, Vector
 from . import multiclass, spellings
 from .base import LinearModel, Strength, prediction
 from .workers import count_workers, for_worker, in_order
@@ -33,6 +35,8 @@ class Classifier(ClassifierMixin, LinearModel):
     multi_class: str
     classes_: np.ndarray
     _scheme: str = "multinomial"  # of the fit; with two classes all are the same model
+    _fitted_classes: Mask | None = None  # if some of `classes_` had no weight
+    _all_classes: np.ndarray  # during a fit, in which `classes_` lacks those
 
     @prediction
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
@@ -80,9 +84,9 @@ class Classifier(ClassifierMixin, LinearModel):
         scores = self.decision_function(*_arguments(X, offset))
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows that `predict` gets right."""
-        return backend_for(X).score(accuracy_score, self, Inputs(X, y, sample_weight))
+        return backend_for(X).score(accuracy_score, self, paired(X, y, sample_weight, offset))
 
     def to_sklearn(self) -> Any:
         """An equal, fitted scikit-learn model, for ONNX, SHAP and model servers.
@@ -97,6 +101,11 @@ class Classifier(ClassifierMixin, LinearModel):
         from .export import classifier
 
         return classifier(self)
+
+    def _sklearn_template(self) -> Any:
+        from .export import unfitted_logistic
+
+        return unfitted_logistic(self)
 
     def _scores(self, X: Any, offset: Any, probabilities: bool = False) -> Matrix:
         data, offset = self._input(X, offset, self._outputs)
@@ -129,7 +138,9 @@ class Classifier(ClassifierMixin, LinearModel):
         self._scheme = spellings.scheme(self.multi_class, self.solver)
         return Classes(self.class_weight, self._scheme == "multinomial", known)
 
-    def _remember_targets(self, backend: Backend, classes: Any) -> None:
+    def _remember_targets(self, backend: Backend, listed: ClassList | None) -> None:
+        assert listed is not None
+        classes, self._fitted_classes = listed
         if len(classes) > MOST_CLASSES:
             raise ValueError(
                 f"y has {len(classes):,} classes, past the limit of {MOST_CLASSES:,}. To predict "
@@ -137,11 +148,17 @@ class Classifier(ClassifierMixin, LinearModel):
             )
         if self.costs is not None:
             _checks.costs(self.costs, len(classes))
+        if listed.fitted is not None:
+            self._all_classes, classes = classes, classes[listed.fitted]
         self.classes_, self._scheme = classes, self._scheme if len(classes) > 2 else "multinomial"
         if self._scheme != "multinomial":
             backend.require_rows(f"multi_class={self._scheme!r}")
         if len(classes) > 2:
             self._check_offset(backend.offset_range)
+
+    def _can_resume(self, before: dict[str, Any]) -> bool:
+        has_all = self._fitted_classes is None and before.get("_fitted_classes") is None
+        return has_all and super()._can_resume(before)
 
     def _parts(self, backend: Backend) -> Iterable[Backend]:
         if self._scheme == "multinomial":
@@ -158,7 +175,14 @@ class Classifier(ClassifierMixin, LinearModel):
             super()._fit(backend, strength, start)
             self.n_iter_ = np.empty(1, np.int32)
             self.n_iter_[0] = self.result_.n_iter
-            return
+        else:
+            self._fit_parts(backend, strength, start)
+        if self._fitted_classes is not None:
+            x = multiclass.with_absent(self._coefficients(), self._fitted_classes, self._scheme)
+            self._store(x[:, 1:].copy(), x[:, 0].copy())
+            self.classes_ = self.__dict__.pop("_all_classes")
+
+    def _fit_parts(self, backend: Backend, strength: Strength, start: Matrix | None) -> None:
         shared = self._solve_together(backend, strength, start)
         rows = in_memory(backend, "multi_class")
         count, cost = self._count_parts(), backend.pass_cost / backend.outputs

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Data, as_data, as_frame
-from .._data.schema import Level, LevelList, Schema
-from .._warnings import warn
+from .._data.schema import Level, LevelList, Schema, Text
+from .._warnings import users_frame, warn
 
 MOST_LISTED = 5
 
@@ -17,12 +17,26 @@ class ColumnsMixin:
     # A model whose coefficients were set by hand has only these defaults.
     _levels: dict[int, list[Level]] = {}  # noqa: RUF012
     _baselines: list[int] = []  # noqa: RUF012
+    _textual: list[int] = []  # noqa: RUF012 (columns whose levels go by their text)
+    _labels: list[Any] | None = None
 
     @property
     def coef_names_(self) -> np.ndarray:
         """A name for each column of `coef_`: ``column``, or ``column[level]`` for a category."""
         self._require_fit()
         return np.array(self._column_names(), dtype=object)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """For a table with categories, the summed size of each input column's weights.
+
+        Feature selectors take it as ``importance_getter="feature_importances_"``.
+        """
+        if not self._levels:
+            raise AttributeError("Only a model with categorical columns has feature_importances_.")
+        owners = np.repeat(np.arange(self.n_features_in_), self._schema().widths)
+        sizes = abs(vars(self)["coef_"]).reshape(-1, len(owners)).sum(axis=0)
+        return np.bincount(owners, sizes, self.n_features_in_)
 
     def _column_names(self) -> list[str]:
         """One name a model column."""
@@ -31,7 +45,7 @@ class ColumnsMixin:
     def _schema(self) -> Schema:
         names = getattr(self, "feature_names_in_", None)
         names = None if names is None else np.asarray(names).tolist()
-        return Schema(self._count_inputs(), names, self._levels, self._baselines)
+        return Schema(self._count_inputs(), names, self._levels, self._baselines, self._labels)
 
     def _count_inputs(self) -> int:
         return vars(self).get("n_features_in_") or np.shape(vars(self)["coef_"])[-1]
@@ -39,7 +53,12 @@ class ColumnsMixin:
     def _remember_columns(self, schema: Schema) -> None:
         self.n_features_in_ = schema.n_inputs
         self._levels = {j: LevelList(levels) for j, levels in schema.levels.items()}
-        self._baselines = schema.baselines.copy()
+        self._baselines, self._labels = schema.baselines.copy(), schema.labels
+        self._textual = [j for j, levels in self._levels.items() if Text in map(type, levels)]
+        for j in self._textual:
+            self._levels[j][:] = [str(v) if type(v) is Text else v for v in self._levels[j]]
+        if schema.levels and (schema.widths != 1).any():
+            _refuse_selector()
         if schema.names is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
@@ -50,11 +69,17 @@ class ColumnsMixin:
         self._require_fit()
         if (frame := as_frame(X)) is not None:
             self._require_columns(frame.shape[1], frame.names, is_table=True)
+            if self._labels not in (None, frame.labels) and {*self._labels} == {*frame.labels}:
+                warn(
+                    "X has the columns of the fit in another order, but columns that are only "
+                    "numbered go by position. Put them in the order of the fit."
+                )
             schema = self._schema()
             return (only_scores and frame.few_rows(schema)) or frame.data(schema)
         data = as_data(X)
         if data is not X:
-            self._require_columns(data.n_columns, None, is_table=False)
+            names = None if data.schema is None else data.schema.names
+            self._require_columns(data.n_columns, names, is_table=False)
         return data
 
     def _require_fit(self) -> None:
@@ -81,6 +106,18 @@ class ColumnsMixin:
             raise ValueError(
                 f"X has {count} features, but {model} is expecting {expected} features as input."
             )
+
+
+def _refuse_selector() -> None:
+    """A feature selector takes `coef_` to have one weight a column, and would misread it."""
+    frame = users_frame()[0]
+    caller = frame and frame.f_locals.get("self")
+    if getattr(caller, "importance_getter", None) == "auto":
+        raise ValueError(
+            f"{type(caller).__name__} expects one weight a column, but X's categorical columns "
+            "have one a level. Give it importance_getter='feature_importances_', or one-hot "
+            "encode those columns first."
+        )
 
 
 def _difference(fitted: list[str], given: list[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.cpu import CpuBackend
-from .._data.labels import read_labels
+from .._data.labels import keep_classes, read_labels
 from .classifier import Classifier
 from .regressor import Regressor
 from .selection import CrossValidated
@@ -19,6 +19,7 @@ class LogisticRegressionCV(CrossValidated, Classifier):
     ----------
     alphas : int or array_like
         The strengths to try, or how many to spread over the range in which the model changes.
+        That grid has so many for each of `l1_ratios`, and goes on while the score improves.
     l1_ratios : array_like
         The mixes to try, each with every alpha.
     cv : int, splitter or iterable
@@ -26,7 +27,8 @@ class LogisticRegressionCV(CrossValidated, Classifier):
     scoring : str or callable
         A scikit-learn scorer or its name. Higher is better.
     select : {"best", "one_se"}
-        The best mean score, or the largest alpha within one standard error of it.
+        The best mean score, or the largest alpha within one standard error of it. Equal scores
+        are ranked by the held-out loss.
     penalty_factor, bounds, fit_intercept, class_weight, costs, multi_class
         As in `LogisticRegression`.
     solver, tol, max_iter, random_state, n_jobs, verbose
@@ -92,15 +94,10 @@ class LogisticRegressionCV(CrossValidated, Classifier):
         if self.class_weight is None:
             return rows
         plain = read_labels(np.ravel(y), sample_weight, None, rows.n_rows)
-        if len(plain.classes) != len(self.classes_):
+        if (kept := self._fitted_classes) is not None and plain.totals()[~kept].any():
             raise ValueError("class_weight is zero for a class, which then cannot be scored.")
+        plain = keep_classes(plain, kept)
         return replace(rows, y=plain.y, weights=plain.weights)
-
-    def _true_values(self, rows: CpuBackend) -> np.ndarray:
-        assert rows.y is not None
-        if (rows.y % 1).any():
-            raise ValueError("Proportions can only be scored by scoring='neg_log_loss'.")
-        return self.classes_[rows.y.astype(np.intp)]
 
 
 class LinearRegressionCV(CrossValidated, Regressor):

@@ -9,9 +9,8 @@ import numpy as np
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.base import Inputs
 from .._backends.cpu import CpuBackend, in_memory
-from .._data.alignment import warn_of_other_order
+from .._data.per_row import Inputs
 from .._penalties import Penalty, make_penalty
 from .._problem.linear import LinearProblem
 from .._problem.prepare import split_strengths
@@ -34,7 +33,6 @@ def fit_batch(model: LinearModel, inputs: Inputs, **of_targets: Any) -> None:
     with AllOrNothing(model) as before:
         strength, fitted = model._strength(), "coef_" in before
         if fitted:
-            warn_of_other_order(X=inputs.X, y=inputs.y)
             inputs = inputs._replace(X=model._data_to_predict(inputs.X))
         backend = model._load(inputs, strength[0] > 0, **of_targets)
         if "_streams" in before:

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from .. import _checks
-from .._backends.base import Inputs
+from .._data.per_row import paired
 from .incremental import fit_batch
 from .regressor import Regressor
 
@@ -73,7 +73,7 @@ class LinearRegression(Regressor):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
-        fit_batch(self, Inputs(X, y, sample_weight, offset))
+        fit_batch(self, paired(X, y, sample_weight, offset))
         self.n_iter_ = 1
         return self
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.base import Backend, Inputs
+from .._backends.base import Backend
+from .._data.per_row import Inputs, paired
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
 from .._solvers.base import Solver
@@ -156,7 +157,7 @@ class LogisticRegression(Classifier):
         """
         if self.firth:
             raise ValueError("firth=True needs all rows at once. Use fit, not partial_fit.")
-        fit_batch(self, Inputs(X, y, sample_weight, offset), known=self._classes_of_stream(classes))
+        fit_batch(self, paired(X, y, sample_weight, offset), known=self._classes_of_stream(classes))
         self.n_iter_ = np.ones(self._count_parts(), dtype=np.int32)
         return self
 
@@ -175,17 +176,18 @@ class LogisticRegression(Classifier):
 
     def _strength(self) -> tuple[float, float]:
         default = 0.0 if _checks.flag("firth", self.firth) else 1.0
-        return spellings.strength(self.alpha, self.C, self.penalty, self.l1_ratio, default)
+        alpha = spellings.own_alpha(self.alpha, self.C, self.penalty, self.max_iter)
+        return spellings.strength(alpha, self.C, self.penalty, self.l1_ratio, default)
 
-    def _load(self, inputs: Inputs, penalised: bool, **of_targets: Any) -> Backend:
+    def _load(self, inputs: Inputs, penalised: bool, *args: Any, **of_targets: Any) -> Backend:
         if not self.firth:
-            return super()._load(inputs, penalised, **of_targets)
+            return super()._load(inputs, penalised, *args, **of_targets)
         backend_for(inputs.X).require_rows("firth=True")
         if penalised or self.bounds is not None:
             raise ValueError(
                 "firth=True is a penalty of its own: it takes no alpha, C, bounds or path."
             )
-        backend = super()._load(inputs, penalised)
+        backend = super()._load(inputs, penalised, *args)
         if backend.is_coupled:
             raise ValueError(
                 f"firth=True is for two classes, but y has {backend.outputs}. Use "
@@ -205,5 +207,7 @@ class LogisticRegression(Classifier):
         if not self.firth:
             return super()._run(problem, start)
         problem, x, solver = self._prepare(problem, start)
-        run = solve(FirthProblem(problem), x, solver, self._goal(), None, self.verbose)
+        run = solve(
+            FirthProblem(problem), x, solver, self._goal(), self._callback(problem), self.verbose
+        )
         return partial(review, problem, run, may_separate=False)

@@ -13,8 +13,9 @@ from .._solvers.base import Goal
 from .._solvers.driver import solve
 from .._solvers.result import Result
 from .._solvers.strategies.auto import Auto
-from .._types import Matrix, Vector
+from .._types import Mask, Matrix, Vector
 
+NEVER = -100.0  # the score of a class that the rows lack
 MOST_PAIRS = 100_000
 WORTH_SHARING = 1e6  # a cheaper pass is in cache, where exact Newton steps are the faster way
 SHARED_ITERATIONS = 30  # of unpenalised models, before each goes on alone
@@ -67,6 +68,20 @@ def solve_together(joint: LinearProblem, start: Vector, goal: Goal) -> list[Resu
         done = penalised and result.converged and result.gap <= goal.allowed(value)
         results.append(replace(result, x=block.copy(), value=value, converged=done, is_global=done))
     return results
+
+
+def with_absent(x: Matrix, fitted: Mask, scheme: str) -> Matrix:
+    """The rows [b, w] of a fit to some of the classes, among rows that rule the others out."""
+    if scheme == "ovo":
+        first, second = (fitted[side] for side in np.triu_indices(len(fitted), 1))
+        kept, levels = first & second, NEVER * (first * 1.0 - second)
+    else:
+        kept, levels = fitted, np.full(len(fitted), NEVER)
+    whole = np.zeros((len(kept), x.shape[1]))
+    whole[:, 0], whole[kept] = levels, np.vstack([-x, x]) / 2 if len(x) == 1 else x
+    if scheme != "ovo":  # below the fitted classes' mean, and so below their highest, on any row
+        whole[~kept] += whole[kept].mean(axis=0)
+    return whole
 
 
 def pair_offsets(offset: Matrix) -> Matrix:

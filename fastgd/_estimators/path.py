@@ -11,9 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.base import Backend, Inputs
+from .._backends.base import Backend
 from .._backends.cpu import CpuBackend, in_memory
 from .._data.labels import Labels
+from .._data.per_row import paired
 from .._data.schema import Schema
 from .._selection.alphas import useful_range
 from .._selection.path import solve_path
@@ -22,8 +23,7 @@ from .._warnings import warn
 from .base import LinearModel
 from .linear import LinearRegression
 from .logistic import LogisticRegression
-
-NEVER = -100.0  # the score of a class that the rows lack
+from .multiclass import NEVER
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def path(
     backend_for(X).require_rows("path")
     model = clone(estimator)
     l1_ratio = model._strength()[1]
-    backend = model._load(Inputs(X, y, sample_weight, offset), penalised=True)
+    backend = model._load(paired(X, y, sample_weight, offset), penalised=True)
     grid = alpha_grid(model, backend, alphas, [l1_ratio])
     failures: list[str] = []
     with Progress(len(grid), model.verbose) as advance:
@@ -110,12 +110,12 @@ def alpha_grid(
 ) -> Vector:
     if isinstance(alphas, Integral):
         count = _checks.integer("alphas", alphas, 1)
-        ranges = [
-            useful_range(model._problem(part, 1.0, l1_ratio).recentred())
-            for l1_ratio in l1_ratios
-            for part in model._parts(backend)
-        ]
-        return np.geomspace(np.max(ranges), np.min(ranges), count)
+        grids = []
+        for l1_ratio in l1_ratios:  # each has a range of its own
+            units = (model._problem(part, 1.0, l1_ratio) for part in model._parts(backend))
+            ends = [useful_range(unit.recentred()) for unit in units]
+            grids.append(np.geomspace(np.max(ends), np.min(ends), count))
+        return grids[0] if len(grids) == 1 else np.unique(grids)[::-1].copy()
     grid = _checks.finite("alphas", alphas, "index").copy()
     if grid.ndim != 1 or len(grid) == 0 or grid.min() < 0:
         raise ValueError(f"alphas must be a count, or a list of numbers from 0 up; got {alphas!r}.")

@@ -24,6 +24,17 @@ def _is(value: Any, *words: str) -> bool:
     return isinstance(value, str) and value in words
 
 
+def own_alpha(alpha: Any, C: Any, penalty: Any, max_iter: Any) -> Any:
+    """From 1.10 scikit-learn's alpha is 1 by default, and gives way to C and to penalty=None.
+
+    Its `get_params` therefore holds both, and also a max_iter.
+    """
+    has_c = C is not None and not _is(C, UNSET)
+    is_default = isinstance(alpha, float) and alpha == 1
+    gives_way = penalty is None or (has_c and (max_iter is not None or not np.array_equal(C, 1)))
+    return None if is_default and gives_way else alpha
+
+
 def strength(
     alpha: Any, C: Any, penalty: Any, l1_ratio: Any, default: float
 ) -> tuple[float, float]:

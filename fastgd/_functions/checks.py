@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
+from .._data import per_column
 from .._types import Vector
 from .differences import STEP, differences
 from .function import Function, require_function, size_of
@@ -62,7 +63,7 @@ def check_convexity(
     >>> fg.check_convexity(cube, (0, 1)).convex, fg.check_convexity(cube, (-1, 1)).convex
     (True, False)
     """
-    lower, upper = _checks.finite_box(
+    lower, upper = per_column.finite_box(
         bounds, size_of(require_function(f), bounds), "check_convexity"
     )
     count, rng = _checks.integer("n_samples", n_samples, 1), _checks.generator(random_state)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
+from .._data import per_column
 from .._kernels import kernels
 from .._types import Matrix, Vector
 from .differences import differences
@@ -296,8 +297,9 @@ def require_function(f: Any) -> Function:
 
 def size_of(f: Function, bounds: Any) -> int:
     """The number of variables, for a caller that has no point to tell it from."""
-    sides = bounds if isinstance(bounds, (tuple, list, np.ndarray)) else ()
-    size = f._size or max((np.size(side) for side in sides), default=0)
+    size = f._size
+    if not size and bounds is not None:
+        size = max(np.size(side) for side in per_column.sides(bounds, None))
     if not size:
         raise ValueError(
             "This function takes a vector of any length. Give x0, or bounds with a value for each "

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.base import Inputs, Request
+from .._backends.base import Request
 from .._backends.targets import Numbers
 from .._config import thread_count
+from .._data import per_column
+from .._data.per_row import paired
 from .._kernels import kernels
 from .._losses import make_loss
 from .._penalties import make_penalty
@@ -79,7 +81,7 @@ class Objective(Formula):
         alpha, l1_ratio = _checks.number("alpha", alpha), _checks.number("l1_ratio", l1_ratio, 0, 1)
         intercept = _checks.flag("fit_intercept", fit_intercept)
         request = Request(targets, intercept, alpha > 0, penalty_factor, thread_count(n_jobs))
-        self._sums = backend = backend_for(X).load(Inputs(X, y, sample_weight, offset), request)[0]
+        self._sums = backend = backend_for(X).load(paired(X, y, sample_weight, offset), request)[0]
         self._l2, self._l1 = penalty_weights(backend, alpha, l1_ratio, penalty_factor)
         self._size, self._n_jobs = len(self._l2), n_jobs
         self._differentiable = not backend.loss.slopes
@@ -114,6 +116,6 @@ class Objective(Formula):
 
     def _problem(self, size: int, bounds: Any, recentre: bool) -> LinearProblem:
         backend = replace(self._sums, threads=thread_count(self._n_jobs), tally=kernels.Tally())  # type: ignore[type-var]
-        penalty = make_penalty(self._l2, self._l1, *_checks.box(bounds, size))
+        penalty = make_penalty(self._l2, self._l1, *per_column.box(bounds, size))
         problem = LinearProblem(backend, penalty)
         return problem.recentred() if recentre else problem

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
+from .._data import per_column
 from .._kernels import kernels
 from .._penalties import make_penalty
 from .._problem.base import MOST_FACTORED, Point, Problem, Scaling, require_hessian_fits
@@ -23,7 +23,7 @@ def problem_for(f: Function, size: int, bounds: Any, recentre: bool) -> Problem:
     """A fresh `Problem` for one run. `recentre` allows it coordinates of its own."""
     if isinstance(f, Objective):
         return f._problem(size, bounds, recentre)
-    return FunctionProblem(f, size, *_checks.box(bounds, size))
+    return FunctionProblem(f, size, *per_column.box(bounds, size))
 
 
 class FunctionProblem(Problem):

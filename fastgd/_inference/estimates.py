@@ -1,27 +1,32 @@
-"""The spread of a minimum: covariances, intervals and likelihoods of what a model reports."""
+"""A minimum, the inverse of its Hessian, and the coordinates in which a model reports it."""
 
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from .._backends.cpu import in_memory
+from .._backends.cpu import CpuBackend
 from .._kernels import kernels
-from .._problem.base import Problem
+from .._penalties import Penalty
 from .._problem.inverse import NEGLIGIBLE, Inverse
 from .._problem.linear import LinearProblem
 from .._solvers.base import Goal
 from .._solvers.driver import solve
 from .._solvers.strategies.auto import Auto
-from .._types import Indices, Mask, Matrix, Vector
-from . import sandwich
-from .profile import profile_distance
+from .._types import EPSILON, Mask, Matrix, Vector
 
 NULL_TOL = 1e-12  # the null model's likelihood is printed to more digits than a usual tol gives
+FAR = 0.3  # standard errors from the minimum
+RESOLUTIONS = 1e4  # of the problem's: a change in F that rounding may explain
+IN_SPAN = 1e-18  # the mean square of what is left of a column of ones, if it depends on the others
+UNFELT = 1e-100  # of a column's curvature in the other classes: what is left where it is ruled out
 
 
 class Estimates:
     """The minimum x of a smooth problem. Results are in the user's coordinates, and with many
     classes are contrasts with the first.
+
+    `root` is a matrix R with RᵀR the inverse Hessian. Its rows are the whitened directions.
     """
 
     def __init__(self, problem: LinearProblem, x: Vector) -> None:
@@ -33,8 +38,8 @@ class Estimates:
         self.root = self.inverse.root()
         shrinkage = kernels.dot(problem.penalty.ridge, (self.root**2).sum(axis=0))
         self.n_parameters = float(free.sum() - self.inverse.nullity - shrinkage)
-        self.n_obs, self.counts_trials = self.backend.total("counts", sandwich.counts)
-        self.loss = self.backend.value_gradient(x)[0]
+        self.loss, gradient = self.backend.value_gradient(x)
+        self.gradient = gradient + problem.penalty.ridge * x
 
     def reported(self, rows: Matrix, bound: bool = False) -> Matrix:
         """Each row as it is reported; with `bound`, the sizes of its terms added up instead."""
@@ -48,52 +53,58 @@ class Estimates:
 
     def undetermined(self) -> Mask:
         """What changes along a direction that changes no score."""
-        empty = np.flatnonzero(self.inverse.empty)[:, None] == np.arange(len(self.x))
+        squares = self.problem.blocks(self.inverse.lengths**2)
+        is_empty = self.inverse.empty | (squares < UNFELT * squares.max(axis=0)).ravel()
+        empty = np.flatnonzero(is_empty)[:, None] == np.arange(len(self.x))
         flat = np.concatenate([self.inverse.null_space(), empty])
         moves = np.abs(self.reported(flat)) > NEGLIGIBLE * self.reported(flat, True)
         return np.asarray(moves.any(axis=0))
 
-    @property
-    def dispersion(self) -> float:
-        return self.backend.loss.dispersion(self.loss, self.n_obs - self.n_parameters)
+    def is_short(self, gradient: Vector, dispersion: float) -> bool:
+        """Whether a Newton step would move x by a good share of its error."""
+        decrement = kernels.dot(gradient, self.inverse.solve(gradient))
+        return decrement > FAR**2 * dispersion + RESOLUTIONS * self.problem.resolution()
 
-    def model_covariance(self) -> Matrix:
-        root = self.reported(self.root)
-        return self.dispersion * (root.T @ root)
+    @cached_property
+    def polished(self) -> Vector:
+        """x after a Newton step, which leaves no residual in a row that is fitted exactly."""
+        return self.x - self.inverse.solve(self.gradient)
 
-    def robust_covariance(self) -> Matrix:
-        products = partial(sandwich.gradient_products, self.x, self.counts_trials > 0)
-        root = self.reported(self.root)
-        return root.T @ (self.root @ self.backend.total("sandwich", products) @ self.root.T) @ root
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether all residuals of least squares are rounding errors."""
+        if not self.problem.quadratic:
+            return False
+        rounding = self.problem.resolution() + (EPSILON * self.inverse.norm(self.x)) ** 2
+        gain = kernels.dot(self.gradient, self.x - self.polished)
+        is_small = self.loss <= 2 * gain + RESOLUTIONS * rounding
+        return is_small and self.backend.values(self.polished)[0] <= RESOLUTIONS * rounding
 
-    def clustered_covariance(self, groups: Indices) -> Matrix:
-        rows = in_memory(self.backend, "groups")
-        gradients = sandwich.group_gradients(self.x, groups, int(groups.max()) + 1, rows)
-        count = len(np.unique(groups if rows.weights is None else groups[rows.weights > 0]))
-        if count < 2:
-            raise ValueError("groups has a single group: clustered errors need at least 2.")
-        moves = gradients @ (self.root.T @ self.reported(self.root))
-        small_sample = count / (count - 1) * (self.n_obs - 1) / (self.n_obs - self.n_parameters)
-        return small_sample * (moves.T @ moves)
 
-    def profile_distances(self, objective: Problem, z: float, wanted: Mask) -> Matrix:
-        """From each `wanted` estimate to the two ends of its interval."""
-        distances = np.full((len(wanted), 2), np.nan)
-        contrasts = self.reported(np.eye(len(self.x))).T.copy()
-        for j in np.flatnonzero(wanted):
-            for side, sign in enumerate((-1, 1)):
-                c = sign * contrasts[j]
-                distances[j, side] = sign * profile_distance(
-                    objective, self.x, self.inverse.solve, c, z
-                )
-        return distances
+def constant_weights(problem: LinearProblem) -> Vector | None:
+    """The block of x whose score is 1 in every row. It may be the user's own constant column, or a
+    full set of dummies. None if there is none.
+    """
+    if problem.backend.intercept:
+        return np.eye(1, problem.backend.width)[0]
+    rows = problem.backend.least_squares().map(partial(_with_targets, 1.0))
+    inverse = Inverse(rows, x := np.zeros(rows.width), np.zeros(rows.width))
+    for _ in range(3):
+        value, gradient = rows.value_gradient(x)
+        x = x - inverse.solve(gradient)
+    return x * inverse.takes_part(x) if value < IN_SPAN * rows.total_weight else None
 
-    def null_loss(self) -> float:
-        """The least loss with no columns."""
-        if not self.backend.intercept:
-            return self.backend.value_of_intercepts(np.zeros(self.backend.outputs))
-        if self.backend.offset_range is None:
-            constant = self.backend.loss.start(*self.backend.targets, self.backend.outputs)
-            return self.backend.value_of_intercepts(constant)
-        bare = self.problem.take_columns(np.empty(0, dtype=np.intp))[0]
-        return solve(bare, bare.null_start(), Auto(), Goal(NULL_TOL)).result.value
+
+def _with_targets(value: float, part: CpuBackend) -> CpuBackend:
+    return replace(part, y=np.full(part.n_rows, value))
+
+
+def null_loss(problem: LinearProblem, has_constant: bool) -> float:
+    """The least loss with no columns."""
+    backend = problem.backend
+    if not has_constant:
+        return backend.value_of_intercepts(np.zeros(backend.outputs))
+    if backend.offset_range is None:
+        return backend.value_of_intercepts(backend.loss.start(*backend.targets, backend.outputs))
+    bare = LinearProblem(backend.without_columns(), Penalty(np.zeros(backend.outputs)))
+    return solve(bare, bare.null_start(), Auto(), Goal(NULL_TOL)).result.value

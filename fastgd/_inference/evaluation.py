@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from .. import _checks
 from .._backends import backend_for
+from .._data import per_row
 from .._data.labels import class_numbers
 from .._types import Indices, Matrix, Vector
 from .tables import as_html, as_text
@@ -138,7 +139,7 @@ def evaluate(
             "not. For a regression use model.score or sklearn.metrics."
         )
     backend_for(X).require_rows("evaluate")
-    outcomes = _outcomes(model, X, y, sample_weight, offset)
+    outcomes = _outcomes(model, *per_row.paired(X, y, sample_weight, offset))
     truth, predicted, probabilities, weights = outcomes
     classes = np.asarray(model.classes_)
     shared = {"labels": np.arange(len(classes)), "sample_weight": weights}
@@ -167,8 +168,8 @@ def _outcomes(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Ou
     probabilities = np.asarray(model.predict_proba(X, **extra))
     classes, n_rows = np.asarray(model.classes_), len(probabilities)
     predicted = class_numbers(np.asarray(model.predict(X, **extra)), classes).astype(np.intp)
-    labels = _checks.one_per_row("y", np.asarray(y), n_rows)
-    weights = _checks.sample_weights(sample_weight, n_rows)
+    labels = per_row.one_per_row("y", y, n_rows)
+    weights = per_row.sample_weights(sample_weight, n_rows)
     weights = np.ones(n_rows) if weights is None else weights
     if _are_proportions(labels, classes):  # each row is some failures and some successes
         rows, truth = np.tile(np.arange(n_rows), 2), np.repeat([0, 1], n_rows)

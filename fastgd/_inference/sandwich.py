@@ -1,24 +1,75 @@
-"""Sums over rows for standard errors. Each adds across partitions."""
+"""Errors from the spread of the rows' own gradients, which hold even if the model is wrong.
 
+The covariance is H⁻¹·M·H⁻¹, for the Hessian H and the sum M of the gradients' outer products. M is
+kept in whitened coordinates, in which H is the identity.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
-from .._backends.cpu import CpuBackend
-from .._types import Indices, Matrix, Vector
+from .._backends.cpu import CpuBackend, in_memory
+from .._types import Indices, Mask, Matrix, Vector
+from .estimates import Estimates
+from .weights import Weights
+
+ILL_CONDITIONED = 1e5  # a variance inflation factor, from which rows are whitened before their sum
+NO_SPREAD = 1e-10  # of M's mean diagonal entry: a direction with less has only rounding errors
+INVOLVED = 1e-5  # of a coefficient's error: a part along such a direction that spoils it
 
 
-def counts(part: CpuBackend) -> tuple[float, int]:
-    """The total weight, and 1 if the weights count trials."""
-    return part.total_weight, int(part.loss.counts_trials(part.targets[0]))
+class Spread(NamedTuple):
+    """A covariance BᵀB of the reported coefficients, and those for which it means nothing."""
+
+    root: Matrix
+    unmeasured: Mask
 
 
-def gradient_products(x: Vector, trials: bool, part: CpuBackend) -> Matrix:
-    """Σ ggᵀ over the rows' gradients g. A weight repeats its row, unless it counts `trials`."""
-    residuals, origin = replace(part, weights=None).derivatives(x), np.zeros(part.width)
-    weights = 1.0 if part.weights is None else part.weights ** (2 if trials else 1)
+def robust(estimates: Estimates, x: Vector, weights: Weights) -> Spread:
+    root, backend = estimates.root, estimates.backend
+    if ((root * estimates.inverse.lengths) ** 2).sum(axis=0).max() > ILL_CONDITIONED:
+        meat = backend.total("sandwich", partial(_whitened_products, x, weights, root))
+    else:
+        meat = root @ backend.total("sandwich", partial(_gradient_products, x, weights)) @ root.T
+    return _spread(estimates, meat)
+
+
+def clustered(
+    estimates: Estimates, x: Vector, weights: Weights, groups: Indices, count: int
+) -> Spread:
+    """`count` of the groups have weight."""
+    gradients = _group_gradients(x, groups, in_memory(estimates.backend, "groups"))
+    n, k, moves = weights.n_obs, estimates.n_parameters, gradients @ estimates.root.T
+    spread = _spread(estimates, count / (count - 1) * (n - 1) / (n - k) * (moves.T @ moves))
+    if count > k + 1:
+        return spread
+    # So few groups cannot span all directions. That spoils only a column inside a single group.
+    sizes = estimates.inverse.lengths**2 * (moves**2).mean()
+    is_inside = (gradients**2).sum(axis=0) < NO_SPREAD * sizes
+    inside = estimates.reported(is_inside[None] * 1.0, bound=True)[0] > 0
+    return Spread(spread.root, inside | robust(estimates, x, weights).unmeasured)
+
+
+def _spread(estimates: Estimates, meat: Matrix) -> Spread:
+    """A row that some coefficient fits exactly has no gradient, and leaves M a null direction."""
+    used = np.flatnonzero(estimates.root.any(axis=1))
+    meat, root = meat[np.ix_(used, used)], estimates.reported(estimates.root[used])
+    factor, order, rank, _ = linalg.lapack.dpstrf(meat, NO_SPREAD * meat.diagonal().mean())
+    factor, root = np.triu(factor[:rank]), root[order - 1]
+    null = -linalg.solve_triangular(factor[:, :rank], factor[:, rank:]).T
+    moves = np.abs(null @ root[:rank] + root[rank:])
+    return Spread(factor @ root, (moves > INVOLVED * np.linalg.norm(root, axis=0)).any(axis=0))
+
+
+def _gradient_products(x: Vector, kind: Weights, part: CpuBackend) -> Matrix:
+    """Σ ggᵀ over the rows' gradients g."""
+    residuals, origin = _unweighted_residuals(x, part), np.zeros(part.width)
+    weights = kind.in_sandwich(part)
     products = np.zeros((part.outputs, part.width, part.outputs, part.width))
     for k, other in combinations_with_replacement(range(part.outputs), 2):
         signed = weights * residuals[:, k] * residuals[:, other]
@@ -29,16 +80,36 @@ def gradient_products(x: Vector, trials: bool, part: CpuBackend) -> Matrix:
     return products.reshape(len(x), len(x))
 
 
-def group_gradients(x: Vector, groups: Indices, n_groups: int, part: CpuBackend) -> Matrix:
+def _unweighted_residuals(x: Vector, part: CpuBackend) -> Matrix:
+    return replace(
+        part, weights=None if part.weights is None else np.sign(part.weights)
+    ).derivatives(x)
+
+
+def _whitened_products(x: Vector, kind: Weights, root: Matrix, part: CpuBackend) -> Matrix:
+    residuals = _unweighted_residuals(x, part) * np.sqrt(kind.in_sandwich(part))[:, None]
+    meat, by_output = np.zeros((len(root), len(root))), np.hsplit(root, part.outputs)
+    for rows, block in _blocks(part):
+        moves = sum(residuals[rows, k, None] * (block @ own.T) for k, own in enumerate(by_output))
+        meat += np.transpose(moves) @ moves
+    return meat
+
+
+def _group_gradients(x: Vector, groups: Indices, part: CpuBackend) -> Matrix:
     """The gradient of each group's rows, a row for each group."""
     residuals = part.derivatives(x)
-    gradients = np.zeros((n_groups, part.outputs, part.width))
-    for start, block in part.data.row_blocks():
-        rows = slice(start, start + len(block))
+    gradients = np.zeros((groups.max() + 1, part.outputs, part.width))
+    for rows, block in _blocks(part):
         present, places = np.unique(groups[rows], return_inverse=True)
-        block = np.column_stack([np.ones(len(block)), block]) if part.intercept else block
         for k, residual in enumerate(residuals[rows].T):
             gradients[present, k] += (
                 sparse.csr_array((residual, (places, np.arange(len(block))))) @ block
             )
-    return gradients.reshape(n_groups, -1)
+    return gradients.reshape(len(gradients), -1)
+
+
+def _blocks(part: CpuBackend) -> Iterator[tuple[slice, Matrix]]:
+    """[1, X], a few rows at a time."""
+    for start, block in part.data.row_blocks():
+        block = np.column_stack([np.ones(len(block)), block]) if part.intercept else block
+        yield slice(start, start + len(block)), block

@@ -23,7 +23,8 @@ class Summary:
     names : list of str
         The intercept, if there is one, and then the columns.
     coef, std_err, statistic, p_value : ndarray
-        `statistic` is ``coef / std_err``, and `p_value` is its two-sided test.
+        `statistic` is ``coef / std_err``, and `p_value` is its two-sided test. With profile
+        intervals, `p_value` is the likelihood-ratio test.
     conf_int : ndarray
         A lower and an upper limit in the last axis, at confidence `level`.
     cov : ndarray
@@ -31,7 +32,8 @@ class Summary:
     loglik, null_loglik : float
         The log-likelihood, with no penalty, and that of the model with no columns.
     lr_p_value : float
-        The likelihood-ratio test between the two; for least squares, the F test.
+        The likelihood-ratio test between the two, or for least squares the F test. With robust
+        errors it is the Wald test on `cov`.
     aic, bic : float
     n_obs : float
         The total weight of the rows.

@@ -34,4 +34,4 @@ if TYPE_CHECKING:
 else:
     kernels = import_module(f"._{instruction_set}", __name__)
 
-os.register_at_fork(before=kernels.release_threads)
+os.register_at_fork(before=kernels.release_threads, after_in_child=kernels.note_fork)

@@ -51,7 +51,7 @@ class Loss(ABC):
         return (
             f"there is no minimum. The loss of {rows} keeps falling as the coefficients of "
             f"{columns or 'the intercept'} grow without bound, so those returned are arbitrary. "
-            + ("Penalise them (alpha > 0), or drop or merge the columns" if columns else "Check y")
+            + ("Penalise them (alpha > 0), or merge rare levels" if columns else "Check y")
         )
 
     @property

@@ -45,12 +45,13 @@ class Logistic(Loss):
         if columns is None:
             return (
                 "the classes are separated. A class has no row of positive weight, so an intercept "
-                "grows without bound. Add rows of that class, or leave the class out"
+                "grows without bound, and the model predicts a constant. Add rows of that class"
             )
         return (
             f"the classes are separated. In {rows} a class is ruled out for certain by {columns}, "
             "so coefficients grow without bound and those returned are arbitrary. Penalise them "
-            "(alpha > 0), use firth=True, or drop or merge the columns"
+            "(alpha > 0), use firth=True, or merge rare levels. Dropping the columns would bias "
+            "the other coefficients, which summary gives with their errors"
         )
 
     def resolution(self, y: Vector, weights: Vector | None) -> float:

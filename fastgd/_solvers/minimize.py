@@ -82,7 +82,8 @@ def minimize(
     max_iter : int, optional
         By default, the solver's own bound. Under constraints it counts updates of the multipliers.
     bounds : (lower, upper), optional
-        Each side is None, a scalar or a value for each entry of x.
+        Each side is None, a scalar or a value for each entry of x. SciPy's `Bounds` is taken too,
+        and so is its list of a pair for each variable.
     constraints : LinearConstraint, NonlinearConstraint or a list of them
         From `scipy.optimize`. The result's multipliers satisfy ``∇F + Σ Jᵀλ = 0``.
     starts : int

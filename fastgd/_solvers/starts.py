@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
+from .._data import per_column
 from .._functions.function import Function, size_of
 from .._types import Vector
 from .driver import Run
@@ -22,7 +23,7 @@ def starting_points(f: Function, x0: Any, bounds: Any, count: int, seed: Any) ->
         first = np.zeros(size_of(f, bounds)) if x0 is None else f._vector(x0, "x0").copy()
     if count == 1:
         return [first]
-    lower, upper = _checks.finite_box(bounds, len(first), f"starts={count}")
+    lower, upper = per_column.finite_box(bounds, len(first), f"starts={count}")
     rng, shape = _checks.generator(seed), (count - 1, len(first))
     stretches = rng.random(shape).argsort(axis=0)
     return [first, *(lower + (upper - lower) * (stretches + rng.random(shape)) / (count - 1))]
@@ -30,7 +31,7 @@ def starting_points(f: Function, x0: Any, bounds: Any, count: int, seed: Any) ->
 
 def _random_point(size: int, bounds: Any, rng: np.random.Generator) -> Vector:
     """Uniform between two bounds, half-normal from one, and standard normal with none."""
-    x, (lower, upper) = rng.normal(size=size), _checks.box(bounds, size)
+    x, (lower, upper) = rng.normal(size=size), per_column.box(bounds, size)
     if lower is None or upper is None:
         return x
     below, above = np.isfinite(lower), np.isfinite(upper)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._axes import axes_or_new
-from .._checks import finite_box
+from .._data.per_column import finite_box
 from .._functions.function import Function, require_function
 from .._solvers.result import Result
 from .._types import Matrix, Vector

@@ -156,6 +156,10 @@ cdef class DualStep:
         """The whole gap, given the loss's share. For a quadratic loss that is curvature / 2."""
         return with_rounding(loss_gap + self.penalty_gap, self.rounding)
 
+    @property
+    def least_pivot(self):
+        return self.factor.least_pivot
+
     def step(self, hessian, g, x, double value, guess, double allowed):
         cdef const double* slope = self.penalty.checked(g)
         cdef const double* point = self.penalty.checked(x)

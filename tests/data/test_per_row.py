@@ -1,6 +1,7 @@
 """Arguments that have a value for each row, as users really hold them."""
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,3 +69,44 @@ def test_malformed_dia_and_lil_matrices_are_refused():
     for broken, message in [(dia, "does not match"), (lil, "do not match")]:
         with pytest.raises(ValueError, match=message):
             fg.LogisticRegression().fit(broken, Y)
+
+
+def test_a_masked_value_is_refused_by_score_evaluate_and_dask():
+    model, y = fg.LogisticRegression().fit(X, Y), np.ma.array(Y, mask=np.arange(60) == 7)
+    hidden = da.from_array(np.ma.array(X, mask=X[7, 2] == X), (30, 2))
+    for call in (
+        lambda: model.score(X, y),
+        lambda: fg.evaluate(model, X, y),
+        lambda: model.fit(da.from_array(X, (30, 3)), y),
+        lambda: model.fit(da.from_array(X, (30, 3)), da.from_array(y, 20)),
+        lambda: model.fit(hidden, Y),
+    ):
+        with pytest.raises(ValueError, match=r"masked value|NaN at row"):
+            call()
+
+
+def test_every_call_warns_of_an_index_in_another_order():
+    table, y = pd.DataFrame(X), pd.Series(Y)[::-1]
+    model = fg.LogisticRegression().fit(table, Y)
+    for call in (
+        lambda: model.score(table, y),
+        lambda: model.predict(table, offset=y),
+        lambda: model.partial_fit(table, Y, sample_weight=y),
+        lambda: fg.evaluate(model, table, y),
+        lambda: fg.path(model, table, y, 2),
+        lambda: fg.Objective(table, y),
+        lambda: fg.LogisticRegressionCV(2, cv=2).fit(table, Y, groups=y + np.arange(60) % 5),
+    ):
+        with pytest.warns(UserWarning, match="same index in another order"):
+            call()
+
+
+def test_rows_that_dask_has_sorted_keep_their_targets():
+    table = pd.DataFrame(X).assign(y=Y, weight=PER_ROW["sample_weight"]).sample(50, random_state=0)
+    rows, model = dd.from_pandas(table[[0, 1, 2]], 4), fg.LogisticRegression()
+    expected = model.fit(table[[0, 1, 2]], table.y, table.weight).coef_
+    assert_allclose(model.fit(rows, table.y, table.weight).coef_, expected, 1e-6)
+    with pytest.warns(UserWarning, match="Dask has sorted X"):
+        model.fit(rows, table.y.to_numpy())
+    with pytest.raises(ValueError, match="index in different orders"):
+        model.fit(dd.from_pandas(table[[0, 1, 2]], 4, sort=False), dd.from_pandas(table.y, 4))

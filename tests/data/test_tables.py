@@ -259,6 +259,7 @@ def test_a_categorical_column_without_a_penalty_has_a_baseline():
     [{"shop": 0}, [-np.inf, -np.inf, 0, -np.inf, -np.inf], pd.Series({"shop": 0.0})],
     ids=["dict", "list", "series"],
 )
+@pytest.mark.filterwarnings("ignore:The bound on X's column 'shop' does not order")
 def test_a_bound_covers_every_level(lower):
     table, y = shop()
     model = fg.LogisticRegression(bounds=(lower, None)).fit(table, y)

@@ -78,3 +78,33 @@ def test_a_fit_survives_the_loss_of_a_worker(client, tmp_path):
     assert len(before - set(client.run(os.getpid).values())) == 1
     expected = fg.LogisticRegression().fit(X, y)
     assert model.result_.value == pytest.approx(expected.result_.value, rel=1e-8)
+
+
+def test_retries_that_the_input_was_annotated_with_are_kept(client, tmp_path):
+    def fails_once(block, block_id=None):
+        if block.size and not (mark := tmp_path / str(block_id[0])).exists():
+            mark.touch()
+            raise OSError("try again")
+        return block
+
+    X, y = problem()
+    with dask.annotate(retries=2):
+        flaky = da.from_array(X, (100, -1)).map_blocks(fails_once, meta=X[:0])
+    assert_allclose(
+        fg.LogisticRegression().fit(flaky, y).coef_, fg.LogisticRegression().fit(X, y).coef_, 1e-4
+    )
+
+
+def test_targets_in_memory_are_sent_once(client, monkeypatch):
+    (X, y), sizes, send = problem(n=40_000, d=2), [], client._send_to_scheduler
+    blocks = client.persist(da.from_array(X, (10_000, -1)))
+    wait(blocks)
+
+    def measured(message):
+        frames = message["expr_ser"].frames if "expr_ser" in message else []
+        sizes.extend(memoryview(frame).nbytes for frame in frames)
+        send(message)
+
+    monkeypatch.setattr(client, "_send_to_scheduler", measured)
+    assert fg.LogisticRegression().fit(blocks, y).result_.n_passes >= 3
+    assert y.nbytes < sum(sizes) < 2 * y.nbytes

@@ -303,3 +303,15 @@ def test_dependent_columns_are_named():
     X, y = problem(n=600)
     with pytest.warns(fg.CollinearityWarning, match="columns 1 and 6"):
         fg.LogisticRegression(0).fit(cut(np.c_[X, X[:, 1]], 250), cut(y, 250))
+
+
+def test_only_the_selected_columns_are_read_from_parquet(tmp_path):
+    X, y = problem(d=20)
+    dd.from_pandas(pd.DataFrame(X).add_prefix("x").assign(y=y), 2).to_parquet(tmp_path)
+    table, widths = dd.read_parquet(tmp_path), []
+    with Callback(
+        posttask=lambda key, result, *_: widths.append(len(getattr(result, "columns", "")))
+    ):
+        model = fg.LogisticRegression().fit(table[["x0", "x3"]], table.y)
+    assert max(widths) == 2
+    assert_allclose(model.coef_, fg.LogisticRegression().fit(X[:, [0, 3]], y).coef_, 1e-4)

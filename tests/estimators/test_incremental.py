@@ -70,3 +70,13 @@ def test_what_a_batch_cannot_do_is_refused_and_leaves_no_model(options, classes,
     with pytest.raises(ValueError, match=message):
         model.partial_fit(*problem(), classes)
     assert not hasattr(model, "classes_")
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_a_stream_adapts_to_a_column_that_grows_a_million_times(loss):
+    X, y = problem(loss, 20_000, 3, spread=0)
+    X[:1000, 0] *= 1e-6
+    model = (fg.LinearRegression if loss == "squared" else fg.LogisticRegression)(0)
+    for rows in np.split(np.arange(20_000), 100):
+        model.partial_fit(X[rows], y[rows], *[[0, 1]] * (loss == "logistic"))
+    assert objective(loss, X, y, model.coef_, model.intercept_) < 1.01 * optimum(loss, X, y)

@@ -73,7 +73,7 @@ def test_summary_agrees_with_statsmodels(loss, kind, layout):
     cov = "model" if kind == "nonrobust" else "robust"
     summary = summary_of(ours(), LAYOUTS[layout](X), y, cov=cov, groups=groups, level=0.9)
     options = {"cov_kwds": {"groups": groups}} if kind == "cluster" else {}
-    options |= {} if loss == "squared" else {"disp": False}
+    options |= {"use_t": kind != "HC0"} if loss == "squared" else {"disp": False}
     theirs = peer(y, sm.add_constant(X)).fit(cov_type=kind, **options)
     assert_close(summary.coef, theirs.params.T)
     assert_close(summary.std_err, theirs.bse.T, 1e-6)
@@ -108,6 +108,7 @@ def test_proportions_with_offsets_agree_with_a_binomial_glm(cov, layout):
     assert_close(summary.loglik - summary.null_loglik, theirs.llf - null.llf)
 
 
+@pytest.mark.filterwarnings("ignore:With only 9 groups")
 @pytest.mark.parametrize("kind", ["model", "robust", "clustered"])
 @pytest.mark.parametrize("loss", MODELS)
 def test_weights_count_as_repeated_rows(loss, kind):

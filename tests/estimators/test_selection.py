@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import make_regression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from support import LAYOUTS, objective, optimum, problem
 
@@ -90,3 +91,47 @@ def test_a_splitter_gets_x():
         fg.LogisticRegressionCV(3, cv=cv) for cv in (BySign(), [*BySign().split(X, y, None)])
     )
     assert_allclose(by_sign.fit(X, y).scores_, given.fit(X, y).scores_)
+
+
+def test_an_automatic_grid_goes_on_while_the_score_improves_and_a_given_one_warns():
+    X, y = make_regression(200, 10, noise=0.01, random_state=0)
+    model = fg.LinearRegressionCV(l1_ratios=[1]).fit(X, y)
+    assert -model.scores_.mean(axis=0).max() < 1.5 * 0.01**2
+    with pytest.warns(UserWarning, match="Add smaller values"):
+        model.set_params(alphas=model.alphas_[:20]).fit(X, y)
+
+
+def test_several_l1_ratios_do_as_well_as_each_ones_own_search():
+    X, y = problem(n=100, d=20)
+    joint = fg.LogisticRegressionCV(l1_ratios=[0, 1]).fit(X, y)
+    for ratio in (0, 1):
+        alone = fg.LogisticRegressionCV(l1_ratios=[ratio]).fit(X, y)
+        assert joint.scores_[:, ratio].mean(axis=0).max() >= alone.scores_.mean(axis=0).max() - 1e-6
+    assert (np.diff(joint.alphas_) < 0).all()
+
+
+@pytest.mark.parametrize("scoring", ["f1", "neg_brier_score", "average_precision", "precision"])
+@pytest.mark.filterwarnings("ignore:Precision is ill-defined")
+def test_words_for_labels_get_the_scores_of_zeros_and_ones(scoring):
+    (X, y), model = problem(), fg.LogisticRegressionCV(3, scoring=scoring)
+    assert_allclose(model.fit(X, np.array(["no", "yes"])[y]).scores_, model.fit(X, y).scores_)
+
+
+def test_a_fold_that_lacks_a_class_has_a_brier_score():
+    X, y = problem("multinomial")
+    test = np.flatnonzero(y != 1)[:50]
+    train = np.setdiff1d(np.arange(200), test)
+    model = fg.LogisticRegressionCV([1.0], cv=[(train, test)], scoring="neg_brier_score").fit(X, y)
+    p = fg.LogisticRegression().fit(X[train], y[train]).predict_proba(X[test])
+    assert_allclose(-model.scores_, ((p - np.eye(3)[y[test]]) ** 2).sum(axis=1).mean(), 1e-6)
+
+
+@pytest.mark.parametrize("select", ["best", "one_se"])
+def test_equal_scores_are_ranked_by_the_loss(select):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 1))
+    y = 2 * X[:, 0] + rng.logistic(size=400) > 1
+    by_area, by_loss = (
+        fg.LogisticRegressionCV(scoring=s, select=select) for s in ("roc_auc", "neg_log_loss")
+    )
+    assert by_area.fit(X, y).alpha_ == by_loss.fit(X, y).alpha_

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer, load_iris, make_moons
+from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -95,10 +97,13 @@ def test_metadata_is_routed_to_fit():
     with sklearn.config_context(enable_metadata_routing=True):
         model = fg.LogisticRegression().set_fit_request(sample_weight=True, offset=True)
         out = cross_validate(
-            model.set_score_request(sample_weight=False), X, y, cv=GroupKFold(2),
+            model.set_score_request(sample_weight=False, offset=True), X, y, cv=GroupKFold(2),
             params={**extra, "groups": np.arange(len(y)) % 7},
             return_estimator=True, return_indices=True,
         )  # fmt: skip
+        with pytest.warns(UserWarning, match="fitted with an offset"):
+            model = fg.LogisticRegression().set_fit_request(offset=True)
+            cross_validate(model, X, y, params={"offset": extra["offset"]})
     rows = out["indices"]["train"][0]
     direct = fg.LogisticRegression().fit(X[rows], y[rows], **{k: v[rows] for k, v in extra.items()})
     assert_array_equal(out["estimator"][0].coef_, direct.coef_)
@@ -134,3 +139,66 @@ def test_a_subclasss_decision_function_is_used():
 def test_auto_is_not_advised_to_use_auto():
     with pytest.warns(match="Raise max_iter, or loosen tol"):
         fg.LogisticRegression(max_iter=1).fit(*problem())
+
+
+@pytest.mark.parametrize("scheme", ["multinomial", "ovr", "ovo"])
+@pytest.mark.parametrize("classes", [3, 4])
+def test_a_class_of_no_weight_stays_with_no_probability(scheme, classes):
+    X, y = problem("multinomial", classes=classes)
+    model = fg.LogisticRegression(multi_class=scheme, warm_start=True).fit(X, y).fit(X, y, y != 1)
+    others = fg.LogisticRegression(multi_class=scheme).fit(X[y != 1], y[y != 1])
+    assert model.classes_.tolist() == list(range(classes))
+    assert model.predict_proba(X)[:, 1].max() < (1e-3 if scheme == "ovo" else 1e-12)
+    if scheme != "ovo":  # whose coupling weighs every pair
+        assert_allclose(np.delete(model.predict_proba(X), 1, 1), others.predict_proba(X), atol=1e-6)
+    assert_array_equal(model.predict(X), others.predict(X))
+
+
+@pytest.mark.filterwarnings("ignore::fastgd.SeparationWarning")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_bagging_works_with_a_class_that_some_samples_lack(classes):
+    X, y = problem()
+    y = y * (classes == 3)
+    y[0] = 2
+    bag = BaggingClassifier(fg.LogisticRegression(), 30, oob_score=True, random_state=0).fit(X, y)
+    assert bag.oob_score_ > 0.6 and bag.predict_proba(X).shape == (200, classes)
+
+
+@pytest.mark.parametrize("C", [1.0, 2])
+def test_scikit_learns_own_parameters_can_be_passed_on(C):
+    given = linear_model.LogisticRegression(C=C).get_params() | {"alpha": 1.0}  # as from 1.10
+    model = fg.LogisticRegression(**given).fit(*IRIS)
+    assert model.solver_ == "lbfgs"
+    assert model.result_.value == pytest.approx(
+        fg.LogisticRegression(1 / C).fit(*IRIS).result_.value, 1e-4
+    )
+
+
+def test_callbacks_see_each_iteration_and_may_stop_the_fit():
+    class Third:
+        def __init__(self):
+            self.scores, self.ends = [], 0
+
+        def setup(self, estimator, context): ...
+
+        def on_fit_task_begin(self, estimator, context): ...
+
+        def on_fit_task_end(self, estimator, context, *, X, y, fitted_estimator):
+            self.scores.append(fitted_estimator.score(X, y))
+            return len(self.scores) == 3
+
+        def teardown(self, estimator, context):
+            self.ends += 1
+
+    model = fg.LogisticRegression().set_callbacks(third := Third()).fit(*CANCER)
+    assert model.result_.status == "stopped" and model.n_iter_ == 3 and third.ends == 1
+    assert third.scores[0] < third.scores[2] == third.scores[3] == model.score(*CANCER)
+
+
+def test_a_selector_on_categories_is_told_how_to_work():
+    X, y = problem(d=2, spread=0)
+    table = pd.DataFrame({"g": np.array(list("abc"))[y + (X[:, 1] > 1)], "x": X[:, 0]})
+    with pytest.raises(ValueError, match="importance_getter='feature_importances_'"):
+        SelectFromModel(fg.LogisticRegression()).fit(table, y)
+    selector = SelectFromModel(fg.LogisticRegression(), importance_getter="feature_importances_")
+    assert selector.fit(table, y).get_feature_names_out().tolist() == ["g"]

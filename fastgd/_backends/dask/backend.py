@@ -8,18 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from ... import _checks
-from ..._data import as_data, as_frame
+from ..._data import as_data, as_frame, per_row
+from ..._data.labels import ClassList
+from ..._data.per_row import Inputs
 from ..._data.schema import Schema
 from ..._kernels import kernels
 from ..._losses import Loss, Squared
 from ..._types import Indices, Matrix, Vector
 from .. import costs
-from ..base import Backend, Inputs, Request
+from ..base import Backend, Request
 from ..cpu import CpuBackend
 from ..targets import Encoding
 from . import predictions
-from .graph import Partitions
+from .partitions import Partitions
 from .survey import Findings, take_survey, targets_of
 
 
@@ -59,8 +60,8 @@ class DaskBackend(Backend):
         vars(self).update(state, tally=kernels.Tally())
 
     @classmethod
-    def load(cls, inputs: Inputs, request: Request) -> tuple[Backend, np.ndarray | None]:
-        reader, intercept, penalised, penalty_factor, threads = request
+    def load(cls, inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
+        reader, intercept, threads = request.targets, request.intercept, request.threads
         partitions, found = take_survey(inputs, reader.condense, threads)
         loss, y, weights, outputs, classes = reader.read(found.y, found.weights, len(found.y))
         if loss.slopes:  # the interior-point method keeps a variable for each row
@@ -68,7 +69,7 @@ class DaskBackend(Backend):
         if found.offset_range is not None and found.offset_range.shape[1:] not in ((), (outputs,)):
             columns = found.offset_range.shape[1]
             raise ValueError(f"offset has {columns} columns, but the model has {outputs}.")
-        schema = found.schema().with_baselines(penalised, penalty_factor)
+        schema = request.with_baselines(found.schema(), lambda: found.constants)
         encoding = reader.encoding(found.y, found.weights)
         read = partial(_read_partition, schema, encoding, loss, intercept, outputs)
         return cls(
@@ -145,6 +146,10 @@ class DaskBackend(Backend):
         targets = self.targets[0], factor * np.asarray(self.targets[1])
         return self.map(methodcaller("reweighted", factor), targets=targets)
 
+    def without_columns(self) -> Self:
+        bare = methodcaller("without_columns")
+        return self.map(bare, schema=Schema(0), level_groups=(), intercept=True)
+
     def least_squares(self) -> Self:
         return self.map(methodcaller("least_squares"), loss=Squared(), outputs=1)
 
@@ -165,7 +170,7 @@ def _read_partition(
     """It gets one thread, since Dask already runs a task on each core."""
     frame = as_frame(part.X)
     data = as_data(part.X) if frame is None else frame.data(schema)
-    offset = _checks.offsets(part.offset, data.n_rows, outputs)
+    offset = per_row.offsets(part.offset, data.n_rows, outputs)
     return CpuBackend(data, loss, *encoding(*targets_of(part)), offset, intercept, outputs)
 
 

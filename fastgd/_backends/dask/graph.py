@@ -1,120 +1,49 @@
-"""Rows that lie in partitions, and rounds: one task a partition, then a tree sum in fixed order."""
+"""Dask's task graphs, and the rounds that run on them."""
 
-from __future__ import annotations
-
-import math
 import uuid
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable
 from copy import deepcopy
-from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import dask
 import numpy as np
 from dask.delayed import Delayed
-from scipy import sparse
-
-from ..base import Inputs
-from . import is_dask
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 
 FAN_IN = 8  # results that one task adds up
-Graph = dict[Hashable, Any]
+Tasks: TypeAlias = dict[Hashable, Any]
 
 
-class Chunks(NamedTuple):
-    """A Dask collection, cut along its rows."""
+class Graph:
+    """The tasks of some collections, and what the user has annotated them with."""
 
-    graph: Mapping[Hashable, Any]
-    keys: list[Any]
-    lengths: list[int] | None
+    annotated: tuple[tuple[list[Hashable], dict[str, Any]], ...] = ()
 
-    @classmethod
-    def of(cls, name: str, collection: Any) -> Chunks:
-        # Not optimised: X and y must go on sharing the tasks that they have in common. A shuffle
-        # that ran once for each could leave their rows in different orders.
-        if getattr(collection, "ndim", 0) not in (1, 2):
-            raise ValueError(
-                f"{name} must be a Dask array or DataFrame of one or two dimensions, not this "
-                f"{type(collection).__name__}."
-            )
-        graph, keys = dict(collection.__dask_graph__()), list(collection.__dask_keys__())
-        if not hasattr(collection, "chunks"):
-            return cls(graph, keys, None)
-        if collection.ndim == 2:
-            joined, rows = new_keys("join", len(keys)), keys
-            keys = [row[0] if len(row) == 1 else key for key, row in zip(joined, rows, strict=True)]
-            graph |= {key: (_side_by_side, row) for key, row in zip(joined, rows, strict=True)}
-        lengths = list(collection.chunks[0])
-        return cls(graph, keys, None if math.isnan(sum(lengths)) else lengths)
+    def __init__(self) -> None:
+        self.tasks: Tasks = {}
 
+    def add(self, collection: Any) -> None:
+        graph = collection.__dask_graph__()
+        self.tasks.update(graph)
+        layers = getattr(graph, "layers", {}).values()
+        self.annotated += tuple(
+            (list(each), each.annotations) for each in layers if each.annotations
+        )
 
-def require_two_dimensions(X: Any) -> None:
-    if getattr(X, "ndim", 0) != 2:
-        raise ValueError("X must be a 2D array or a DataFrame. Reshape your data.")
+    def leading_to(self, tasks: Tasks, name: str) -> HighLevelGraph:
+        """These tasks and all that they need. Those with no annotation are the layer `name`."""
+        needed, layers = dask.optimization.cull(self.tasks | tasks, list(tasks))[0], {}
+        for number, (keys, annotations) in enumerate(self.annotated):
+            if own := {key: needed.pop(key) for key in keys if key in needed}:
+                layers[f"{name}-input-{number}"] = MaterializedLayer(own, annotations)
+        dependencies = {layer: set[str]() for layer in layers} | {name: set(layers)}
+        return HighLevelGraph(layers | {name: MaterializedLayer(needed)}, dependencies)
 
 
 def new_keys(name: str, count: int) -> list[Hashable]:
     prefix = f"fastgd-{name}-{uuid.uuid4().hex}"
     return [(prefix, k) for k in range(count)]
-
-
-@dataclass(frozen=True)
-class Partitions:
-    """`sources[k]` has a key, or a task, for each field of partition `numbers[k]`'s `Inputs`."""
-
-    graph: Graph
-    sources: list[list[Any]]
-    numbers: list[int]
-    lengths: list[int] | None
-
-    @classmethod
-    def of(cls, inputs: Inputs, threads: int, trusting: bool = True) -> Partitions:
-        """Cuts everything as X is cut. It takes a round to count rows that are needed but unknown.
-
-        If `trusting`, collections with as many partitions as X are taken to be cut alike.
-        """
-        require_two_dimensions(inputs.X)
-        given = inputs._asdict()
-        chunks = {name: Chunks.of(name, value) for name, value in given.items() if is_dask(value)}
-        given |= {
-            name: np.asarray(value)
-            for name, value in given.items()
-            if name not in chunks and value is not None
-        }
-        graph: Graph = {}
-        for each in chunks.values():
-            graph.update(each.graph)
-        count = len(chunks["X"].keys)
-        alike = trusting and all(len(each.keys) == count for each in chunks.values())
-        if not alike or any(np.ndim(given[name]) for name in given if name not in chunks):
-            chunks = _counted(graph, chunks, threads)
-        lengths = chunks["X"].lengths
-        fields = [_cut(name, chunks.get(name, given[name]), lengths, count) for name in given]
-        return cls(graph, list(map(list, zip(*fields, strict=True))), list(range(count)), lengths)
-
-    def without_empty(self, lengths: list[int]) -> Partitions:
-        kept = np.flatnonzero(lengths).tolist()
-        sources = [self.sources[k] for k in kept]
-        return replace(self, sources=sources, numbers=kept, lengths=[lengths[k] for k in kept])
-
-    def tasks(self, name: str, function: Callable[[Inputs], Any]) -> Graph:
-        keys = new_keys(name, len(self.sources))
-        return {
-            key: (partial(_visit, function, number), *sources)
-            for key, number, sources in zip(keys, self.numbers, self.sources, strict=True)
-        }
-
-    def total(
-        self,
-        name: str,
-        function: Callable[[Inputs], Any],
-        threads: int,
-        combine: Callable[[Any, Any], Any] | None = None,
-    ) -> Any:
-        """One round. By default the results, which may be nested tuples, are added."""
-        return _reduce(self.graph, self.tasks(name, function), combine or add, threads)
 
 
 def add(a: Any, b: Any) -> Any:
@@ -124,89 +53,14 @@ def add(a: Any, b: Any) -> Any:
         return None if a is None else a + b
 
 
-def count_rows(block: Any) -> int:
-    return int(block.shape[0])
-
-
-def _visit(function: Callable[[Inputs], Any], number: int, X: Any, *rest: Any) -> Any:
-    function = deepcopy(function)  # arrays may come off the wire unaligned; copies are aligned
-    try:
-        with np.errstate(all="ignore"):
-            return function(Inputs(_as_scipy(X), *rest))
-    except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from error
-
-
-def _reduce(graph: Graph, tasks: Graph, combine: Callable[[Any, Any], Any], threads: int) -> Any:
-    graph, level = graph | tasks, list(tasks)
+def reduce_tasks(graph: Graph, tasks: Tasks, combine: Callable[..., Any], threads: int) -> Any:
+    """Computes the tasks, and joins their results in a tree of fixed order."""
+    tasks, level = dict(tasks), list(tasks)
     while len(level) > 1:
         groups = [level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN)]
         level = new_keys("sum", len(groups))
-        graph |= {key: (partial(reduce, combine), g) for key, g in zip(level, groups, strict=True)}
+        tasks |= {key: (partial(reduce, combine), g) for key, g in zip(level, groups, strict=True)}
     # Only the local schedulers read num_workers. Each task uses one thread.
     workers = min(dask.config.get("num_workers", None) or threads, threads)
-    needed = dask.optimization.cull(graph, level)[0]
-    return deepcopy(Delayed(level[0], needed).compute(optimize_graph=False, num_workers=workers))
-
-
-def _counted(graph: Graph, chunks: dict[str, Chunks], threads: int) -> dict[str, Chunks]:
-    unknown = [key for each in chunks.values() if each.lengths is None for key in each.keys]
-    if not unknown:
-        return chunks
-    tasks = zip(new_keys("count", len(unknown)), unknown, strict=True)
-    counts = iter(_reduce(graph, {key: (_length, block) for key, block in tasks}, add, threads))
-    return {
-        name: each._replace(lengths=each.lengths or [next(counts) for _ in each.keys])
-        for name, each in chunks.items()
-    }
-
-
-def _length(block: Any) -> list[int]:
-    return [count_rows(block)]
-
-
-def _cut(name: str, values: Any, lengths: list[int] | None, count: int) -> list[Any]:
-    """A key or a task for each of `count` partitions with these `lengths`."""
-    if isinstance(values, Chunks):
-        if lengths is None or values.lengths in (None, lengths):
-            return values.keys
-    elif values is None or values.ndim == 0:
-        return [(partial(_identity, values),)] * count
-    assert lengths is not None
-    edges = np.cumsum([0, *lengths]).tolist()
-    theirs = np.cumsum([0, *values.lengths] if isinstance(values, Chunks) else [0, len(values)])  # type: ignore[misc]
-    if theirs[-1] != edges[-1]:
-        raise ValueError(
-            f"X has {edges[-1]} rows but {name} has {theirs[-1]}: inconsistent numbers of samples."
-        )
-    spans = list(pairwise(edges))
-    if isinstance(values, Chunks):
-        return [_span(values.keys, theirs, start, end) for start, end in spans]
-    return [(partial(_identity, values[start:end]),) for start, end in spans]
-
-
-def _span(keys: list[Any], edges: np.ndarray, start: int, end: int) -> Any:
-    """A task for rows start..end of the chunks that begin at `edges`."""
-    first = min(int(np.searchsorted(edges, start, "right")), len(keys)) - 1
-    last = max(int(np.searchsorted(edges, end, "left")), first + 1)
-    cuts = [slice(max(start - edge, 0), end - edge) for edge in edges[first:last].tolist()]
-    return (partial(_end_to_end, cuts), keys[first:last])
-
-
-def _identity(value: Any) -> Any:
-    return value
-
-
-def _end_to_end(cuts: list[slice], blocks: Sequence[Any]) -> np.ndarray:
-    pieces = [np.asarray(getattr(b, "iloc", b)[cut]) for b, cut in zip(blocks, cuts, strict=True)]
-    return np.concatenate([piece for piece in pieces if len(piece)] or pieces)
-
-
-def _as_scipy(block: Any) -> Any:
-    """Blocks of the `sparse` package become SciPy's."""
-    return block.to_scipy_sparse() if hasattr(block, "to_scipy_sparse") else block
-
-
-def _side_by_side(blocks: Sequence[Any]) -> Any:
-    blocks = [_as_scipy(block) for block in blocks]
-    return sparse.hstack(blocks, "csr") if any(map(sparse.issparse, blocks)) else np.hstack(blocks)
+    total = Delayed(level[0], graph.leading_to(tasks, "round"), layer="round")
+    return deepcopy(total.compute(optimize_graph=False, num_workers=workers))

@@ -10,16 +10,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ... import _checks
-from ..._data import Data, as_data, as_frame
+from ..._data import Data, as_data, as_frame, per_row
 from ..._data.base import FAR
-from ..._data.labels import target_column
+from ..._data.per_row import Inputs
 from ..._data.schema import Level, Schema
 from ..._data.series import Factor
 from ..._losses import Squared
 from ..._types import Matrix, Vector
-from ..base import Inputs
 from ..cpu import CpuBackend
-from .graph import Partitions, count_rows
+from .partitions import Partitions, count_rows
 
 Condense: TypeAlias = Callable[[np.ndarray, Vector | None], tuple[np.ndarray, Vector]]
 
@@ -55,7 +54,9 @@ class Findings:
 
     n_inputs: int
     names: list[str] | None
+    labels: list[Any] | None
     levels: dict[int, Levels]
+    constants: Vector  # see `Frame.constants`
     far_values: Vector  # for each input column; see `Backend`
     costs: Vector  # of reading every row, of each output, and of every outer product
     y: np.ndarray  # condensed
@@ -79,7 +80,9 @@ class Findings:
         return Findings(
             self.n_inputs,
             self.names,
+            self.labels,
             {j: levels.merged(other.levels[j]) for j, levels in self.levels.items()},
+            self.constants * (self.constants == other.constants),
             np.where(FAR * np.abs(first - last) < np.abs(first), first, 0.0),
             self.costs + other.costs,
             np.concatenate([self.y, other.y]),
@@ -89,7 +92,7 @@ class Findings:
 
     def schema(self) -> Schema:
         levels = {j: levels.in_order() for j, levels in self.levels.items()}
-        return Schema(self.n_inputs, self.names, levels)
+        return Schema(self.n_inputs, self.names, levels, labels=self.labels)
 
 
 class _Report(NamedTuple):
@@ -127,8 +130,8 @@ def targets_of(part: Inputs) -> tuple[np.ndarray, Vector | None]:
     if weights is not None and not _checks.floats("sample_weight", weights).any():
         weights = np.zeros(n_rows)
     else:
-        weights = _checks.sample_weights(weights, n_rows)
-    return target_column(part.y, n_rows, weights, warns=False), weights
+        weights = per_row.sample_weights(weights, n_rows)
+    return per_row.targets(part.y, n_rows, weights, warns=False), weights
 
 
 def _inspect(condense: Condense, part: Inputs) -> _Report:
@@ -138,10 +141,11 @@ def _inspect(condense: Condense, part: Inputs) -> _Report:
 
 
 def _findings(condense: Condense, part: Inputs) -> Findings:
-    data, schema, levels = _read(part.X)
+    _require_same_order(part)
+    data, schema, levels, constants = _read(part.X)
     y, weights = targets_of(part)
     outputs = np.shape(part.offset)[1] if np.ndim(part.offset) == 2 else 1
-    offset = _checks.offsets(part.offset, data.n_rows, outputs)
+    offset = per_row.offsets(part.offset, data.n_rows, outputs)
     CpuBackend(data, Squared(), None, intercept=False).scores(np.zeros(data.n_columns))  # NaN?
     counted = weights if weights is not None and weights.any() else None
     backend = CpuBackend(data, Squared(), None, counted, offset, outputs=outputs)
@@ -150,7 +154,9 @@ def _findings(condense: Condense, part: Inputs) -> Findings:
     return Findings(
         schema.n_inputs,
         schema.names,
+        schema.labels,
         levels,
+        constants,
         np.zeros(schema.n_inputs) if far is None else far[starts],
         data.n_rows * np.array([layout.row_cost, layout.output_cost, layout.gram_cost]),
         *condense(y, weights),
@@ -158,11 +164,27 @@ def _findings(condense: Condense, part: Inputs) -> Findings:
     )
 
 
-def _read(block: Any) -> tuple[Data, Schema, dict[int, Levels]]:
+def _read(block: Any) -> tuple[Data, Schema, dict[int, Levels], Vector]:
     if (frame := as_frame(block)) is None:
         data = as_data(block)
-        return data, Schema(data.n_columns), {}
+        return data, Schema(data.n_columns), {}, np.zeros(data.n_columns)
     schema = frame.schema()
     factors = frame.factors() if schema.levels else {}
     levels = {j: Levels.of(factor, schema.levels[j]) for j, factor in factors.items()}
-    return frame.data(schema), schema, levels
+    constants = frame.constants() if levels else np.zeros(schema.n_inputs)
+    return frame.data(schema), schema, levels, constants
+
+
+def _require_same_order(part: Inputs) -> None:
+    """Indexes that share no label, or that both rise, only count the rows."""
+    ours = per_row.index_of(part.X)
+    for name, values in part._asdict().items() if ours is not None else ():
+        theirs = per_row.index_of(values)
+        if theirs is None or ours.equals(theirs):
+            continue
+        both_rise = ours.is_monotonic_increasing and theirs.is_monotonic_increasing
+        if not both_rise and ours.isin(theirs).any():
+            raise ValueError(
+                f"X and {name} have their index in different orders. Make {name} a column of the "
+                "same table before you hand that to Dask."
+            )

@@ -21,6 +21,7 @@ class Certificate(NamedTuple):
     is_measured: bool = False  # the Hessian was too near to singular for its factor
     columns: Indices = np.empty(0, dtype=np.intp)  # that are to blame if the gap is too large
     slopes: Vector | None = None  # the loss's at the dual point, if a `WorkingSet` was checked
+    least_pivot: float = 1.0  # of the Hessian's factor, relative to its diagonal
 
 
 UNPROVEN = Certificate()

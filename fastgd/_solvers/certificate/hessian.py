@@ -34,7 +34,9 @@ def from_hessian(
     if sample is not None or not problem.quadratic:
         loss_gap, saturated, _ = (sample or problem.backend).dual_point(x, step, moved_from)
     gap = dual.gap(loss_gap) + surplus
-    return Certificate(gap, estimate, step, moved_from, dual.rounding, saturated > 0)
+    return Certificate(
+        gap, estimate, step, moved_from, dual.rounding, saturated > 0, least_pivot=dual.least_pivot
+    )
 
 
 def looking_ahead(problem: LinearProblem, point: Point, allowed: float) -> Certificate:

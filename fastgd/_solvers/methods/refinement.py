@@ -5,8 +5,10 @@ Under L1 or bounds this is an active-set method: a step ends where an entry beco
 
 import numpy as np
 
+from ..._backends.cpu import in_memory
+from ..._data.base import BLOCK_VALUES
 from ..._kernels import kernels
-from ..._problem.base import Point, Problem
+from ..._problem.base import Curvature, Point, Problem
 from ..._problem.linear import LinearProblem
 from ..._types import EPSILON, Vector
 from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates
@@ -17,6 +19,7 @@ MOST_IDLE = 5  # steps in a row that lower neither F nor the gap
 MOST_UNBOUNDED = 60  # the same while there is no gap, as when a saturated row must be driven out
 FAST = 16  # polishing goes on while each step cuts the gap by this factor
 NOISE = 4  # times the rounding of the scores, times the residuals: a change in F that means nothing
+ILL_CONDITIONED = 1e-3  # a Hessian's least pivot, below which the gradient's rounding costs digits
 
 
 def refined(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
@@ -30,10 +33,34 @@ def refined(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
             if end.value is not STALLED:
                 return end.value
             break
+        if at.certificate.least_pivot < ILL_CONDITIONED and problem.quadratic:
+            at = _with_last_digits(problem, at, goal)
         yield at
         if at.certificate.is_measured or 0 < at.certificate.rounding**2 > goal.allowed(at.value):
             break
     return (yield from _refine(problem, at.x, goal))
+
+
+def _with_last_digits(problem: LinearProblem, at: Iterate, goal: Goal) -> Iterate:
+    """Iterative refinement: one more step of a small least-squares fit, in extended precision."""
+    allowed, penalty = goal.allowed(at.value), problem.penalty
+    is_plain = penalty.is_smooth and problem.backend.has_rows and goal.polishes(problem)
+    if not (is_plain and at.certificate.gap <= allowed):
+        return at
+    rows = in_memory(problem.backend, "Refinement")
+    if rows.n_rows * rows.width > BLOCK_VALUES:
+        return at
+    A = np.c_[
+        np.ones((rows.n_rows, int(rows.intercept)), np.longdouble), rows.data.block(slice(None))
+    ]
+    residuals = A @ at.x - rows.y + (0 if rows.offset is None else rows.offset)
+    gradient = (residuals if rows.weights is None else rows.weights * residuals) @ A
+    gradient, matrix = (gradient + penalty.ridge * at.x).astype(float), problem.hessian(at.x)
+    point = problem.at(
+        at.x + kernels.QuadraticModel(penalty.kernel, 1).step(matrix, gradient, at.x)
+    )
+    certificate = certify(problem, point, allowed, Curvature(matrix, point.x))
+    return at._replace(x=point.x, certificate=certificate) if certificate.gap <= allowed else at
 
 
 def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:

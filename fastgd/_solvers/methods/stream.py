@@ -11,6 +11,8 @@ from ..._problem.linear import LinearProblem
 from ..._types import Indices, Matrix, Vector
 from .sgd import WARM_STEPS, Epochs, batch_rows, standard_plan
 
+OUTGROWN = 4  # times a column's variance so far: its weight was learnt on another scale
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -45,6 +47,7 @@ class Stream:
         step = rows / max(stiffness, own / 2)  # twice this batch's safe step is still stable
         plan = replace(plan, step=step, warm_rows=WARM_STEPS * rows / step)
         x, mean = problem.from_user(problem.penalty.project(self.x)), problem.from_user(self.mean)
+        x, mean = self._rescaled(problem, new, x, mean)
         epochs = Epochs(problem, plan, x, mean, self.seen)
         epochs.run(rng, 0.0 if problem.differentiable else problem.at(mean).value)
         x, mean = map(problem.to_user, epochs.points())
@@ -52,6 +55,27 @@ class Stream:
             raise ValueError("partial_fit overflowed on these rows. Rescale X or y, or use fit.")
         clock = self.clock + plan.step_after(rows - backend.n_rows / 2) * backend.n_rows / rows
         return replace(new, x=x, mean=mean, seen=rows, stiffness=stiffness, clock=clock)
+
+    def _rescaled(
+        self, problem: LinearProblem, new: Stream, x: Vector, mean: Vector
+    ) -> tuple[Vector, Vector]:
+        """A weight's noise grows with its column, while the steps that could undo it shrink. So
+        the weight of a column that has grown shrinks with it, if that fits the batch better.
+        """
+        variance = np.asarray(new.squares) / new.weight
+        before = self.squares / (self.weight or 1.0) + 0 * variance
+        has_grown = (variance > OUTGROWN * before) & (before > 0)
+        if not has_grown.any():
+            return x, mean
+        lost = 1 - np.sqrt(np.divide(before, variance, out=np.ones(len(before)), where=has_grown))
+
+        def shrunk(point: Vector) -> Vector:
+            change = -problem.blocks(point) * lost
+            change[:, 0] -= (change * (self.centre - _shift(problem))).sum(axis=1)
+            return problem.penalty.project(point + change.ravel())
+
+        is_better = not problem.value(mean) <= problem.value(shrunk(mean))
+        return (shrunk(x), shrunk(mean)) if is_better else (x, mean)
 
     def _with_moments(self, problem: LinearProblem) -> Stream:
         """Pools the batch's means and variances with ours, by Chan's formula."""

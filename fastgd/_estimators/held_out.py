@@ -1,0 +1,75 @@
+"""Judges fits on the rows that a fold holds out."""
+
+import copy
+import re
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
+
+from .._backends.cpu import CpuBackend
+from .._types import Indices, Matrix, Vector
+
+NEEDS_EVERY_CLASS = re.compile("brier|log_loss|top_k|roc_auc_ov")  # scorers, by their names
+
+
+class HeldOut:
+    """The rows `test` of `judged`, which is X with y and the weights that count in a score."""
+
+    def __init__(self, model: Any, X: Any, judged: CpuBackend, test: Indices) -> None:
+        self.model, self.rows = copy.copy(model), judged.take_rows(test)
+        name = model.scoring if isinstance(model.scoring, str) else ""
+        # Some scores are a multiple of the mean loss, which the kernels add up.
+        self.multiple = judged.loss.scorers.get(name) if model._count_parts() == 1 else None
+        if self.multiple is not None:
+            return
+        scored = self.rows
+        if is_classifier(model) and NEEDS_EVERY_CLASS.search(name):
+            scored = _with_every_class(judged, test)
+        self.scorer, self.model._usual_offset = check_scoring(model, model.scoring), scored.offset
+        self.X = _rows_of(X, test) if callable(model.scoring) else scored.data
+        self.y, weights = scored.targets
+        self.extra = {} if weights is None else {"sample_weight": weights}
+        if is_classifier(model):
+            self._use_labels(keeps_own=callable(model.scoring))
+
+    def _use_labels(self, keeps_own: bool) -> None:
+        """A named scorer takes 1 for the positive class, so labels without one become numbers."""
+        if (self.y % 1).any():
+            raise ValueError("Proportions can only be scored by scoring='neg_log_loss'.")
+        classes = self.model.classes_
+        if not keeps_own and 1 not in classes.tolist():
+            self.model.classes_ = classes = np.arange(len(classes))
+        self.y = classes[self.y.astype(np.intp)]
+
+    def judge(self, points: Matrix) -> tuple[Any, Vector]:
+        """The score and the mean loss of each x."""
+        by_part = np.hsplit(points, self.model._count_parts())
+        parts = zip(self.model._parts(self.rows), by_part, strict=True)
+        losses = np.sum([part.values_at(x) for part, x in parts], axis=0) / self.rows.total_weight
+        return [
+            *map(self._score, points)
+        ] if self.multiple is None else self.multiple * losses, losses
+
+    def _score(self, x: Vector) -> float:
+        self.model._store_x(x, self.rows)
+        return self.scorer(self.model, self.X, self.y, **self.extra)
+
+
+def _with_every_class(judged: CpuBackend, test: Indices) -> CpuBackend:
+    """The test rows, and a row of no weight for each class that they lack."""
+    y = judged.targets[0]
+    classes, examples = np.unique(y, return_index=True)
+    rows = np.append(test, examples[~np.isin(classes, y[test])])
+    return judged.take_rows(rows, (np.arange(len(rows)) < len(test)).astype(float))
+
+
+def _rows_of(X: Any, rows: Indices) -> Any:
+    """A user's own scorer gets rows of the user's own kind."""
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    if hasattr(X, "take") and not isinstance(X, np.ndarray):
+        return X.take(rows)
+    return X[rows] if hasattr(X, "shape") else np.asarray(X)[rows]

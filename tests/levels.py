@@ -1,0 +1,121 @@
+"""How often 5% tests reject what is true: python tests/levels.py [RUNS]
+
+Each design draws a y that does not depend on X, and returns the summary of its fit.
+"""
+
+import sys
+
+import numpy as np
+from scipy.special import expit
+
+import fastgd as fg
+
+LEAST, MOST = 0.03, 0.07
+
+
+def summary(model, X, y, weights=None, **options):
+    return model.fit(X, y, weights).summary(X, y, weights, **options)
+
+
+def logistic(**settings):
+    return fg.LogisticRegression(0, **settings)
+
+
+def columns(rng, n):
+    return rng.normal(size=(n, 2))
+
+
+def plain(rng):
+    return summary(logistic(), columns(rng, 300), rng.random(300) < 0.3)
+
+
+def many_classes(rng):
+    return summary(logistic(), columns(rng, 300), rng.integers(3, size=300))
+
+
+def least_squares(rng):
+    return summary(fg.LinearRegression(), columns(rng, 10), rng.normal(size=10))
+
+
+def frequency_weights(rng):
+    """600 rows, of which the equal ones are listed once."""
+    rows = rng.integers([3, 3, 2], size=(600, 3))
+    cells, counts = np.unique(rows, axis=0, return_counts=True)
+    return summary(logistic(), cells[:, :2], cells[:, 2], counts)
+
+
+def trials(rng):
+    counts = rng.integers(2, 30, 40)
+    return summary(logistic(), columns(rng, 40), rng.binomial(counts, 0.3) / counts, counts)
+
+
+def overdispersed_trials(rng):
+    counts = rng.integers(5, 30, 400)
+    shares = rng.binomial(counts, rng.beta(2, 3, 400)) / counts
+    return summary(logistic(), columns(rng, 400), shares, counts, cov="robust")
+
+
+def class_weights(rng):
+    return summary(logistic(class_weight="balanced"), columns(rng, 4000), rng.random(4000) < 0.03)
+
+
+def class_weights_of_many_classes(rng):
+    y = rng.choice(3, 1500, p=[0.7, 0.2, 0.1])
+    return summary(logistic(class_weight={0: 1, 1: 3, 2: 8}), columns(rng, 1500), y)
+
+
+def unequal_variances(rng):
+    X = columns(rng, 1000)
+    return summary(fg.LinearRegression(), X, X[:, 0] * rng.normal(size=1000), cov="robust")
+
+
+def few_clusters(rng):
+    groups = np.arange(300) % 8
+    X = columns(rng, 300)[:, :1]
+    y = rng.normal(size=8)[groups] * X[:, 0] + rng.normal(size=300)
+    return summary(fg.LinearRegression(), X, y, cov="robust", groups=groups)
+
+
+def clustered_classes(rng):
+    groups = np.arange(1500) % 150
+    X = columns(rng, 150)[groups] + columns(rng, 1500)
+    y = rng.random(1500) < expit(rng.normal(size=150)[groups])
+    return summary(logistic(), X, y, cov="robust", groups=groups)
+
+
+def profile(rng):
+    return summary(logistic(), columns(rng, 100)[:, :1], rng.random(100) < 0.4, interval="profile")
+
+
+def firth(rng):
+    X, y = columns(rng, 60)[:, :1], rng.random(60) < 0.3
+    return summary(fg.LogisticRegression(firth=True), X, y, interval="profile")
+
+
+DESIGNS = [
+    plain, many_classes, least_squares, frequency_weights, trials, overdispersed_trials,
+    class_weights, class_weights_of_many_classes, unequal_variances, few_clusters,
+    clustered_classes, profile, firth,
+]  # fmt: skip
+
+
+def rejections(design, runs):
+    """The shares of runs that the first column's test, its interval and the overall test fail."""
+    rng, counts = np.random.default_rng(0), np.zeros(3)
+    for _ in range(runs):
+        table = design(rng)
+        lower, upper = table.conf_int.reshape(-1, 2)[1]
+        counts += [
+            not table.p_value.flat[1] >= 0.05,
+            not lower <= 0 <= upper,
+            not table.lr_p_value >= 0.05,
+        ]
+    return counts / runs
+
+
+if __name__ == "__main__":
+    shares = []
+    for design in DESIGNS:
+        shares.append(rejections(design, int(sys.argv[1]) if sys.argv[1:] else 20_000))
+        print(f"{design.__name__:30}", *(f"{share:6.1%}" for share in shares[-1]), flush=True)
+    sys.exit(not LEAST <= np.min(shares) <= np.max(shares) <= MOST)
