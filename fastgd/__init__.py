@@ -8,15 +8,21 @@ from . import _moved as _moved
 from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from . import linear_model as linear_model
     from . import plot as plot
     from . import reference as reference
     from ._config import show_config as show_config
     from ._estimators.cv import LinearRegressionCV as LinearRegressionCV
     from ._estimators.cv import LogisticRegressionCV as LogisticRegressionCV
     from ._estimators.export import to_sklearn as to_sklearn
+    from ._estimators.glm import GLM as GLM
+    from ._estimators.glm import GLMCV as GLMCV
     from ._estimators.linear import LinearRegression as LinearRegression
     from ._estimators.logistic import LogisticRegression as LogisticRegression
+    from ._estimators.many import fit_many as fit_many
+    from ._estimators.ordinal import OrdinalRegression as OrdinalRegression
     from ._estimators.path import path as path
+    from ._estimators.svm import LinearSVC as LinearSVC
     from ._functions.atoms import affine as affine
     from ._functions.atoms import exp as exp
     from ._functions.atoms import log as log
@@ -48,15 +54,19 @@ _HOMES = {
     "Accelerated": "_solvers.methods.accelerated",
     "CollinearityWarning": "_warnings",
     "Function": "_functions.function",
+    "GLM": "_estimators.glm",
+    "GLMCV": "_estimators.glm",
     "GradientDescent": "_solvers.methods.descent",
     "GridSearch": "_solvers.methods.grid",
     "LBFGS": "_solvers.methods.lbfgs",
     "LinearRegression": "_estimators.linear",
     "LinearRegressionCV": "_estimators.cv",
+    "LinearSVC": "_estimators.svm",
     "LogisticRegression": "_estimators.logistic",
     "LogisticRegressionCV": "_estimators.cv",
     "Newton": "_solvers.methods.newton",
     "Objective": "_functions.objective",
+    "OrdinalRegression": "_estimators.ordinal",
     "Result": "_solvers.result",
     "SGD": "_solvers.methods.sgd",
     "SeparationWarning": "_warnings",
@@ -66,6 +76,8 @@ _HOMES = {
     "check_gradient": "_functions.checks",
     "evaluate": "_inference.evaluation",
     "exp": "_functions.atoms",
+    "fit_many": "_estimators.many",
+    "linear_model": "linear_model",
     "log": "_functions.atoms",
     "maximize": "_solvers.minimize",
     "minimize": "_solvers.minimize",

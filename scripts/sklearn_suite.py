@@ -16,13 +16,15 @@ import fastgd as fg
 
 # For each reason, the tests that may fail. docs/migrating.md lists each difference.
 EXPECTED = {
-    "private names of scikit-learn": "logistic_cv_multinomial_score logreg_predict_proba_multinomial",
+    "private names of scikit-learn": """
+        logistic_cv_multinomial_score logreg_predict_proba_multinomial""",
     "the wording of a message": "inconsistent_input nan max_iter l1_ratio_non_elasticnet",
     "every solver name takes every problem": """
         check_solver_option large_sparse_matrix liblinear_with_large_values
         liblinear_multiclass_raises logistic_regression_callback_support_warning tags""",
     "old spellings give no warning": """
-        penalty_none penalty_deprecated l1_ratio_None_deprecated logisticregression_warns_with_n_jobs
+        penalty_none penalty_deprecated l1_ratio_None_deprecated
+        logisticregression_warns_with_n_jobs
         lr_penalty_l1ratio_incompatible C_deprecated liblinear_deprecated dual_deprecated
         intercept_scaling_deprecated""",
     "other iterates and another tol": """

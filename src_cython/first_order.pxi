@@ -41,6 +41,14 @@ def value_gradient(Rows rows, x, bint rough=False):
     return sum([sweep.sums[k] for k in range(rows.outputs)]), sweep.unpacked(sweep.product())
 
 
+def values_gradient(Rows rows, x):
+    """The same, with the loss of each output."""
+    cdef Gradient sweep = Gradient(rows)
+    sweep.x = sweep.packed_copy(x)
+    sweep.run_from_python()
+    return array_from(sweep.sums, rows.outputs), sweep.unpacked(sweep.product())
+
+
 @cython.final
 @cython.internal
 cdef class Residuals(Sweep):
@@ -95,10 +103,11 @@ def values_at(Rows rows, const double[:, ::1] points not None):
     cdef ManyValues sweep = ManyValues()
     cdef Py_ssize_t count = points.shape[0], outputs = count * rows.outputs
     cdef Rows together = Rows(
-        rows.layout, Loss(outputs), rows._y, rows._weights, None, rows.intercept, rows.threads,
+        rows.layout, Loss(outputs), None, rows._weights, None, rows.intercept, rows.threads,
         rows.tally,
     )
-    together.require_targets()
+    rows.require_targets()
+    together.y = rows.y
     together.offset, together.offset_step = rows.offset, rows.offset_step
     sweep.plan(together, outputs, 0, 1)
     sweep.x, sweep.loss = sweep.packed_copy(np.ravel(points)), rows.loss

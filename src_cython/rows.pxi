@@ -47,7 +47,7 @@ cdef class Rows:
         self.layout, self.loss, self.tally, self.outputs = layout, loss, tally, outputs
         self.intercept, self.threads, self.size = intercept, threads, outputs * (d + intercept)
         if y is not None:
-            require_length("y", y.shape[0], n)
+            require_length("y", y.shape[0], n * (1 + loss.more_targets))
         if weights is not None:
             require_length("sample_weight", weights.shape[0], n)
         if offset is not None:
@@ -115,7 +115,9 @@ cdef class Rows:
             first = stop
 
     cdef inline Targets targets(self, const Tile* tile) noexcept nogil:
-        cdef Targets rows = Targets(self.y, self.weights, tile.count, tile.ld)
+        cdef Targets rows = Targets(
+            self.y, self.weights, tile.count, tile.ld, self.layout.n_rows, -1
+        )
         if self.y != NULL:
             rows.y += tile.start
             fetch_values(rows.y + tile.count, tile.count)

@@ -47,6 +47,11 @@ cdef inline Py_ssize_t vectors_in(Py_ssize_t n) noexcept nogil:
     return <size_t>(n + LANES - 1) // LANES
 
 
+cdef inline vd vmin(vd a, vd b) noexcept nogil:
+    """A NaN in `a` survives."""
+    return -vmax(-a, -b)
+
+
 cdef inline void add_scaled(
     double* out, double factor, const double* x, Py_ssize_t n
 ) noexcept nogil:

@@ -1,4 +1,4 @@
-# exp, log1p and the sigmoid, a vector at a time.
+# exp, log and the sigmoid, a vector at a time.
 
 from libc.math cimport INFINITY
 
@@ -86,6 +86,28 @@ cdef inline vd log_one_plus(vd u) noexcept nogil:
     for term in range(9, -1, -1):
         series = series * s2 + splat(2.0 / (2 * term + 1))
     return k * splat(0.6931471805599453) + s * series
+
+
+cdef inline vd log_of_ratio(vd top, vd bottom, vd difference) noexcept nogil:
+    """log(top / bottom) from top − bottom, which keeps its digits where the two are close."""
+    cdef vd size = vabs(difference) / vmin(top, bottom)
+    size = log_one_plus(if_less(size, splat(1e300), size, splat(1e300)))
+    return if_less(difference, splat(0), -size, size)
+
+
+cdef inline vd log_of(vd x) noexcept nogil:
+    return log_of_ratio(x, splat(1.0), x - splat(1.0))
+
+
+cdef inline vd exp_remainder(vd x, vd exponential) noexcept nogil:
+    """eˣ − 1 − x, given eˣ. Near zero it comes from Taylor's series."""
+    cdef double factorial = 1307674368000.0
+    cdef vd series = splat(1 / factorial)
+    cdef int degree
+    for degree in range(15, 2, -1):
+        factorial /= degree
+        series = series * x + splat(1 / factorial)
+    return if_less(vabs(x), splat(0.5), series * x * x, exponential - splat(1.0) - x)
 
 
 cdef inline vd sigmoid_of(vd z) noexcept nogil:

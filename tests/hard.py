@@ -10,11 +10,11 @@ import time
 import warnings
 from collections import Counter
 from dataclasses import dataclass
-from types import SimpleNamespace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import expit, softmax
+from scipy.special import expit, log_ndtr, softmax
 from support import LAYOUTS
 
 import fastgd as fg
@@ -24,6 +24,19 @@ QUIRKS = (
     "twins", "nearly exact", "wild rows", "huge offsets", "bounds",
 )  # fmt: skip
 LOSSES = ("logistic", "logistic", "multinomial", "squared", "squared", "poisson")
+MORE_LOSSES = (
+    "gamma", "tweedie", "negative_binomial", "probit", "cloglog", "huber", "squared_hinge",
+)  # fmt: skip
+MEANS = {"poisson": {}, "gamma": {}, "tweedie": {"power": 1.5}, "negative_binomial": {"theta": 1}}
+RESIDUALS = "squared", "huber"
+ESTIMATORS = {
+    "logistic": fg.LogisticRegression,
+    "multinomial": fg.LogisticRegression,
+    "squared_hinge": fg.LinearSVC,
+    **{loss: partial(fg.LinearRegression, loss=loss) for loss in RESIDUALS},
+    **{link: partial(fg.GLM, "binomial", link=link) for link in ("probit", "cloglog")},
+    **{family: partial(fg.GLM, family, **own) for family, own in MEANS.items()},
+}
 EPSILON = np.finfo(float).eps
 
 
@@ -39,29 +52,12 @@ class Case:
     offset: np.ndarray | None = None
 
     def fit(self):
-        kind = fg.LinearRegression if self.loss == "squared" else fg.LogisticRegression
-        X, weights = (
-            LAYOUTS[self.layout](self.X),
-            None if (self.weights == 1).all() else self.weights,
-        )
+        X = LAYOUTS[self.layout](self.X)
+        weights = None if (self.weights == 1).all() else self.weights
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            if self.loss == "poisson":
-                model = self.minimise(X, weights, **self.options)
-            else:
-                model = kind(**self.options).fit(X, self.y, weights, self.offset)
+            model = ESTIMATORS[self.loss](**self.options).fit(X, self.y, weights, self.offset)
         return model, [w.category.__name__ for w in caught]
-
-    def minimise(self, X, weights, solver, tol, bounds=None, **options):
-        """For a loss that has no estimator."""
-        f = fg.Objective(X, self.y, self.loss, sample_weight=weights, offset=self.offset, **options)
-        first = int(options["fit_intercept"])
-        if bounds is not None:
-            bounds = np.r_[[-np.inf] * first, bounds[0]], np.r_[[np.inf] * first, bounds[1]]
-        result = fg.minimize(f, solver=solver, tol=tol, bounds=bounds)
-        return SimpleNamespace(
-            coef_=result.x[first:], intercept_=first * result.x[0], result_=result
-        )
 
 
 def draw(seed, most_rows=100_000, losses=LOSSES):
@@ -82,13 +78,14 @@ def draw(seed, most_rows=100_000, losses=LOSSES):
     difference = rng.normal(size=n)  # of the twins, which y may depend on
     if "twins" in quirks:
         z[:, 0] += rng.choice([0, 1]) * difference
-    if loss == "squared":
+    if loss in RESIDUALS:
         y = z[:, 0] + rng.choice([0, 1e4])
         y += rng.normal(size=n) * (10 ** rng.uniform(-9, -3) if "nearly exact" in quirks else 1)
-    elif loss == "poisson":
+    elif loss in MEANS:
         level = rng.uniform(10, 25) if "nearly exact" in quirks else rng.uniform(-3, 3)
         y = rng.poisson(np.exp(np.minimum(z[:, 0], 8) + level))
         y[0] += 1
+        y = y + rng.random(n) if loss == "gamma" else y
     else:
         z += rng.gumbel(size=z.shape)
         if "rare class" in quirks:
@@ -129,13 +126,45 @@ def draw(seed, most_rows=100_000, losses=LOSSES):
 def _huge_offsets(rng, loss, y, classes):
     """They rule a class out in some rows. Under least squares y gains them too."""
     size, some = 10 ** rng.uniform(2, 9), rng.random(len(y)) < 0.2
-    if loss == "squared":
+    if loss in RESIDUALS:
         y += (offset := size * rng.normal(size=len(y)) ** rng.integers(2))
         return offset
-    if loss == "poisson":
+    if loss in MEANS:
         return -size * some * (y == 0)
     ruled_out = -size * some[:, None] * (y[:, None] != np.arange(classes))
     return ruled_out if loss == "multinomial" else ruled_out[:, 1] - ruled_out[:, 0]
+
+
+@np.errstate(all="ignore")
+def terms(loss, z, y):
+    """Each row's loss, slope and curvature, in forms that keep their digits near the best z."""
+    sign, y = 2 * y - 1, y.astype(z.dtype)
+    if loss == "huber":  # z is less y
+        slope = np.clip(z, -1.35, 1.35)
+        return slope * (z - slope / 2), slope, 1e-9 + (slope == z)
+    if loss == "squared_hinge":
+        shortfall = np.maximum(0, 1 - sign * z)
+        return shortfall**2, -2 * sign * shortfall, 2.0 * (shortfall > 0)
+    if loss == "probit":
+        value = -log_ndtr(a := (sign * z).astype(float))
+        ratio = np.exp(value - a * a / 2) / np.sqrt(2 * np.pi)
+        return value, -sign * ratio, np.clip(ratio * (ratio + a), 0, 1)
+    if loss == "cloglog":
+        mean = np.exp(np.clip(z, -300, 300))
+        p, q = -np.expm1(-mean), np.exp(-mean)
+        value = np.where(mean < 1, -np.log(p), -np.log1p(-q)) + np.maximum(-300 - z, 0)
+        success = value, -mean * q / p, np.maximum(mean * q / p * (mean / p - 1), 0)
+        return np.where(y == 1, success, mean)
+    t = z - np.log(y + (y == 0))
+    if loss == "gamma":
+        return np.expm1(-t) + t, -np.expm1(-t), np.exp(-t)
+    if loss == "tweedie":
+        positive = 8 * np.sinh(t / 4) ** 2, 2 * np.sinh(t / 2), np.cosh(t / 2)
+        zero = np.multiply.outer([2, 1, 0.5], np.exp(z / 2))
+        return np.where(y == 0, zero, positive * np.sqrt(y))
+    value = (y + 1) * np.log1p(np.expm1(-t) / (y + 1)) + t
+    value = np.where(y == 0, np.logaddexp(0, z), np.where(t > -500, value, -(y * t)))
+    return value, expit(z) - y * expit(-z), (y + 1) * expit(z) * expit(-z)
 
 
 class Judge:
@@ -167,7 +196,7 @@ class Judge:
 
     def scores(self, x):
         """For least squares, less y."""
-        known = np.longdouble(self.offset) - (self.case.loss == "squared") * self.y[:, None]
+        known = np.longdouble(self.offset) - (self.case.loss in RESIDUALS) * self.y[:, None]
         return self.exact @ self.paired(x).T + known
 
     def value(self, x):
@@ -179,6 +208,8 @@ class Judge:
             rows = np.where(y == 0, np.exp(t), y * (np.expm1(t) - t))
         elif self.case.loss == "logistic":
             rows = np.logaddexp(0, (1 - 2 * y) * z[:, 0])
+        elif self.case.loss in MORE_LOSSES:
+            rows = terms(self.case.loss, z[:, 0], y)[0]
         else:
             rows = np.logaddexp.reduce(z - z[np.arange(len(y)), y, None], axis=1)
         return self.weights @ rows + (self.l1 * np.abs(x) + self.l2 / 2 * x * x).sum()
@@ -193,6 +224,9 @@ class Judge:
         elif self.case.loss == "logistic":
             sign = 1 - 2 * y[:, None]
             slope, h = sign * expit(sign * z), (expit(z) * expit(-z))[:, :, None]
+        elif self.case.loss in MORE_LOSSES:
+            _, slope, h = terms(self.case.loss, z, y[:, None])
+            h = h[:, :, None]
         else:
             p, eye = softmax(z, axis=1), np.eye(len(x))
             slope, h = p - eye[y], p[:, :, None] * (eye - p[:, None, :])
@@ -254,15 +288,15 @@ class Judge:
                         x, best = trial, value
                         break
         # Extended precision rounds too.
-        terms = np.abs(self.exact) @ np.abs(self.paired(x)).T * self.derivatives(x, 0)[0]
-        return claimed, min(best + 4 * np.finfo(x.dtype).eps * np.sqrt((terms**2).sum()), claimed)
+        errors = np.abs(self.exact) @ np.abs(self.paired(x)).T * self.derivatives(x, 0)[0]
+        return claimed, min(best + 4 * np.finfo(x.dtype).eps * np.sqrt((errors**2).sum()), claimed)
 
     def floor(self):
         """The gap that the manual allows whatever F* is: y's rounding, and an F* about zero."""
         start = self.value(
             np.zeros((self.y.max() + 1 if self.case.loss == "multinomial" else 1, self.A.shape[1]))
         )
-        targets = self.y - np.ravel(self.offset) if self.case.loss == "squared" else 0 * self.y
+        targets = self.y - np.ravel(self.offset) if self.case.loss in RESIDUALS else 0 * self.y
         rounding = self.weights @ (4 * EPSILON * targets) ** 2 / 2
         return max(rounding, self.case.options["tol"] * 1e-12 * start)
 
@@ -293,7 +327,8 @@ if __name__ == "__main__":
     count, first = (*map(int, sys.argv[1:]), *(2000, 0)[len(sys.argv) - 1 :])
     counts = Counter()
     for seed in range(first, first + count):
-        case, start = draw(seed), time.perf_counter()
+        case = draw(seed, losses=MORE_LOSSES if seed % 2 else LOSSES)
+        start = time.perf_counter()
         counts[outcome := verdict(case)] += 1
         if (seconds := time.perf_counter() - start) > 5 or outcome[:3] in ("WRO", "sto"):
             print(seed, outcome, f"{seconds:.1f} s", case.loss, case.X.shape, case.layout,

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy import optimize, sparse
-from scipy.special import expit, logsumexp, softmax, xlogy
+from scipy.special import expit, log_ndtr, logsumexp, softmax, xlogy
 
 
 def wide_indices(X):
@@ -27,18 +27,21 @@ def problem(loss="logistic", n=200, d=6, seed=0, spread=2.0, density=0.7, classe
     rng = np.random.default_rng(seed)
     Z = (rng.normal(size=(n, d)) + rng.normal(size=(n, 1))) * (rng.random((n, d)) < density)
     z = Z @ rng.normal(size=(d, classes)) / np.sqrt(d)
-    if loss == "logistic":
+    if loss in ("logistic", "probit", "cloglog", "squared_hinge"):
         y = (rng.random(n) < expit(z[:, 0] + 0.3)).astype(int)
     elif loss == "multinomial":
         y = (z + rng.gumbel(size=z.shape)).argmax(axis=1)
     elif loss == "poisson":
         y = rng.poisson(np.exp(z[:, 0] / 2 + 0.5))
+    elif loss in ("gamma", "tweedie", "negative_binomial"):
+        y = np.exp(z[:, 0] / 2 + 0.5) * rng.gamma(2, 0.5, n)
+        y = y if loss == "gamma" else rng.poisson(y)
     else:
         y = z[:, 0] + 2 + rng.standard_t(3, size=n)
     return Z * 10 ** rng.uniform(-spread, spread, d), y
 
 
-def losses(loss, z, y, quantile=0.5):
+def losses(loss, z, y, quantile=0.5, power=1.5, theta=1.0, delta=1.35):
     """Each row's loss and its derivative, for scores z of shape (n, outputs)."""
     if loss == "multinomial":
         hot = np.eye(z.shape[1])[y]
@@ -50,6 +53,30 @@ def losses(loss, z, y, quantile=0.5):
         return (z - y) ** 2 / 2, (z - y)[:, None]
     if loss == "poisson":
         return np.exp(z) - y * z + xlogy(y, y) - y, (np.exp(z) - y)[:, None]
+    if loss == "gamma":
+        return z - np.log(y) + y * np.exp(-z) - 1, (1 - y * np.exp(-z))[:, None]
+    if loss == "tweedie":
+        a, b = 1 - power, 2 - power
+        rising, falling = np.exp(b * z), y * np.exp(a * z)
+        return y**b / (a * b) - falling / a + rising / b, (rising - falling)[:, None]
+    if loss == "negative_binomial":
+        log_sum = np.logaddexp(z, np.log(theta))
+        value = xlogy(y, y) - y * z + (y + theta) * (log_sum - np.log(y + theta))
+        return value, ((y + theta) * np.exp(z - log_sum) - y)[:, None]
+    if loss == "probit":
+        yes, no, density = log_ndtr(z), log_ndtr(-z), -(z**2 + np.log(2 * np.pi)) / 2
+        slope = (1 - y) * np.exp(density - no) - y * np.exp(density - yes)
+        return -y * yes - (1 - y) * no, slope[:, None]
+    if loss == "cloglog":
+        mean = np.exp(z)
+        p = -np.expm1(-mean)
+        return (1 - y) * mean - xlogy(y, p), ((1 - y) * mean - y * np.exp(z - mean) / p)[:, None]
+    if loss == "huber":
+        slope = np.clip(z - y, -delta, delta)
+        return slope * (z - y - slope / 2), slope[:, None]
+    if loss == "squared_hinge":
+        shortfall = np.maximum(0, 1 - (2 * y - 1) * z)
+        return shortfall**2, (-2 * (2 * y - 1) * shortfall)[:, None]
     if loss == "quantile":
         slope = np.where(y > z, quantile, quantile - 1)
         return slope * (y - z), -slope[:, None]

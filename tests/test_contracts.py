@@ -87,7 +87,7 @@ def test_sums_equal_numpys_and_finite_differences(loss, place):
 def test_the_loss_lies_above_its_dual_plane_less_the_gap(loss, size):
     s = Setting(loss)
     gap, _, slopes = s.backend.dual_point(s.x, size * s.v, None, True)
-    assert np.isfinite(gap) or size > 0.1
+    assert np.isfinite(gap) or size > (0.01 if loss == "cloglog" else 0.1)  # it bends fastest
 
     def above_plane(w):
         return s.value(w) - s.value(s.x) - slopes @ (w - s.x), s.gradient(w) - slopes
@@ -111,8 +111,9 @@ def test_what_a_loss_says_of_itself_is_true(loss):
         assert s.weights @ at(best)[0] <= s.weights @ at(best + move)[0]
     assert min(at(z)[0].min() for z in np.linspace(-9, 9, 50)) >= -1e-12
     limits = kind.recession(y, s.outputs) or (zero > 0, zero > 0)
+    far = 6 if loss == "cloglog" else 20  # whose slope underflows soon after
     for sign, keeps_falling in zip((-1, 1), limits, strict=True):
-        slopes = [sign * at(sign * 20 * unit)[1] @ unit for unit in np.eye(s.outputs)]
+        slopes = [sign * at(sign * far * unit)[1] @ unit for unit in np.eye(s.outputs)]
         assert_array_equal(np.transpose(slopes) < 0, keeps_falling)
     if kind.is_quadratic:
         assert_allclose(s.f.hessian(s.x), s.f.hessian(s.v))

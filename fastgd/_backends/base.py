@@ -35,8 +35,9 @@ class Request(NamedTuple):
             return schema
         if self.baselines is not None:
             return replace(schema, baselines=self.baselines)
-        factors = per_input(schema, "penalty_factor", self.penalty_factor, 1.0) * self.penalised
-        return schema.with_baselines(factors == 0, not (self.intercept or constants().any()))
+        factors = per_input(schema, "penalty_factor", self.penalty_factor, 1.0)
+        is_free = (factors == 0) | (not self.penalised)
+        return schema.with_baselines(is_free, not (self.intercept or constants().any()))
 
 
 class Backend(ABC):
@@ -48,6 +49,7 @@ class Backend(ABC):
 
     name: ClassVar[str]
     has_rows: ClassVar[bool]  # single rows can be read, and not only sums over all of them
+    is_partitioned: ClassVar[bool] = False
 
     loss: Loss
     intercept: bool
@@ -57,6 +59,7 @@ class Backend(ABC):
     n_rows: int
     n_columns: int
     width: int  # of a block of x
+    extras: int = 0  # entries after the weights, which count as columns: an ordinal's thresholds
     is_coupled: bool  # the outputs interact, so that adding the same to all changes nothing
     schema: Schema
     level_groups: Sequence[slice]  # the columns of each categorical one
@@ -86,6 +89,10 @@ class Backend(ABC):
     @abstractmethod
     def values(self, x: Vector) -> Vector:
         """The value for each output; all in the first, if they are coupled."""
+
+    @abstractmethod
+    def values_gradient(self, x: Vector) -> tuple[Vector, Vector]:
+        """`values` and the gradient, in one pass."""
 
     @abstractmethod
     def value_of_intercepts(self, intercepts: Vector) -> float:
@@ -131,12 +138,18 @@ class Backend(ABC):
         """A value of each column that lies so far from zero that digits would cancel; else 0."""
 
     @abstractmethod
+    def shifted(self, shift: Vector) -> Self:
+        """With X less its `far_values`."""
+
+    @abstractmethod
     def total(self, name: str, function: Callable[[Any], Any]) -> Any:
         """The sum of `function` of each partition. `name` labels the work."""
 
     @abstractmethod
-    def map(self, function: Callable[[Any], Any]) -> Self:
-        """With `function` of each partition in its place. The size of x must stay the same."""
+    def map(self, function: Callable[[Any], Any], **changes: Any) -> Self:
+        """With `function` of each partition in its place. `changes` has the new values of the
+        attributes that it changes.
+        """
 
     @abstractmethod
     def reweighted(self, factor: float) -> Self: ...
@@ -144,6 +157,14 @@ class Backend(ABC):
     @abstractmethod
     def without_columns(self) -> Self:
         """The model of intercepts alone, even if this one has none."""
+
+    @abstractmethod
+    def take_target(self, k: int) -> Self:
+        """The model of one of several targets."""
+
+    @abstractmethod
+    def design(self) -> Backend:
+        """The squared loss on [1 X] with these weights, whatever the model's own x holds."""
 
     @abstractmethod
     def least_squares(self) -> Self:
@@ -168,6 +189,10 @@ class Backend(ABC):
     def can_take(self, columns: Indices) -> bool:
         """Whether `take_columns` would keep to the limit on copies."""
         return True
+
+    def with_single_scores(self) -> Backend:
+        """Rows that have a minimum if ours do, and whose loss can tell that from their scores."""
+        return self
 
     def without_offsets(self) -> Self:
         """The same function, with the offsets taken from y where that can be done."""

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 LOSS = 4  # of one score's loss and derivative
+ORDINAL_ROW = 25  # of an ordinal row's terms, and the arrays that hold them
 SINGLE_PRECISION = 0.6  # of a Gram matrix's cost in float64
 ITERATION = 5e4  # the Python in an iteration of L-BFGS
 UNNOTICED = 3e6  # a Newton iteration this cheap may go on to rounding level

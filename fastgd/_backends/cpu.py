@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, cast
 
@@ -15,6 +15,7 @@ from .._data.per_row import Inputs
 from .._data.schema import plain_schema
 from .._kernels import kernels
 from .._losses import Loss, Squared
+from .._losses.several import Several
 from .._types import Indices, Matrix, Vector
 from . import costs
 from .base import Backend, Request
@@ -45,20 +46,24 @@ class CpuBackend(Backend):
         self.width, self.is_coupled = layout.n_columns + self.intercept, loss.coupled
         self.schema = data.schema or plain_schema(self.n_columns)
         self.level_groups = data.level_groups
+        y = self.y
+        if y is not None and y.ndim == 2:
+            self.y = np.asfortranarray(y)
+            y = self.y.ravel("F")
         self.targets = self.y, self.weights  # type: ignore[assignment]
         self.pass_cost, self.hessian_cost = costs.of_sums(
             self, layout.row_cost, layout.output_cost, layout.gram_cost
         )
         offset = None if self.offset is None else self.offset.ravel()
         self.rows = kernels.Rows(
-            layout, loss, self.y, self.weights, offset, self.intercept, self.threads, self.tally
+            layout, loss, y, self.weights, offset, self.intercept, self.threads, self.tally
         )
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        CpuBackend.__init__(self, **state)
+        type(self).__init__(self, **state)
 
     @classmethod
     def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, ClassList | None]:
@@ -81,7 +86,7 @@ class CpuBackend(Backend):
         X, y, weights, offset = inputs
         predicted = model.predict(X) if offset is None else model.predict(X, offset)
         weights = per_row.sample_weights(weights, len(predicted))
-        y = per_row.targets(y, len(predicted), weights, warns=False)
+        y = per_row.targets(y, len(predicted), weights, warns=False, several=True)
         return metric(y, predicted, sample_weight=weights)
 
     @property
@@ -98,6 +103,9 @@ class CpuBackend(Backend):
 
     def values(self, x: Vector) -> Vector:
         return np.array(kernels.values(self.rows, x))
+
+    def values_gradient(self, x: Vector) -> tuple[Vector, Vector]:
+        return kernels.values_gradient(self.rows, x)
 
     def value_of_intercepts(self, intercepts: Vector) -> float:
         return self.without_columns().value_gradient(intercepts)[0]
@@ -142,7 +150,7 @@ class CpuBackend(Backend):
     def total(self, name: str, function: Callable[[Any], Any]) -> Any:
         return function(self)
 
-    def map(self, function: Callable[[Any], Any]) -> Self:
+    def map(self, function: Callable[[Any], Any], **changes: Any) -> Self:
         return function(self)
 
     def reweighted(self, factor: float) -> Self:
@@ -151,7 +159,20 @@ class CpuBackend(Backend):
     def without_offsets(self) -> Self:
         if self.offset is None or self.y is None or not self.loss.depends_on_residual:
             return self
-        return replace(self, y=self.y - self.offset, offset=None)
+        return replace(self, y=(self.y.T - self.offset.T).T, offset=None)
+
+    def take_target(self, k: int) -> Self:
+        offset = self.offset
+        if offset is not None and offset.ndim == 2:
+            offset = np.ascontiguousarray(offset[:, k])
+        loss, y = cast(Several, self.loss).each, self.targets[0][:, k]
+        return replace(self, loss=loss, y=y, offset=offset, outputs=1)
+
+    def design(self) -> CpuBackend:
+        y = np.zeros(self.n_rows)
+        return CpuBackend(
+            self.data, Squared(), y, self.weights, threads=self.threads, tally=self.tally
+        )
 
     def least_squares(self) -> Self:
         return self.weighted_squares(self.weights)
@@ -186,6 +207,14 @@ class CpuBackend(Backend):
         """Each row's weight · ∂loss/∂score, a column for each output."""
         return kernels.derivatives(self.rows, x)
 
+    def row_gradients(self, x: Vector) -> Iterator[tuple[slice, Matrix]]:
+        """Each row's weighted gradient, a few rows at a time."""
+        derivatives = self.derivatives(x)
+        for start, block in self.data.row_blocks(self.outputs):
+            rows = slice(start, start + len(block))
+            block = np.column_stack([np.ones(len(block)), block]) if self.intercept else block
+            yield rows, (derivatives[rows, :, None] * block[:, None]).reshape(len(block), -1)
+
     def transposed_product(self, r: Vector) -> Vector:
         """[Σr, Xᵀr] for each column of r, one an output."""
         flipped = self.data.transposed() if self.outputs > 1 and self.n_rows < self.width else None
@@ -212,7 +241,8 @@ class CpuBackend(Backend):
         return self if data is self.data else replace(self, data=data)
 
     def weighted_squares(self, weights: Vector | None) -> Self:
-        return replace(self, loss=Squared(), weights=weights, offset=None, outputs=1)
+        y = self.y if self.y is None or self.y.ndim == 1 else self.y[:, 0]
+        return replace(self, loss=Squared(), y=y, weights=weights, offset=None, outputs=1)
 
     def by_rows(self) -> Self:
         data = self.data.by_rows()

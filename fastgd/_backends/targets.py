@@ -9,6 +9,7 @@ import numpy as np
 from .. import _checks
 from .._data import labels, per_row
 from .._losses import Logistic, Loss, Multinomial
+from .._losses.several import Several
 from .._types import Vector
 
 Encoding: TypeAlias = Callable[[np.ndarray, Vector | None], tuple[Vector, Vector | None]]
@@ -35,14 +36,17 @@ class TargetReader(Protocol):
 class Numbers(NamedTuple):
     loss: Loss
     warns: bool = True  # of a y that is a column, as scikit-learn's estimators do
+    several: bool = False  # y may have a column for each of several models
 
     def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
         weights = per_row.sample_weights(sample_weight, n_rows)
-        y = _checks.finite("y", per_row.targets(y, n_rows, weights, self.warns))
-        return Targets(self.loss, y, weights, self.loss.check_targets(y))
+        y = _checks.finite("y", per_row.targets(y, n_rows, weights, self.warns, self.several))
+        loss = self.loss if y.ndim == 1 else Several(self.loss)
+        return Targets(loss, y, weights, loss.check_targets(y))
 
     def condense(self, y: np.ndarray, weights: Vector | None) -> tuple[np.ndarray, Vector]:
-        return self.loss.condense(self.read(y, None, len(y)).y, weights)
+        loss, y, *_ = self.read(y, None, len(y))
+        return loss.condense(y, weights)
 
     def encoding(self, y: np.ndarray, weights: Vector) -> Encoding:
         return _as_floats
@@ -52,8 +56,18 @@ class Classes(NamedTuple):
     class_weight: Any
     coupled: bool  # many classes are one softmax model, and not one model each
     known: np.ndarray | None = None  # for a batch, which may lack some of the classes
+    binary: Loss = Logistic()  # the loss of one class against another
+    several: bool = False  # y may have a column of zeros and ones for each of several labels
+
+    def _read_several(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
+        if self.class_weight is not None:
+            raise ValueError("class_weight cannot go with a y of several labels. Fit each alone.")
+        targets = Numbers(self.binary, several=True).read(y, sample_weight, n_rows)
+        return targets._replace(classes=labels.ClassList(np.arange(targets.outputs)))
 
     def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
+        if self.several and _has_columns(y):
+            return self._read_several(y, sample_weight, n_rows)
         if self.known is None:
             found = labels.read_labels(y, sample_weight, self.class_weight, n_rows)
             listed = labels.ClassList(found.classes, labels.fitted_classes(found))
@@ -62,22 +76,33 @@ class Classes(NamedTuple):
             found = labels.read_batch(y, self.known, sample_weight, self.class_weight, n_rows)
             listed = labels.ClassList(self.known)
         outputs = len(found.classes) if len(found.classes) > 2 else 1
-        loss = Multinomial() if self.coupled and outputs > 1 else Logistic()
+        loss = Multinomial() if self.coupled and outputs > 1 else self.binary
+        if outputs == 1 and type(loss) is not Logistic:  # which alone takes proportions
+            loss.check_targets(found.y)
         return Targets(loss, found.y, found.weights, outputs, listed)
 
     def condense(self, y: np.ndarray, weights: Vector | None) -> tuple[np.ndarray, Vector]:
+        if y.ndim == 2:
+            return Numbers(self.binary, several=self.several).condense(y, weights)
         found = labels.Labels(*labels.encode(y), weights)
         if (found.y % 1).any():  # proportions
             return Logistic().condense(found.y, weights)
         return found.classes, found.totals()
 
     def encoding(self, y: np.ndarray, weights: Vector) -> Encoding:
+        if y.ndim == 2:
+            return _as_floats
         seen = labels.Labels(*labels.encode(y), weights)
         factors = None
         if self.class_weight is not None:
             factors = labels.class_factors(self.class_weight, seen.classes, seen.totals())
             seen = labels.weighted(seen, factors)
         return partial(_as_class_numbers, seen.classes, factors, labels.fitted_classes(seen))
+
+
+def _has_columns(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
 
 
 def _as_floats(y: np.ndarray, weights: Vector | None) -> tuple[Vector, Vector | None]:

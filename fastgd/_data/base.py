@@ -91,8 +91,8 @@ class Data(ABC):
         """Xᵀ, if it can be read in place."""
         return None
 
-    def row_blocks(self) -> Iterator[tuple[int, Matrix]]:
-        step = max(BLOCK_VALUES // max(self.n_columns, 1), 1)
+    def row_blocks(self, copies: int = 1) -> Iterator[tuple[int, Matrix]]:
+        step = max(BLOCK_VALUES // max(copies * self.n_columns, 1), 1)
         for start in range(0, self.n_rows, step):
             yield start, self.block(slice(start, start + step))
 

@@ -1,13 +1,13 @@
 """A classifier's targets: labels or proportions, and class weights."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .. import _checks
 from .._kernels import kernels
-from .._types import Mask, Vector
+from .._types import Indices, Mask, Vector
 from . import per_row
 
 BINARY = np.array([0, 1])
@@ -178,3 +178,18 @@ def keep_classes(labels: Labels, kept: Mask | None) -> Labels:
         return labels
     numbers = np.maximum(np.cumsum(kept) - 1.0, 0)
     return Labels(labels.classes[kept], numbers[labels.y.astype(np.intp)], labels.weights)
+
+
+def declared_order(y: Any, classes: np.ndarray) -> Indices:
+    """The place of each sorted class in the order of y, if that is an ordered categorical."""
+    dtype, declared = getattr(y, "dtype", None), None
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":  # pandas, and Polars
+        declared = list(cast(Any, dtype).categories)
+    elif getattr(getattr(y, "type", None), "ordered", False):  # Arrow
+        declared = (y.combine_chunks() if hasattr(y, "chunks") else y).dictionary.to_pylist()
+    labels = classes.tolist()
+    if declared is None:
+        return np.arange(len(labels))
+    if not set(labels) <= set(declared):
+        raise ValueError("y is an ordered categorical whose order is unknown. Call cat.as_known().")
+    return np.array([declared.index(label) for label in labels])

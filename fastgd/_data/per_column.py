@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._types import Vector
+from .._types import Indices, Vector
 from .._warnings import warn
 from .schema import Schema
 
@@ -15,13 +15,34 @@ def per_input(schema: Schema, name: str, values: Any, default: float) -> Vector:
     """A scalar, one value an input column or values by label, as one value an input column."""
     if values is None or np.isscalar(values):
         return _checks.per_entry(name, values, schema.n_inputs, default)
+    if (ordered := _in_order(schema, name, values)) is not None:
+        values = [default if value is None else value for value in ordered]
+    return _checks.per_entry(name, values, schema.n_inputs, default)
+
+
+def group_numbers(schema: Schema, name: str, values: Any) -> Indices:
+    """From a label for each input column. One that has none, or "columns", is a group by itself."""
+    if isinstance(values, str):
+        _checks.choice(name, values, ["columns"])
+        return np.arange(schema.n_inputs)
+    labels = _in_order(schema, name, values) or (list(values) if np.iterable(values) else [])
+    if len(labels) != schema.n_inputs or any(label != label for label in labels):
+        raise ValueError(
+            f"{name} must be 'columns', or a label for each of {schema.n_inputs} columns."
+        )
+    numbers: dict[Any, int] = {}
+    keys = [object() if label is None else label for label in labels]
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _in_order(schema: Schema, name: str, values: Any) -> list[Any] | None:
+    """Values that go by label, with None for each column that has none. None for other values."""
     labels = schema.labels or schema.names or range(schema.n_inputs)
     if (by_label := _by_label(values, schema, set(labels))) is None:
-        return _checks.per_entry(name, values, schema.n_inputs, default)
+        return None
     for known in (labels, schema.names or range(schema.n_inputs)):
         if by_label.keys() <= set(known):
-            found = map(by_label.get, known)
-            return _checks.floats(name, [default if value is None else value for value in found])
+            return list(map(by_label.get, known))
     unknown = [key for key in by_label if key not in labels]
     raise ValueError(f"{name} names columns that X does not have: {unknown}.")
 

@@ -65,11 +65,16 @@ def one_per_row(name: str, values: Any, n_rows: int) -> np.ndarray:
     return array
 
 
-def targets(y: Any, n_rows: int, weights: Vector | None, warns: bool = True) -> np.ndarray:
-    """Any estimator's y as a 1-D array."""
+def targets(
+    y: Any, n_rows: int, weights: Vector | None, warns: bool = True, several: bool = False
+) -> np.ndarray:
+    """Any estimator's y as a 1-D array or, if it may have `several` columns, as a matrix."""
     if y is None:
         raise ValueError("fastgd requires y to be passed, but the target y is None.")
-    array = _checks.unmasked("y", y)
+    array = _checks.unmasked("y", y.toarray() if several and hasattr(y, "toarray") else y)
+    if several and array.ndim == 2 and array.shape[1] > 1:
+        one_per_row("y", array[:, 0], n_rows)
+        return array
     if warns and array.ndim == 2 and array.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
 
@@ -107,6 +112,37 @@ def offsets(values: Any, n_rows: int, outputs: int) -> Vector | None:
     if outputs > 1 and offset.shape == (n_rows, outputs):
         return offset
     return one_per_row("offset", offset, n_rows)
+
+
+def exposed(
+    X: Any, y: Any, sample_weight: Any, offset: Any, exposure: Any, **others: Any
+) -> Inputs:
+    """`paired`, with the exposure's logarithm added to the offset."""
+    inputs = paired(X, y, sample_weight, offset, exposure=exposure, **others)
+    return inputs if exposure is None else inputs._replace(offset=_with_exposure(offset, exposure))
+
+
+def _with_exposure(offset: Any, exposure: Any) -> Any:
+    lazily = getattr(exposure, "map_partitions", None) or getattr(exposure, "map_blocks", None)
+    logs = (
+        lazily(_logarithm, meta=np.log1p(exposure._meta * 0.0)) if lazily else _logarithm(exposure)
+    )
+    if offset is None:
+        return logs
+    if not lazily:  # pandas would add by index
+        logs = np.asarray(logs)
+    return offset + (logs[:, None] if np.ndim(offset) == 2 and logs.ndim == 1 else logs)
+
+
+def _logarithm(exposure: Any) -> Any:
+    values = _checks.finite("exposure", exposure)
+    if values.size and values.min() <= 0:
+        row = np.argmax(values <= 0)
+        raise ValueError(
+            f"exposure must be positive, but is {values.flat[row]:g} at row {row}. A row with no "
+            "exposure tells nothing, so drop it."
+        )
+    return np.log(values if index_of(exposure) is None else exposure.astype(float))
 
 
 def groups(values: Any, n_rows: int) -> tuple[np.ndarray, Indices]:

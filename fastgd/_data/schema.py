@@ -74,6 +74,8 @@ class Schema:
     def listed(self, columns: Indices | list[Any]) -> str:
         """Model columns in words, such as "columns 'age', 'sex' and 3 more"."""
         named = self.names or self.levels
+        if not len(columns := np.compress(np.less(columns, self.widths.sum()), columns)):
+            return "thresholds"  # which follow the columns of an ordinal model
         labels = [repr(self.model_names[j]) if named else str(j) for j in columns[:MOST_LISTED]]
         labels += [f"{len(columns) - MOST_LISTED:,} more"] * (len(columns) > MOST_LISTED)
         if len(labels) == 1:

@@ -32,7 +32,7 @@ def find_dependence(problem: LinearProblem, free: Mask) -> Dependence | None:
     columns = np.flatnonzero(free[first:])
     if len(columns) > min(MOST_EXAMINED, backend.n_rows + MANY):
         return Dependence(columns, False, None) if free.sum() > backend.n_rows else None
-    if len(columns) == 0:
+    if len(columns) == backend.extras:
         return None
     part = backend if len(columns) == backend.n_columns else backend.take_columns(columns)
     places, origin = np.concatenate([np.arange(first), columns + first]), np.zeros(part.width)

@@ -11,22 +11,29 @@ from .summed_separation import find_summed_separation
 
 def why_no_minimum(problem: LinearProblem, x: Vector, thorough: bool = False) -> str | None:
     """The cause and the remedies, if the run that reached x is running away."""
-    backend, (y, weights) = problem.backend, problem.backend.targets
+    backend, (can_fall, can_rise) = problem.backend, problem.penalty.open_directions()
     if backend.outputs > 1 and not backend.is_coupled:  # each output must be asked for itself
         return None
+    has_open_column = problem.weights(can_fall | can_rise)[
+        :, : backend.n_columns - backend.extras
+    ].any()
+    if has_open_column:
+        if problem.shift is None and (centred := problem.recentred()).shift is not None:
+            problem, x = centred, centred.from_user(x)
+        backend = problem.backend.with_single_scores()
+    y, weights = backend.targets
     limits = backend.loss.recession(y if weights is None else y[weights > 0], backend.outputs)
     if limits is None:
         return None
-    can_fall, can_rise = problem.penalty.open_directions()
     for can_move, rows_gain in zip((can_fall, can_rise), limits, strict=True):
         if backend.intercept and (can_move[:: backend.width] & rows_gain.all(axis=0)).any():
             return backend.loss.why_no_minimum("every row", None)
-    if not problem.weights(can_fall | can_rise).any():
+    if not has_open_column:
         return None
-    if (shift := problem.shift) is None and (centred := problem.recentred()).shift is not None:
-        backend, x, shift = centred.backend, centred.from_user(x), centred.shift
     search: Any = (
-        partial(find_separation, shift=shift) if backend.has_rows else find_summed_separation
+        partial(find_separation, shift=problem.shift)
+        if backend.has_rows
+        else find_summed_separation
     )
     if (found := search(backend, x, can_fall, can_rise, thorough)) is None:
         return None

@@ -17,7 +17,6 @@ from .._backends.cpu import CpuBackend
 from .._problem.inverse import Inverse
 from .._types import EPSILON, Indices, Mask, Matrix, Vector
 
-SURE = 12.0  # a row whose score leads by this much may be running away
 TIE = 1e-11  # of the terms of a score: a smaller margin is rounding
 NOISE = 1e-9  # of a direction's largest entry: a smaller one is rounding
 RULED_OUT = -1e3  # an offset that leaves a class no curvature
@@ -83,7 +82,7 @@ class Cone:
     def unsure(self, x: Matrix) -> Mask:
         """The margins that are not running away at x. None of a row that may go neither way is."""
         is_held = self.leaders[:, :1] > self.leaders[:, 1:2]
-        return (self.margins(x, with_offsets=True) < SURE) | is_held
+        return (self.margins(x, with_offsets=True) < self.backend.loss.sure_margin) | is_held
 
     def signs(self, v: Matrix) -> Matrix:
         """Of the margins, with 0 for a tie."""

@@ -14,17 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Backend, Request
+from .._backends.cpu import CpuBackend
 from .._backends.targets import TargetReader
 from .._config import thread_count
 from .._data import Data, per_row
 from .._data.labels import ClassList
 from .._data.per_row import Inputs, paired
 from .._losses import Loss
-from .._penalties import make_penalty
+from .._losses.several import Several
 from .._problem.linear import LinearProblem
-from .._problem.prepare import bounds_on_weights, penalty_weights, warn_of_idle_bounds
+from .._problem.prepare import PerColumn, warn_of_idle_bounds
 from .._solvers.base import Goal, Solver
-from .._solvers.driver import solve
+from .._solvers.driver import Run, solve
 from .._solvers.minimize import SOLVERS, as_solver, checked_goal
 from .._solvers.result import Result
 from .._types import Matrix, Vector
@@ -33,6 +34,7 @@ from . import scores
 from .callbacks import CallbackMixin
 from .columns import ColumnsMixin
 from .inference import SummaryMixin
+from .parts import fit_parts
 from .storage import StorageMixin
 from .verdict import review
 
@@ -70,6 +72,8 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
 
     penalty_factor: Any
     bounds: Any
+    standardize: bool = False
+    penalty_groups: Any = None
     fit_intercept: bool
     solver: Any
     tol: float
@@ -85,6 +89,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
     _streams: list[dict[str, Any]]  # `partial_fit`'s state, for each part
     _usual_offset: Vector | None = None  # for a fold's model: scorers pass no offset
     _needs_offset = False  # the fit had one
+    _n_targets = 1  # the columns of y
     # A program may route these to `fit` alone, and is then warned rather than refused.
     __metadata_request__score: ClassVar = {"offset": False}
 
@@ -100,7 +105,8 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         ----------
         X : array_like, sparse matrix or table of shape (n_rows, n_columns)
         y : array_like of shape (n_rows,)
-            The targets. A classifier takes labels of any type, or proportions of successes.
+            The targets. A classifier takes labels of any type, or proportions of successes. A
+            matrix fits a model to each of its columns, which for a classifier hold 0 and 1.
         sample_weight : array_like of shape (n_rows,), optional
             Weights count as repeated rows. With proportions, the numbers of trials.
         offset : array_like of shape (n_rows,) or (n_rows, n_classes), optional
@@ -110,7 +116,9 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         -------
         self
         """
-        inputs = paired(X, y, sample_weight, offset)
+        return self._fit_inputs(paired(X, y, sample_weight, offset))
+
+    def _fit_inputs(self, inputs: Inputs) -> Self:
         with AllOrNothing(self) as before, self._calling_back(inputs):
             strength = self._strength()
             backend = self._load(inputs, strength[0] > 0)
@@ -122,7 +130,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
 
     def to_sklearn(self) -> Any:
         """An equal, fitted scikit-learn model."""
-        raise NotImplementedError
+        return self._sklearn_template()
 
     @property
     def solver_(self) -> str:
@@ -145,8 +153,8 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
 
     # What a kind of model says for itself.
 
-    def _strength(self) -> Strength:
-        raise NotImplementedError
+    def _strength(self: Any) -> Strength:
+        return _checks.number("alpha", self.alpha), _checks.number("l1_ratio", self.l1_ratio, 0, 1)
 
     def _target_reader(self) -> TargetReader:
         raise NotImplementedError
@@ -158,14 +166,36 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         return "coef_" in before
 
     def _parts(self, backend: Backend) -> Iterable[Backend]:
-        return [backend]
+        return (
+            [backend] if self._n_targets == 1 else map(backend.take_target, range(self._n_targets))
+        )
 
     def _count_parts(self) -> int:
-        return 1
+        return self._n_targets
+
+    def _shares_passes(self) -> bool:
+        """Whether the outputs of the whole back end are its parts."""
+        return self._n_targets > 1
+
+    def _has_fixed_loss(self) -> bool:
+        """False if each fit also estimates a parameter of the loss."""
+        return True
+
+    def _has_fixed_penalty(self) -> bool:
+        """False if the penalty depends on the rows."""
+        return not self.standardize
+
+    def _without_absent(self, part: Backend, solutions: np.ndarray) -> tuple[Any, Backend | None]:
+        """For a fold: the outputs that have a minimum, and their loss. Writes the others' x."""
+        return slice(None), part
 
     def _sklearn_template(self) -> Any:
         """An unfitted estimator of the class that `to_sklearn` returns."""
-        raise NotImplementedError
+        raise ValueError(f"scikit-learn has no model that predicts as {self!r} does.")
+
+    def _judged(self, rows: CpuBackend, y: Any, sample_weight: Any) -> CpuBackend:
+        """The rows as they count in a cross-validated score."""
+        return rows
 
     def _store(self, coef: Matrix, intercept: Vector) -> None:
         self.coef_, self.intercept_ = coef, intercept
@@ -197,6 +227,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
             self._remember_columns(backend.schema)
             warn_of_idle_bounds(backend, self.bounds)
         self._needs_offset = inputs.offset is not None and bool(np.any(backend.offset_range))
+        self._n_targets = backend.outputs if isinstance(backend.loss, Several) else 1
         self._remember_targets(backend, classes)
         return backend
 
@@ -204,29 +235,39 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         """The last fit's x, a row for each output."""
         changed = [
             name
-            for name in ("classes_", "n_features_in_", "feature_names_in_", "_scheme")
+            for name in ("classes_", "n_features_in_", "feature_names_in_", "_scheme", "_n_targets")
             if name in before and not np.array_equal(before[name], getattr(self, name, ()))
         ]
-        x = self._coefficients()
-        if changed or x.shape[1] != backend.n_columns + 1:
-            what = {"classes_": "classes", "_scheme": "multi_class"}.get(
+        x = self._fitted_x(backend)
+        if changed or x.shape[1] != backend.width:
+            what = {"classes_": "classes", "_scheme": "multi_class", "_n_targets": "targets"}.get(
                 changed[0] if changed else "", "columns"
             )
             raise ValueError(
                 f"warm_start=True, but the {what} changed since the last fit. Set "
                 "warm_start=False, or fit a clone of the model."
             )
-        return x if backend.intercept else x[:, 1:]
+        return x
+
+    def _fitted_x(self, backend: Backend) -> Matrix:
+        """The coefficients as a point of this back end, a row for each output."""
+        return self._coefficients()[:, int(not backend.intercept) :]
 
     def _fit(self, backend: Backend, strength: Strength, start: Matrix | None = None) -> None:
-        self.result_ = self._run(self._problem(backend, *strength), start)()
-        self._store_x(self.result_.x, backend)
-        self.n_iter_ = self.result_.n_iter
+        if self._count_parts() == 1:
+            self.result_ = self._run(self._problem(backend, *strength), start)()
+            self._store_x(self.result_.x, backend)
+            self.n_iter_ = self.result_.n_iter
+        else:
+            self.result_ = fit_parts(self, backend, strength, start)
+            self._store_x(np.concatenate([result.x for result in self.result_]), backend)
+            self.n_iter_ = np.array([result.n_iter for result in self.result_], dtype=np.int32)
 
     def _problem(self, backend: Backend, alpha: float, l1_ratio: float) -> LinearProblem:
-        weights = penalty_weights(backend, alpha, l1_ratio, self.penalty_factor)
-        box = bounds_on_weights(backend, self.bounds)
-        return LinearProblem(backend, make_penalty(*weights, *box))
+        return LinearProblem(backend, self._per_column().penalty(backend, alpha, l1_ratio))
+
+    def _per_column(self) -> PerColumn:
+        return PerColumn(self.penalty_factor, self.bounds, self.standardize, self.penalty_groups)
 
     def _goal(self) -> Goal:
         return checked_goal(self.tol, 0.0, self.max_iter, self.random_state)
@@ -242,18 +283,27 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         x = problem.null_start() if solver._own_coordinates else np.zeros(problem.size)
         return problem, x, solver
 
+    def _solve(self, problem: LinearProblem, start: np.ndarray | None) -> tuple[LinearProblem, Run]:
+        """The problem as it was solved, and the run. It gives no warning."""
+        problem, x, solver = self._prepare(problem, start)
+        return problem, solve(
+            problem, x, solver, self._goal(), self._callback(problem), self.verbose
+        )
+
     def _run(self, problem: LinearProblem, start: np.ndarray | None) -> Callable[[], Result]:
         """Solves, on any thread. Returns the review, which warns: call it on the user's."""
-        problem, x, solver = self._prepare(problem, start)
-        run = solve(problem, x, solver, self._goal(), self._callback(problem), self.verbose)
-        return partial(review, problem, run)
+        return partial(review, *self._solve(problem, start))
 
     def _store_x(self, x: Vector, backend: Backend) -> None:
-        blocks = x.reshape(-1, backend.width)
+        coef, intercept = self._unpacked(x, backend)
+        self._store(coef.copy(), intercept)
+
+    def _unpacked(self, x: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and intercepts of a point, or of one in each row."""
+        blocks = x.reshape(*x.shape[:-1], -1, backend.width)
         if backend.intercept:
-            self._store(blocks[:, 1:].copy(), blocks[:, 0].copy())
-        else:
-            self._store(blocks.copy(), np.zeros(len(blocks)))
+            return blocks[..., 1:], blocks[..., 0].copy()
+        return blocks, np.zeros(blocks.shape[:-1])
 
     # Predicting.
 

@@ -42,7 +42,7 @@ def _after_iteration(model: Any, problem: LinearProblem, at: Progress) -> bool:
     def coefficients() -> dict[str, Any]:
         twin = copy(model)
         twin._store_x(at.x, problem.backend)
-        return {"coef_": twin.coef_, "intercept_": twin.intercept_}
+        return {name: v for name, v in vars(twin).items() if v is not vars(model).get(name)}
 
     context, data = model._task
     task = context.subcontext(task_name="iteration").call_on_fit_task_begin(**data)

@@ -1,18 +1,13 @@
 """The estimators that choose their own penalty."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from .._backends.cpu import CpuBackend
-from .._data.labels import keep_classes, read_labels
-from .classifier import Classifier
-from .regressor import Regressor
+from .probabilities import LogisticClassifier
+from .regressor import ResidualRegressor
 from .selection import CrossValidated
 
 
-class LogisticRegressionCV(CrossValidated, Classifier):
+class LogisticRegressionCV(CrossValidated, LogisticClassifier):
     """Logistic regression whose penalty is chosen by cross-validation.
 
     Parameters
@@ -29,9 +24,9 @@ class LogisticRegressionCV(CrossValidated, Classifier):
     select : {"best", "one_se"}
         The best mean score, or the largest alpha within one standard error of it. Equal scores
         are ranked by the held-out loss.
-    penalty_factor, bounds, fit_intercept, class_weight, costs, multi_class
+    penalty_factor, bounds, standardize, penalty_groups, fit_intercept, class_weight, costs
         As in `LogisticRegression`.
-    solver, tol, max_iter, random_state, n_jobs, verbose
+    multi_class, solver, tol, max_iter, random_state, n_jobs, verbose
         As in `LogisticRegression`.
 
     Attributes
@@ -60,6 +55,8 @@ class LogisticRegressionCV(CrossValidated, Classifier):
         select: str = "best",
         penalty_factor: Any = None,
         bounds: Any = None,
+        standardize: bool = False,
+        penalty_groups: Any = None,
         fit_intercept: bool = True,
         class_weight: Any = None,
         costs: Any = None,
@@ -78,6 +75,8 @@ class LogisticRegressionCV(CrossValidated, Classifier):
         self.select = select
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.standardize = standardize
+        self.penalty_groups = penalty_groups
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.costs = costs
@@ -89,27 +88,17 @@ class LogisticRegressionCV(CrossValidated, Classifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _judged(self, rows: CpuBackend, y: Any, sample_weight: Any) -> CpuBackend:
-        """Class weights shape the fit and not the score, as in scikit-learn."""
-        if self.class_weight is None:
-            return rows
-        plain = read_labels(np.ravel(y), sample_weight, None, rows.n_rows)
-        if (kept := self._fitted_classes) is not None and plain.totals()[~kept].any():
-            raise ValueError("class_weight is zero for a class, which then cannot be scored.")
-        plain = keep_classes(plain, kept)
-        return replace(rows, y=plain.y, weights=plain.weights)
 
-
-class LinearRegressionCV(CrossValidated, Regressor):
+class LinearRegressionCV(CrossValidated, ResidualRegressor):
     """Linear regression whose penalty is chosen by cross-validation.
 
     Parameters
     ----------
     alphas, l1_ratios, cv, scoring, select
         As in `LogisticRegressionCV`.
-    loss, penalty_factor, bounds, fit_intercept, solver, tol, max_iter
+    loss, quantile, delta, penalty_factor, bounds, standardize, penalty_groups, fit_intercept
         As in `LinearRegression`.
-    random_state, n_jobs, verbose
+    solver, tol, max_iter, random_state, n_jobs, verbose
         As in `LinearRegression`.
 
     Attributes
@@ -124,12 +113,16 @@ class LinearRegressionCV(CrossValidated, Regressor):
         alphas: Any = 20,
         *,
         loss: str = "squared",
+        quantile: float = 0.5,
+        delta: float = 1.35,
         l1_ratios: Any = (0.0,),
         cv: Any = 5,
         scoring: Any = "neg_mean_squared_error",
         select: str = "best",
         penalty_factor: Any = None,
         bounds: Any = None,
+        standardize: bool = False,
+        penalty_groups: Any = None,
         fit_intercept: bool = True,
         solver: Any = "auto",
         tol: float = 1e-8,
@@ -140,12 +133,16 @@ class LinearRegressionCV(CrossValidated, Regressor):
     ) -> None:
         self.alphas = alphas
         self.loss = loss
+        self.quantile = quantile
+        self.delta = delta
         self.l1_ratios = l1_ratios
         self.cv = cv
         self.scoring = scoring
         self.select = select
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.standardize = standardize
+        self.penalty_groups = penalty_groups
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.tol = tol

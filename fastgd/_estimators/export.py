@@ -74,27 +74,31 @@ def _is_part(value: Any) -> bool:
     return holds_one and type(value).__module__.startswith("sklearn.")
 
 
-def regressor(model: LinearModel) -> Any:
-    x, twin = _encoded_coefficients(model)[0], model._sklearn_template()
-    twin.coef_, twin.intercept_ = x[1:], x[0]
+def regressor(model: LinearModel, twin: Any) -> Any:
+    x = _encoded_coefficients(model)
+    x = x[0] if len(x) == 1 else x
+    twin.coef_, twin.intercept_ = x[..., 1:], x.T[0]
     return _with_encoder(_with_columns(twin, model), model)
 
 
 def classifier(model: Any) -> Any:
     x, classes = _encoded_coefficients(model), model.classes_.copy()
     if model._scheme == "multinomial":
-        twin = _logistic(model, x, classes)
+        twin = _with_coefficients(model, x, classes)
     else:
-        parts = [_logistic(model, row[None], np.array([0, 1])) for row in x]
-        if model._scheme == "ovr":
-            twin = multiclass.OneVsRestClassifier(unfitted_logistic(model))
-            twin.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(classes)
+        parts = [_with_coefficients(model, row[None], np.array([0, 1])) for row in x]
+        if model._scheme != "ovo":
+            twin = multiclass.OneVsRestClassifier(model._sklearn_template())
+            twin.label_binarizer_ = LabelBinarizer(sparse_output=True)
+            twin.label_binarizer_.fit(
+                classes if model._scheme == "ovr" else np.eye(len(x), dtype=int)
+            )
         else:
-            twin = multiclass.OneVsOneClassifier(unfitted_logistic(model))
+            twin = multiclass.OneVsOneClassifier(model._sklearn_template())
             twin.pairwise_indices_ = None
         twin.estimators_, twin.classes_ = parts, classes
     twin = _with_encoder(_with_columns(twin, model), model)
-    return twin if model.costs is None else _with_costs(twin, model)
+    return twin if getattr(model, "costs", None) is None else _with_costs(twin, model)
 
 
 def unfitted_logistic(model: Any) -> Any:
@@ -108,8 +112,8 @@ def unfitted_logistic(model: Any) -> Any:
     return twin.set_params(C=1 / alpha if alpha else np.inf)
 
 
-def _logistic(model: Any, x: Matrix, classes: np.ndarray) -> Any:
-    twin = unfitted_logistic(model)
+def _with_coefficients(model: Any, x: Matrix, classes: np.ndarray) -> Any:
+    twin = model._sklearn_template()
     twin.coef_, twin.intercept_, twin.classes_ = x[:, 1:].copy(), x[:, 0].copy(), classes
     twin.n_iter_ = vars(model).get("n_iter_", np.zeros(1, int)).max(keepdims=True)
     return _with_columns(twin, model)

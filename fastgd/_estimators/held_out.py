@@ -20,20 +20,23 @@ class HeldOut:
 
     def __init__(self, model: Any, X: Any, judged: CpuBackend, test: Indices) -> None:
         self.model, self.rows = copy.copy(model), judged.take_rows(test)
-        name = model.scoring if isinstance(model.scoring, str) else ""
+        scoring = model._scoring()
+        name = scoring if isinstance(scoring, str) else ""
         # Some scores are a multiple of the mean loss, which the kernels add up.
-        self.multiple = judged.loss.scorers.get(name) if model._count_parts() == 1 else None
+        multiples = judged.loss.scorers if model._count_parts() == model._n_targets else {}
+        self.multiple = (multiples | {"neg_mean_deviance": -2}).get(name)
         if self.multiple is not None:
             return
         scored = self.rows
-        if is_classifier(model) and NEEDS_EVERY_CLASS.search(name):
+        is_class = is_classifier(model) and model._n_targets == 1
+        if is_class and NEEDS_EVERY_CLASS.search(name):
             scored = _with_every_class(judged, test)
-        self.scorer, self.model._usual_offset = check_scoring(model, model.scoring), scored.offset
-        self.X = _rows_of(X, test) if callable(model.scoring) else scored.data
+        self.scorer, self.model._usual_offset = check_scoring(model, scoring), scored.offset
+        self.X = rows_of(X, test) if callable(scoring) else scored.data
         self.y, weights = scored.targets
         self.extra = {} if weights is None else {"sample_weight": weights}
-        if is_classifier(model):
-            self._use_labels(keeps_own=callable(model.scoring))
+        if is_class:
+            self._use_labels(keeps_own=callable(scoring))
 
     def _use_labels(self, keeps_own: bool) -> None:
         """A named scorer takes 1 for the positive class, so labels without one become numbers."""
@@ -49,9 +52,9 @@ class HeldOut:
         by_part = np.hsplit(points, self.model._count_parts())
         parts = zip(self.model._parts(self.rows), by_part, strict=True)
         losses = np.sum([part.values_at(x) for part, x in parts], axis=0) / self.rows.total_weight
-        return [
-            *map(self._score, points)
-        ] if self.multiple is None else self.multiple * losses, losses
+        if self.multiple is None:
+            return [*map(self._score, points)], losses
+        return self.multiple / len(by_part) * losses, losses
 
     def _score(self, x: Vector) -> float:
         self.model._store_x(x, self.rows)
@@ -66,8 +69,8 @@ def _with_every_class(judged: CpuBackend, test: Indices) -> CpuBackend:
     return judged.take_rows(rows, (np.arange(len(rows)) < len(test)).astype(float))
 
 
-def _rows_of(X: Any, rows: Indices) -> Any:
-    """A user's own scorer gets rows of the user's own kind."""
+def rows_of(X: Any, rows: Indices) -> Any:
+    """In the user's own kind of array or table."""
     if sparse.issparse(X):
         return X.tocsr()[rows]
     if hasattr(X, "take") and not isinstance(X, np.ndarray):

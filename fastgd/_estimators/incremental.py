@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .. import _checks
 from .._backends import backend_for
 from .._backends.cpu import CpuBackend, in_memory
-from .._data.per_row import Inputs
+from .._data.per_row import Inputs, paired
 from .._penalties import Penalty, make_penalty
 from .._problem.linear import LinearProblem
 from .._problem.prepare import split_strengths
@@ -26,6 +26,9 @@ LAZY_COLUMNS = 4096  # with fewer, work on every column costs less than the Pyth
 def fit_batch(model: LinearModel, inputs: Inputs, **of_targets: Any) -> None:
     """The first batch fixes the columns. A fitted model goes on from its coefficients."""
     backend_for(inputs.X).require_rows("partial_fit")
+    if model.standardize or not model._has_fixed_loss():
+        what = "standardize=True" if model.standardize else "theta=None"
+        raise ValueError(f"{what} needs all rows at once. Use fit, not partial_fit.")
     solver = model._solver()
     if isinstance(solver, SGD) and solver.step is not None:
         raise ValueError("partial_fit chooses its own steps. Use SGD(step=None), or call fit.")
@@ -54,6 +57,7 @@ def fit_batch(model: LinearModel, inputs: Inputs, **of_targets: Any) -> None:
 
 
 def _after(stream: Stream, problem: LinearProblem, batch: int | None, rng: Any) -> Stream:
+    problem.penalty.require_separable("partial_fit")
     if problem.backend.total_weight == 0:
         return stream
     return stream.after(problem.recentred(), batch, rng)
@@ -66,8 +70,7 @@ class _Batch(NamedTuple):
 
     def fitted(self, streams: list[Stream], step: Callable[..., Stream]) -> list[Stream]:
         model, backend = self.model, self.backend
-        is_uniform = model.penalty_factor is None and model.bounds is None
-        may_be_lazy = is_uniform and backend.n_columns > LAZY_COLUMNS
+        may_be_lazy = model._per_column().is_plain and backend.n_columns > LAZY_COLUMNS
         own = backend.data.on_own_columns() if may_be_lazy else None
         if own is None:
             streams = [lazy.settled(stream, self._penalty) for stream in streams]
@@ -97,3 +100,51 @@ class _Batch(NamedTuple):
         alpha, l1_ratio = self.strength
         strengths = np.tile(alpha * (entries >= backend.intercept), outputs)
         return make_penalty(*split_strengths(strengths, l1_ratio), None, None)
+
+
+class IncrementalRegressor(LinearModel):
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
+        fit_batch(self, paired(X, y, sample_weight, offset))
+        self.n_iter_ = 1
+        return self
+
+
+class IncrementalClassifier(LinearModel):
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, offset: Any = None
+    ) -> Self:
+        """Take one epoch of stochastic steps on a batch of rows.
+
+        The model approaches the fit to all rows that it has been given, and a row that is given
+        twice counts twice. `tol` and `max_iter` play no part, and there is no `result_`.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            As in `fit`.
+        classes : array_like
+            Every label that will come. The first call needs it.
+
+        Returns
+        -------
+        self
+        """
+        if getattr(self, "firth", False):
+            raise ValueError("firth=True needs all rows at once. Use fit, not partial_fit.")
+        fit_batch(self, paired(X, y, sample_weight, offset), known=self._classes_of_stream(classes))
+        self.n_iter_ = np.ones(self._count_parts(), dtype=np.int32)
+        return self
+
+    def _classes_of_stream(self, classes: Any) -> np.ndarray:
+        known = vars(self).get("classes_")
+        if classes is None:
+            if known is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            return known
+        classes = np.unique(classes)
+        if known is not None and not np.array_equal(known, classes):
+            raise ValueError(f"classes={classes.tolist()} differs from {known.tolist()} before.")
+        if len(classes) < 2:
+            raise ValueError(f"A classifier needs at least 2 classes; got {classes.tolist()}.")
+        return classes

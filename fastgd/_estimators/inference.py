@@ -16,7 +16,7 @@ from .._inference.report import Fit, Options, Report
 from .._inference.summary import Summary
 from .._inference.weights import Weights
 from .._kernels import kernels
-from .._penalties import Penalty
+from .._penalties import make_penalty
 from .._problem.base import Problem
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
@@ -41,10 +41,19 @@ def summarise(model: LinearModel, inputs: Inputs, options: Options) -> Summary:
             raise ValueError(f"summary needs a fit that has a minimum. {why.message}")
         objective, x = limit
         coef = problem.blocks(problem.to_user(x))
-    classes = twin.classes_.tolist() if hasattr(twin, "classes_") else None
+    classes = _fitted_classes(twin)
     weights = _weights(twin, inputs, problem.backend)
     with np.errstate(divide="ignore", invalid="ignore", under="ignore"):  # a perfect fit
-        fit = Fit(problem, objective, x, coef, weights, model._column_names(), classes)
+        fit = Fit(
+            problem,
+            objective,
+            x,
+            coef,
+            weights,
+            model._column_names(),
+            classes,
+            not model._has_fixed_loss(),
+        )
         return Report(fit, options).summary()
 
 
@@ -57,15 +66,16 @@ def _fitted_problem(
     """
     if isinstance(model.result_, list):
         raise ValueError(
-            "summary needs one likelihood, which 'ovr' and 'ovo' lack. Use 'multinomial'."
+            "summary needs one likelihood, but this is several models. Fit each target alone, or "
+            "for classes use multi_class='multinomial'."
         )
     alpha, l1_ratio = model._strength()
     backend = twin._load(inputs, alpha > 0, model._baselines)
     if backend.loss.slopes:
         name = backend.loss.name
         raise ValueError(f"summary needs curvature, which loss={name!r} lacks. Use a bootstrap.")
-    x = model._coefficients()[:, int(not backend.intercept) :]
-    if getattr(model, "_fitted_classes", None) is not None:  # coef_ has the other classes too
+    x = model._fitted_x(backend)
+    if getattr(model, "_fitted_classes", None) is not None:  # coef_ may have other classes too
         x = model.result_.x.reshape(-1, x.shape[1])
     if x.shape != (backend.outputs, backend.width):
         raise _other_data("has other columns or classes")
@@ -75,12 +85,23 @@ def _fitted_problem(
             "summary is invalid under an L1 penalty, which chose the columns from the same data. "
             "Refit the chosen columns on other rows, with alpha=0."
         )
-    if len(held := fitted.columns_of(fitted.penalty.active(x.ravel()))):
+    is_fixed = model._per_column().is_held(backend)
+    if len(held := fitted.columns_of(fitted.penalty.active(x.ravel()) & ~is_fixed)):
         raise ValueError(
             f"summary is invalid where a bound holds a weight, as for "
             f"{backend.schema.listed(held)}. Refit with that part as an offset."
         )
-    return LinearProblem(backend, Penalty(fitted.penalty.ridge)).recentred(), x
+    room = np.where(is_fixed, 0, np.inf)
+    box = (-room, room) if is_fixed.any() else (None, None)
+    penalty = make_penalty(fitted.penalty.ridge * ~is_fixed, None, *box)
+    return LinearProblem(backend, penalty).recentred(), x
+
+
+def _fitted_classes(twin: LinearModel) -> list[Any] | None:
+    classes, kept = getattr(twin, "classes_", None), getattr(twin, "_fitted_classes", None)
+    if classes is None:
+        return None
+    return (classes[kept] if kept is not None and len(kept) == len(classes) else classes).tolist()
 
 
 def _weights(twin: LinearModel, inputs: Inputs, backend: Backend) -> Weights:
@@ -88,9 +109,9 @@ def _weights(twin: LinearModel, inputs: Inputs, backend: Backend) -> Weights:
         return Weights.of(backend, None)
     plain = copy(twin).set_params(class_weight=None)
     rows = plain._load(inputs, twin._strength()[0] > 0, twin._baselines)
-    factors = class_factors(
-        class_weight, plain.classes_, Labels(plain.classes_, *rows.targets).totals()
-    )
+    classes = np.array(_fitted_classes(plain))
+    totals = rows.total("classes", lambda part: Labels(classes, *part.targets).totals())
+    factors = class_factors(class_weight, classes, totals)
     return Weights.of(rows, factors[factors > 0])
 
 

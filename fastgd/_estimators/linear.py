@@ -1,15 +1,13 @@
-"""Least squares and least absolute error."""
+"""Least squares, quantile regression and Huber regression."""
 
-from typing import Any, Self
+from typing import Any
 
-from .. import _checks
-from .._data.per_row import paired
-from .incremental import fit_batch
-from .regressor import Regressor
+from .incremental import IncrementalRegressor
+from .regressor import ResidualRegressor
 
 
-class LinearRegression(Regressor):
-    """Least squares or least absolute error, with no, L2, L1 or mixed penalty.
+class LinearRegression(ResidualRegressor, IncrementalRegressor):
+    """Least squares, quantile or Huber regression, with no, L2, L1 or mixed penalty.
 
     The loss is summed, not averaged: ``alpha`` is that of scikit-learn's `Ridge`, and the number
     of rows times that of its `Lasso` and `ElasticNet`.
@@ -18,11 +16,16 @@ class LinearRegression(Regressor):
     ----------
     alpha : float
         The strength of the penalty.
-    loss : {"squared", "absolute"}
-        ``(y − z)² / 2``, which fits the mean, or ``|y − z|``, which fits the median.
-    l1_ratio, penalty_factor, bounds, fit_intercept, solver, tol, max_iter
+    loss : {"squared", "absolute", "quantile", "huber"}
+        The first three fit the mean, the median and a quantile. Huber's loss is squared for small
+        residuals and straight for large ones, so outliers in y move it little.
+    quantile : float
+        For ``loss="quantile"``, strictly between 0 and 1.
+    delta : float
+        For ``loss="huber"``, the residual at which the loss turns straight, in y's units.
+    l1_ratio, penalty_factor, bounds, standardize, penalty_groups, fit_intercept, solver, tol
         As in `LogisticRegression`.
-    warm_start, random_state, n_jobs, verbose
+    max_iter, warm_start, random_state, n_jobs, verbose
         As in `LogisticRegression`.
 
     Attributes
@@ -31,6 +34,7 @@ class LinearRegression(Regressor):
     intercept_ : float
     n_iter_ : int
     result_ : Result
+        With several targets, each of these has one more axis, or is a list.
 
     Examples
     --------
@@ -45,9 +49,13 @@ class LinearRegression(Regressor):
         alpha: float = 0.0,
         *,
         loss: str = "squared",
+        quantile: float = 0.5,
+        delta: float = 1.35,
         l1_ratio: float = 0.0,
         penalty_factor: Any = None,
         bounds: Any = None,
+        standardize: bool = False,
+        penalty_groups: Any = None,
         fit_intercept: bool = True,
         solver: Any = "auto",
         tol: float = 1e-8,
@@ -59,9 +67,13 @@ class LinearRegression(Regressor):
     ) -> None:
         self.alpha = alpha
         self.loss = loss
+        self.quantile = quantile
+        self.delta = delta
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.standardize = standardize
+        self.penalty_groups = penalty_groups
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.tol = tol
@@ -70,12 +82,3 @@ class LinearRegression(Regressor):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
-        fit_batch(self, paired(X, y, sample_weight, offset))
-        self.n_iter_ = 1
-        return self
-
-    def _strength(self) -> tuple[float, float]:
-        return _checks.number("alpha", self.alpha), _checks.number("l1_ratio", self.l1_ratio, 0, 1)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Backend
-from .._data.per_row import Inputs, paired
+from .._data.per_row import Inputs
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
 from .._solvers.base import Solver
@@ -18,12 +18,12 @@ from .._solvers.methods.firth import Firth
 from .._solvers.result import Result
 from .._solvers.strategies.auto import Auto
 from . import spellings
-from .classifier import Classifier
-from .incremental import fit_batch
+from .incremental import IncrementalClassifier
+from .probabilities import LogisticClassifier
 from .verdict import review
 
 
-class LogisticRegression(Classifier):
+class LogisticRegression(LogisticClassifier, IncrementalClassifier):
     """Logistic regression, for two classes or many.
 
     It minimises the weighted sum of the losses, plus
@@ -37,9 +37,15 @@ class LogisticRegression(Classifier):
     l1_ratio : float
         0 for L2, 1 for L1, between them for the elastic net.
     penalty_factor : float, array_like or dict, optional
-        `p`: a scalar, one value a column, or a dict by column name. 0 leaves a column free.
+        `p`: a scalar, one value a column, or a dict by column name. 0 leaves a column free,
+        and infinity holds its weight at zero.
     bounds : (lower, upper), optional
         Limits on the weights, each side given as `penalty_factor` is.
+    standardize : bool
+        Penalise each numeric column as if it had unit variance. `coef_` stays in X's units.
+    penalty_groups : array_like, dict or "columns", optional
+        A label for each column. The L1 term then becomes a group lasso, which keeps or drops each
+        group whole. "columns" makes a group of each column, with all of its levels and classes.
     firth : bool
         Firth's bias-reduced fit, which exists even when the classes separate.
     fit_intercept : bool
@@ -98,6 +104,8 @@ class LogisticRegression(Classifier):
         l1_ratio: float = 0.0,
         penalty_factor: Any = None,
         bounds: Any = None,
+        standardize: bool = False,
+        penalty_groups: Any = None,
         firth: bool = False,
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -119,6 +127,8 @@ class LogisticRegression(Classifier):
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.standardize = standardize
+        self.penalty_groups = penalty_groups
         self.firth = firth
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -135,44 +145,6 @@ class LogisticRegression(Classifier):
         self.penalty = penalty
         self.dual = dual
         self.intercept_scaling = intercept_scaling
-
-    def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, offset: Any = None
-    ) -> Self:
-        """Take one epoch of stochastic steps on a batch of rows.
-
-        The model approaches the fit to all rows that it has been given, and a row that is given
-        twice counts twice. `tol` and `max_iter` play no part, and there is no `result_`.
-
-        Parameters
-        ----------
-        X, y, sample_weight, offset
-            As in `fit`.
-        classes : array_like
-            Every label that will come. The first call needs it.
-
-        Returns
-        -------
-        self
-        """
-        if self.firth:
-            raise ValueError("firth=True needs all rows at once. Use fit, not partial_fit.")
-        fit_batch(self, paired(X, y, sample_weight, offset), known=self._classes_of_stream(classes))
-        self.n_iter_ = np.ones(self._count_parts(), dtype=np.int32)
-        return self
-
-    def _classes_of_stream(self, classes: Any) -> np.ndarray:
-        known = vars(self).get("classes_")
-        if classes is None:
-            if known is None:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-            return known
-        classes = np.unique(classes)
-        if known is not None and not np.array_equal(known, classes):
-            raise ValueError(f"classes={classes.tolist()} differs from {known.tolist()} before.")
-        if len(classes) < 2:
-            raise ValueError(f"A classifier needs at least 2 classes; got {classes.tolist()}.")
-        return classes
 
     def _strength(self) -> tuple[float, float]:
         default = 0.0 if _checks.flag("firth", self.firth) else 1.0
@@ -206,6 +178,8 @@ class LogisticRegression(Classifier):
     def _run(self, problem: LinearProblem, start: np.ndarray | None) -> Callable[[], Result]:
         if not self.firth:
             return super()._run(problem, start)
+        if not problem.penalty.is_smooth:
+            raise ValueError("firth=True takes no infinite penalty_factor. Drop the column.")
         problem, x, solver = self._prepare(problem, start)
         run = solve(
             FirthProblem(problem), x, solver, self._goal(), self._callback(problem), self.verbose

@@ -8,17 +8,11 @@ import numpy as np
 from scipy.special import expit
 
 from .._backends.cpu import CpuBackend
-from .._problem.linear import LinearProblem
-from .._solvers.base import Goal
-from .._solvers.driver import solve
-from .._solvers.result import Result
-from .._solvers.strategies.auto import Auto
+from .._data.labels import Labels
 from .._types import Mask, Matrix, Vector
 
 NEVER = -100.0  # the score of a class that the rows lack
 MOST_PAIRS = 100_000
-WORTH_SHARING = 1e6  # a cheaper pass is in cache, where exact Newton steps are the faster way
-SHARED_ITERATIONS = 30  # of unpenalised models, before each goes on alone
 BLOCK = 2**18  # entries of the rows' linear systems that are held at once
 
 
@@ -48,26 +42,24 @@ def _binary(backend: CpuBackend, positive: Any, offset: Vector | None) -> CpuBac
     return replace(backend, y=positive * 1.0, offset=offset, outputs=1)
 
 
-def shares_passes(joint: LinearProblem) -> bool:
-    """Whether to solve all one-vs-rest models as one problem, each pass serving them all."""
-    return (
-        joint.penalty.is_smooth and joint.backend.pass_cost > WORTH_SHARING * joint.backend.outputs
-    )
+def on_present_classes(backend: CpuBackend, solutions: np.ndarray) -> tuple[Any, CpuBackend | None]:
+    """A fold may lack a class, whose intercept would fall for ever. Writes that limit down.
 
-
-def solve_together(joint: LinearProblem, start: Vector, goal: Goal) -> list[Result]:
-    """One result a class. It is converged if the gap of the sum is within that class's own tol."""
-    penalised = bool(joint.weights(joint.penalty.ridge).all())
-    aim = replace(goal, tol=goal.tol / (4 * joint.backend.outputs))
-    if not penalised:  # a class may separate, which each model must find for itself
-        aim = replace(aim, proof=False, max_iter=SHARED_ITERATIONS)
-    result, x, *_ = solve(joint, start, Auto(), aim)
-    values = joint.backend.values(x) + joint.blocks(joint.penalty.ridge * x * x).sum(axis=1) / 2
-    results = []
-    for block, value in zip(joint.blocks(result.x), values.tolist(), strict=True):
-        done = penalised and result.converged and result.gap <= goal.allowed(value)
-        results.append(replace(result, x=block.copy(), value=value, converged=done, is_global=done))
-    return results
+    Returns the outputs that are left to solve for, and their loss if there are any.
+    """
+    assert backend.y is not None
+    present = Labels(np.arange(max(backend.outputs, 2)), backend.y, backend.weights).totals() > 0
+    if present.all():
+        return slice(None), backend
+    if backend.outputs == 1:
+        solutions[:, 0, 0] = NEVER * (int(present[0]) - int(present[1]))
+        return None, None
+    solutions[:, ~present, 0] = NEVER
+    if present.sum() < 2:
+        return None, None
+    y = np.maximum(np.cumsum(present) - 1.0, 0)[backend.y.astype(np.intp)]
+    offset = None if backend.offset is None else np.ascontiguousarray(backend.offset[:, present])
+    return present, replace(backend, y=y, offset=offset, outputs=int(present.sum()))
 
 
 def with_absent(x: Matrix, fitted: Mask, scheme: str) -> Matrix:

@@ -1,29 +1,24 @@
 """One model at many strengths of the penalty."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend, in_memory
-from .._data.labels import Labels
-from .._data.per_row import paired
+from .._data.per_row import exposed
 from .._data.schema import Schema
 from .._selection.alphas import useful_range
 from .._selection.path import solve_path
 from .._types import Matrix, Vector
 from .._warnings import warn
 from .base import LinearModel
-from .linear import LinearRegression
-from .logistic import LogisticRegression
-from .multiclass import NEVER
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +29,8 @@ class Path:
     ----------
     alphas : ndarray of shape (n_alphas,)
     coefs, intercepts : ndarray
-        The estimator's `coef_` and `intercept_` at each alpha, along the first axis.
+        The estimator's `coef_` and `intercept_` at each alpha, along the first axis. For ordered
+        classes, `intercepts` has the thresholds.
     names : list of str
         One for each weight of a class.
     """
@@ -50,20 +46,21 @@ class Path:
 
 
 def path(
-    estimator: LogisticRegression | LinearRegression,
+    estimator: LinearModel,
     X: Any,
     y: Any,
     alphas: Any = 100,
     sample_weight: Any = None,
     offset: Any = None,
+    exposure: Any = None,
 ) -> Path:
     """Fit a model at many alphas, each from the one before and each to the estimator's `tol`.
 
     Parameters
     ----------
-    estimator : LogisticRegression or LinearRegression
-        Gives every setting but `alpha`. It is not changed.
-    X, y, sample_weight, offset
+    estimator : estimator
+        Any of fastgd's that has an `alpha`. It gives every setting but `alpha`. It is not changed.
+    X, y, sample_weight, offset, exposure
         As in `fit`.
     alphas : int or array_like
         The values, in any order; or how many to spread evenly on a log scale, falling from where
@@ -82,27 +79,28 @@ def path(
            [1.],
            [2.]])
     """
-    if not isinstance(estimator, (LogisticRegression, LinearRegression)):
-        raise ValueError(
-            f"path takes fastgd's LogisticRegression or LinearRegression; got {estimator!r}."
-        )
+    require_plain_estimator("path", estimator)
     if getattr(estimator, "firth", False):
         raise ValueError("firth=True has no alpha, and so no path.")
     backend_for(X).require_rows("path")
     model = clone(estimator)
     l1_ratio = model._strength()[1]
-    backend = model._load(paired(X, y, sample_weight, offset), penalised=True)
+    backend = model._load(exposed(X, y, sample_weight, offset, exposure), penalised=True)
     grid = alpha_grid(model, backend, alphas, [l1_ratio])
     failures: list[str] = []
     with Progress(len(grid), model.verbose) as advance:
         solutions = trace(model, backend, grid, l1_ratio, failures, advance)
     warn_of(failures)
-    blocks = solutions.reshape(len(grid), -1, backend.width)
-    coefs = blocks[:, :, int(backend.intercept) :]
-    intercepts = blocks[:, :, 0].copy() if backend.intercept else np.zeros(blocks.shape[:2])
-    if isinstance(model, LinearRegression):
-        coefs, intercepts = coefs[:, 0], intercepts[:, 0]
+    coefs, intercepts = model._unpacked(solutions, backend)
     return Path(grid, coefs, intercepts, model._schema())
+
+
+def require_plain_estimator(who: str, estimator: Any) -> None:
+    if not isinstance(estimator, LinearModel) or hasattr(estimator, "cv"):
+        raise ValueError(
+            f"{who} takes fastgd's LogisticRegression or LinearRegression, GLM, LinearSVC or "
+            f"OrdinalRegression; got {estimator!r}."
+        )
 
 
 def alpha_grid(
@@ -136,17 +134,11 @@ def trace(
     for part in model._parts(backend):
         solutions = np.zeros((len(alphas), part.outputs, part.width))
         pieces.append(solutions.reshape(len(alphas), -1))
-        present, reduced = slice(None), part if part.n_rows else None
-        if part.n_rows and part.intercept and is_classifier(model):
-            present, reduced = _on_present_classes(in_memory(part, "path"), solutions)
+        present, reduced = model._without_absent(part, solutions) if part.n_rows else (None, None)
         if reduced is None:
             advance(len(alphas) / parts)
             continue
-        unit, start, solver = model._prepare(model._problem(reduced, 1.0, l1_ratio))
-        points, messages = solve_path(
-            unit, falling, start, solver, model._goal(), lambda fits: advance(fits / parts)
-        )
-        failures += messages
+        points = _along(model, reduced, falling, l1_ratio, failures, lambda n: advance(n / parts))
         if reduced is part:
             pieces[-1] = points
         else:
@@ -155,24 +147,26 @@ def trace(
     return joined if np.array_equal(falling, alphas) else joined[order.argsort()]
 
 
-def _on_present_classes(backend: CpuBackend, solutions: np.ndarray) -> tuple[Any, Backend | None]:
-    """A fold may lack a class, whose intercept would fall for ever. Writes that limit down.
-
-    Returns the outputs that are left to solve for, and their loss if there are any.
-    """
-    assert backend.y is not None
-    present = Labels(np.arange(max(backend.outputs, 2)), backend.y, backend.weights).totals() > 0
-    if present.all():
-        return slice(None), backend
-    if backend.outputs == 1:
-        solutions[:, 0, 0] = NEVER * (int(present[0]) - int(present[1]))
-        return None, None
-    solutions[:, ~present, 0] = NEVER
-    if present.sum() < 2:
-        return None, None
-    y = np.maximum(np.cumsum(present) - 1.0, 0)[backend.y.astype(np.intp)]
-    offset = None if backend.offset is None else np.ascontiguousarray(backend.offset[:, present])
-    return present, replace(backend, y=y, offset=offset, outputs=int(present.sum()))
+def _along(
+    model: LinearModel,
+    part: Backend,
+    alphas: Vector,
+    l1_ratio: float,
+    failures: list[str],
+    advance: Callable[[float], object],
+) -> Matrix:
+    if model._has_fixed_loss():
+        unit, start, solver = model._prepare(model._problem(part, 1.0, l1_ratio))
+        points, messages = solve_path(unit, alphas, start, solver, model._goal(), advance)
+        failures += messages
+        return points
+    fits: list[Any] = [None]
+    for alpha in alphas:
+        run = model._solve(model._problem(part, alpha, l1_ratio), fits[-1])[1]
+        failures += [f"At alpha={alpha:g}: {run.ending.message}"] * (not run.ending.is_expected)
+        fits.append(run.result.x)
+        advance(1)
+    return np.array(fits[1:])
 
 
 def warn_of(failures: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What the two regression estimators share."""
+"""What the estimators share that predict a number."""
 
 from typing import Any
 
@@ -8,20 +8,47 @@ from sklearn.metrics import r2_score
 
 from .. import _checks
 from .._backends import backend_for
+from .._backends.base import Backend
 from .._backends.targets import Numbers
 from .._data.per_row import paired
-from .._losses import Squared, make_loss
-from .._types import Matrix, Vector
+from .._losses import Loss, Squared, make_loss
+from .._types import Matrix
 from .base import LinearModel, prediction
+
+LOSSES = {"squared": [], "absolute": [], "quantile": ["quantile"], "huber": ["delta"]}  # parameters
 
 
 class Regressor(RegressorMixin, LinearModel):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @prediction
+    def _linear_scores(self, X: Any, offset: Any = None) -> Matrix:
+        return self._predict(*self._input(X, offset, self._n_targets), Squared())
+
+    def _loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _target_reader(self) -> Numbers:
+        return Numbers(self._loss(), several=True)
+
+    def _unpacked(self, x: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
+        coef, intercept = super()._unpacked(x, backend)
+        return (coef, intercept) if self._n_targets > 1 else (coef[..., 0, :], intercept.T[0])
+
+
+class ResidualRegressor(Regressor):
+    """Its loss is a function of the residual."""
+
     loss: str
 
     @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """``X·w + b + offset``."""
-        return self._predict(*self._input(X, offset), Squared())[:, 0]
+        scores = self._predict(*self._input(X, offset, self._n_targets), Squared())
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R²: 1 less the squared error, over that of predicting the mean."""
@@ -31,15 +58,13 @@ class Regressor(RegressorMixin, LinearModel):
         """A fitted scikit-learn `LinearRegression` that predicts the same."""
         from .export import regressor
 
-        return regressor(self)
+        return regressor(self, self._sklearn_template())
 
     def _sklearn_template(self) -> Any:
         from sklearn.linear_model import LinearRegression
 
         return LinearRegression(fit_intercept=self.fit_intercept)
 
-    def _target_reader(self) -> Numbers:
-        return Numbers(make_loss(_checks.choice("loss", self.loss, ("squared", "absolute"))))
-
-    def _store(self, coef: Matrix, intercept: Vector) -> None:
-        self.coef_, self.intercept_ = coef[0], intercept[0]
+    def _loss(self) -> Loss:
+        parameters = LOSSES[_checks.choice("loss", self.loss, LOSSES)]
+        return make_loss(self.loss, **{name: getattr(self, name) for name in parameters})

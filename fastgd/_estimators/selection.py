@@ -1,5 +1,6 @@
 """Chooses the penalty by cross-validation. A fold is a view of X's rows, not a copy."""
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -11,7 +12,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, Stratified
 from .. import _checks
 from .._backends import backend_for
 from .._backends.cpu import CpuBackend, in_memory
-from .._data.per_row import paired
+from .._data.per_row import Inputs, paired
 from .._selection.trials import Trials
 from .._types import Indices, Matrix, Vector
 from .base import AllOrNothing, LinearModel
@@ -45,26 +46,32 @@ class CrossValidated(LinearModel):
         -------
         self
         """
-        backend_for(X).require_rows(type(self).__name__)
-        inputs = paired(X, y, sample_weight, offset, groups=groups)
+        return self._fit_folds(paired(X, y, sample_weight, offset, groups=groups), groups)
+
+    def _fit_folds(self, inputs: Inputs, groups: Any) -> Self:
+        backend_for(inputs.X).require_rows(type(self).__name__)
         with AllOrNothing(self), self._calling_back(inputs):
-            _checks.choice("select", self.select, ("best", "one_se"))
-            ratios = [_checks.number("l1_ratios", r, 0, 1) for r in np.ravel(self.l1_ratios)]
-            if not ratios:
-                raise ValueError("l1_ratios is empty.")
             backend = in_memory(self._load(inputs, True), "cv")
-            judged = self._judged(backend, y, sample_weight)
-            search = partial(self._try, X, backend, judged, self._folds(X, backend, groups), ratios)
-            trials = search(alpha_grid(self, backend, self.alphas, ratios))
-            if isinstance(self.alphas, Integral):
-                trials = trials.extended(search)
-            else:
-                trials.warn_of_edge()
-            self.alphas_, self.scores_ = trials.alphas, trials.scores
-            ratio, alpha = trials.within_one_error() if self.select == "one_se" else trials.best()
-            self.l1_ratio_, self.alpha_ = ratios[ratio], float(self.alphas_[alpha])
+            judged = self._judged(backend, inputs.y, inputs.sample_weight)
+            folds = self._folds(inputs.X, backend, groups)
+            self._choose(partial(self._try, inputs.X, backend, judged, folds), backend)
             self._fit(backend, self._strength())
         return self
+
+    def _choose(self, search: Callable[..., Trials], backend: CpuBackend) -> None:
+        """Sets `alpha_` and `l1_ratio_`. ``search(l1_ratios, alphas)`` tries them on every fold."""
+        _checks.choice("select", self.select, ("best", "one_se"))
+        ratios = [_checks.number("l1_ratios", r, 0, 1) for r in np.ravel(self.l1_ratios)]
+        if not ratios:
+            raise ValueError("l1_ratios is empty.")
+        trials = search(ratios, alpha_grid(self, backend, self.alphas, ratios))
+        if isinstance(self.alphas, Integral):
+            trials = trials.extended(partial(search, ratios))
+        else:
+            trials.warn_of_edge()
+        self.alphas_, self.scores_ = trials.alphas, trials.scores
+        ratio, alpha = trials.within_one_error() if self.select == "one_se" else trials.best()
+        self.l1_ratio_, self.alpha_ = ratios[ratio], float(self.alphas_[alpha])
 
     def _try(
         self,
@@ -74,7 +81,9 @@ class CrossValidated(LinearModel):
         folds: list[tuple[Indices, Indices]],
         ratios: list[float],
         alphas: Vector,
+        paths: list[Matrix] | None = None,
     ) -> Trials:
+        """`paths` gains the fits of each fold and l1_ratio."""
         scores, losses = np.empty((2, len(folds), len(ratios), len(alphas)))
         jobs = list(np.ndindex(scores.shape[:2]))
         passes = PASSES_PER_ALPHA * len(alphas)
@@ -91,17 +100,18 @@ class CrossValidated(LinearModel):
                     fold = HeldOut(self, X, judged, folds[job[0]][1])
                 scores[job], losses[job] = fold.judge(solutions)
                 failures += messages
+                if paths is not None:
+                    paths.append(solutions)
         warn_of(failures)
         if np.isnan(scores).all():
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every penalty.")
         return Trials(alphas, scores, losses)
 
+    def _scoring(self) -> Any:
+        return self.scoring
+
     def _strength(self) -> tuple[float, float]:
         return self.alpha_, self.l1_ratio_
-
-    def _judged(self, backend: CpuBackend, y: Any, sample_weight: Any) -> CpuBackend:
-        """The rows as they count in a score."""
-        return backend
 
     def _folds(self, X: Any, backend: CpuBackend, groups: Any) -> list[tuple[Indices, Indices]]:
         if groups is not None:

@@ -5,6 +5,7 @@ estimators' and the solver objects' modules, so those must stay importable.
 """
 
 from copy import deepcopy
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ import numpy as np
 from .._data.schema import LevelList
 from .._solvers.result import History, Result
 
-FORMAT = 2  # a result of format 1 has no status, and works it out from its message
+# A result of format 1 has no status, and works it out from its message. Formats 1 and 2 lack some
+# parameters, which get their defaults.
+FORMAT = 3
 MOSTLY_ZERO = 16  # a result's x with fewer than one non-zero in so many is stored sparse
 
 
@@ -48,6 +51,12 @@ class StorageMixin:
                 f"This model was stored in format {version} by a newer fastgd; this release reads "
                 f"formats up to {FORMAT}. Upgrade fastgd to open it."
             )
+        if version < FORMAT:
+            state = {
+                name: p.default
+                for name, p in signature(type(self)).parameters.items()
+                if p.kind is p.KEYWORD_ONLY
+            } | state
         if "result_" in state:
             state["result_"] = _rebuilt(state["result_"])
         if "_levels" in state:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from .._backends.base import Backend
 from .._backends.cpu import CpuBackend
 from .._kernels import kernels
 from .._penalties import Penalty
@@ -26,15 +27,21 @@ class Estimates:
     """The minimum x of a smooth problem. Results are in the user's coordinates, and with many
     classes are contrasts with the first.
 
-    `root` is a matrix R with RᵀR the inverse Hessian. Its rows are the whitened directions.
+    `root` is a matrix R with RᵀR the inverse Hessian. Its rows are the whitened directions. Where
+    the Hessian depends on y, its expected value is taken, as in R.
     """
 
     def __init__(self, problem: LinearProblem, x: Vector) -> None:
         self.problem, self.backend, self.x = problem, problem.backend, x
-        free = np.ones(problem.size, dtype=bool)
+        free = ~problem.penalty.nonsmooth
         if self.backend.outputs > 1:  # only differences between classes count, so hold the first
-            problem.blocks(free)[0] = problem.blocks(problem.penalty.ridge)[0] > 0
-        self.inverse = Inverse(self.backend, x, problem.penalty.ridge, free, problem.shift)
+            problem.blocks(free)[0] &= problem.blocks(problem.penalty.ridge)[0] > 0
+        expected = (
+            self.backend
+            if self.backend.loss.is_canonical
+            else self.backend.map(partial(_at_means, x))
+        )
+        self.inverse = Inverse(expected, x, problem.penalty.ridge, free, problem.shift)
         self.root = self.inverse.root()
         shrinkage = kernels.dot(problem.penalty.ridge, (self.root**2).sum(axis=0))
         self.n_parameters = float(free.sum() - self.inverse.nullity - shrinkage)
@@ -47,8 +54,7 @@ class Estimates:
         blocks = np.abs(blocks) if bound else blocks.copy()
         if (shift := self.problem.shift) is not None:
             blocks[..., 0] += (blocks[..., 1:] * (np.abs(shift) if bound else -shift)).sum(axis=2)
-        if self.backend.outputs > 1:
-            blocks = blocks[:, 1:] + (1 if bound else -1) * blocks[:, :1]
+        blocks = self.backend.loss.reported(blocks, bound)
         return blocks.reshape(len(rows), blocks.shape[1] * self.backend.width)
 
     def undetermined(self) -> Mask:
@@ -59,6 +65,14 @@ class Estimates:
         flat = np.concatenate([self.inverse.null_space(), empty])
         moves = np.abs(self.reported(flat)) > NEGLIGIBLE * self.reported(flat, True)
         return np.asarray(moves.any(axis=0))
+
+    def dispersion(self, df_resid: float) -> float:
+        """Pearson's estimate, or 1 for a family that has none."""
+        if not self.backend.loss.has_dispersion:
+            return 1.0
+        if self.problem.quadratic:
+            return 2 * self.loss / df_resid
+        return self.backend.total("pearson", partial(_pearson, self.x)) / df_resid
 
     def is_short(self, gradient: Vector, dispersion: float) -> bool:
         """Whether a Newton step would move x by a good share of its error."""
@@ -81,6 +95,30 @@ class Estimates:
         return is_small and self.backend.values(self.polished)[0] <= RESOLUTIONS * rounding
 
 
+def _at_means(x: Vector, part: CpuBackend) -> CpuBackend:
+    """The curvature is linear in y, so its expected value is that of y's mean."""
+    return replace(part, y=part.loss.mean(part.scores(x)[:, 0]))
+
+
+def _pearson(x: Vector, part: CpuBackend) -> float:
+    part = part.with_weight()
+    mean = part.loss.mean(part.scores(x)[:, 0])
+    return _weighted_sum((part.targets[0] - mean) ** 2 / part.loss.variance(mean), part)
+
+
+def _weighted_sum(values: Vector, part: CpuBackend) -> float:
+    return float((values if part.weights is None else values * part.weights).sum())
+
+
+def least_loss(backend: Backend) -> float:
+    """That of the saturated model, which fits each row by itself."""
+    return backend.total("saturated", lambda part: _weighted_sum(part.loss.least(part.y), part))
+
+
+def log_density(backend: Backend) -> float:
+    return backend.total("density", lambda part: _weighted_sum(part.loss.log_density(part.y), part))
+
+
 def constant_weights(problem: LinearProblem) -> Vector | None:
     """The block of x whose score is 1 in every row. It may be the user's own constant column, or a
     full set of dummies. None if there is none.
@@ -99,12 +137,12 @@ def _with_targets(value: float, part: CpuBackend) -> CpuBackend:
     return replace(part, y=np.full(part.n_rows, value))
 
 
-def null_loss(problem: LinearProblem, has_constant: bool) -> float:
+def null_loss(backend: Backend, has_constant: bool = True) -> float:
     """The least loss with no columns."""
-    backend = problem.backend
     if not has_constant:
         return backend.value_of_intercepts(np.zeros(backend.outputs))
-    if backend.offset_range is None:
+    if backend.offset_range is None and (backend.has_rows or backend.loss.has_likelihood):
         return backend.value_of_intercepts(backend.loss.start(*backend.targets, backend.outputs))
-    bare = LinearProblem(backend.without_columns(), Penalty(np.zeros(backend.outputs)))
+    rows = backend.without_columns()
+    bare = LinearProblem(rows, Penalty(np.zeros(rows.outputs * rows.width)))
     return solve(bare, bare.null_start(), Auto(), Goal(NULL_TOL)).result.value

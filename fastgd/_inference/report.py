@@ -1,6 +1,7 @@
 """From a minimum to its `Summary`."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,15 @@ from scipy import special
 
 from .. import _checks
 from .._data import per_row
+from .._losses import Logistic, NegativeBinomial
+from .._losses.ordinal import Ordinal
 from .._problem.base import Problem
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
 from .._types import Mask, Matrix, Vector
 from .._warnings import CollinearityWarning, SeparationWarning, warn
 from . import sandwich
-from .estimates import Estimates, constant_weights, null_loss
+from .estimates import Estimates, constant_weights, least_loss, log_density, null_loss
 from .hypotheses import Test, wald
 from .profile import Profile, descend
 from .summary import Summary
@@ -55,6 +58,7 @@ class Fit(NamedTuple):
     weights: Weights
     names: list[str]  # of the columns
     classes: list[Any] | None
+    more_parameters: int  # of the loss, which were estimated too
 
 
 class Report:
@@ -66,18 +70,26 @@ class Report:
         self.n_obs, self.n_parameters = fit.weights.n_obs, self.estimates.n_parameters
         if self.is_separated:  # an infinite coefficient counts too
             self.n_parameters = Estimates(fit.problem, 0 * fit.x).n_parameters
-        self.coef = (fit.coef[1:] - fit.coef[0] if self.backend.outputs > 1 else fit.coef).ravel()
+        self.coef = self.backend.loss.reported(fit.coef).ravel()
+        if isinstance(self.backend.loss, Ordinal):
+            self.coef = self.coef + np.bincount(
+                self._thresholds, self.backend.loss.origin, len(self.coef)
+            )
         self.is_sandwich = options.cov != "model" or fit.weights.class_factors is not None
+        self.is_sandwich |= not self.backend.loss.has_likelihood
         self._check()
-        self.dispersion = self.backend.loss.dispersion(
-            self.estimates.loss, self.n_obs - self.n_parameters
-        )
+        self.dispersion = self.estimates.dispersion(self.n_obs - self.n_parameters)
         self._warn_of_bias()
         self.errors, self.df, self.spread = self._spread()
         self.unknown = self._unknown()
 
+    @property
+    def _thresholds(self) -> list[int]:
+        """Their entries, in an ordinal model."""
+        return [0, *range(self.backend.width - self.backend.extras, self.backend.width)]
+
     def _check(self) -> None:
-        needs_residuals = self.fit.problem.quadratic or self.options.groups is not None
+        needs_residuals = self.backend.loss.has_dispersion or self.options.groups is not None
         if needs_residuals and self.n_obs <= self.n_parameters:
             raise ValueError(
                 f"summary needs more observations than the {self.n_parameters:.0f} coefficients, "
@@ -85,8 +97,8 @@ class Report:
             )
         if self.is_sandwich and self.options.interval == "profile":
             raise ValueError(
-                "interval='profile' needs a likelihood, and class_weight leaves none. Use "
-                "interval='wald', or fit without class_weight."
+                "interval='profile' needs a likelihood, which a fit with class_weight, Huber's "
+                "loss or the hinge loss lacks. Use interval='wald'."
             )
 
     def _warn_of_bias(self) -> None:
@@ -99,7 +111,10 @@ class Report:
         gradient = (
             self.fit.objective.at(self.fit.x).gradient if self.is_firth else estimates.gradient
         )
-        self.is_short = not estimates.is_exact and estimates.is_short(gradient, self.dispersion)
+        scale = (
+            self.dispersion if self.backend.loss.has_likelihood else 2 * estimates.loss / self.n_obs
+        )
+        self.is_short = not estimates.is_exact and estimates.is_short(gradient, scale)
         if self.is_short:
             warn(
                 "The fit stopped well short of its minimum. Refit with a smaller tol or more "
@@ -120,7 +135,7 @@ class Report:
         )
         if not self.is_sandwich or estimates.is_exact:
             root = np.sqrt(self.dispersion) * estimates.reported(estimates.root)
-            df = self.n_obs - self.n_parameters if is_quadratic else np.inf
+            df = self.n_obs - self.n_parameters if self.backend.loss.has_dispersion else np.inf
             return "model-based", df, sandwich.Spread(root, np.zeros(root.shape[1], bool))
         x = estimates.x if self.is_short or self.is_firth else estimates.polished
         if self.options.groups is None:
@@ -173,12 +188,16 @@ class Report:
         # For least squares the two kinds are the same.
         if self.options.interval == "profile" and not self.fit.problem.quadratic:
             contrasts = estimates.reported(np.eye(len(estimates.x))).T.copy()
-            for j in np.flatnonzero(~self.unknown):
+            scale = np.sqrt(self.dispersion)
+            for j in np.flatnonzero(~self.unknown & (std_err > 0)):
                 profile = Profile(
                     self.fit.objective, estimates.x, estimates.inverse.solve, contrasts[j]
                 )
-                distances[j] = profile.distance(-critical), profile.distance(critical)
-                statistic[j] = profile.statistic(-self.coef[j])
+                distances[j] = (
+                    profile.distance(-critical * scale),
+                    profile.distance(critical * scale),
+                )
+                statistic[j] = profile.statistic(-self.coef[j]) / scale
         p_value = 2 * (special.ndtr(-statistic) if df == np.inf else special.stdtr(df, -statistic))
         return p_value * (np.nan if estimates.is_exact else 1), distances
 
@@ -188,12 +207,12 @@ class Report:
 
     @cached_property
     def null_loss(self) -> float:
-        return null_loss(self.fit.problem, self.constant is not None)
+        return null_loss(self.backend, self.constant is not None)
 
     def _overall_test(self) -> Test:
         """That the scores are the same in every row."""
         contrasts = max(self.backend.outputs - 1, 1)
-        df = self.n_parameters - contrasts * (self.constant is not None)
+        df = self.n_parameters - contrasts * (self.constant is not None) - self.backend.extras
         if self.estimates.is_exact:
             return Test.of(np.nan, df, self.df)
         if self.is_sandwich:
@@ -204,6 +223,8 @@ class Report:
     def _overall_wald_test(self) -> Test:
         rows = np.vstack([self.coef, self.spread.root])
         rows, tested = rows.reshape(len(rows), -1, self.backend.width), ~self.unknown
+        tested &= self.spread.root.any(axis=0)
+        tested[self._thresholds[1:]] = False
         if (constant := self.constant) is not None:  # take away the part that is a constant
             pivot = np.abs(constant).argmax()
             rows = rows - rows[..., [pivot]] * constant / constant[pivot]
@@ -221,32 +242,50 @@ class Report:
         return objective.value(start) - objective.value(self.fit.x)
 
     def _title(self) -> str:
-        if (classes := self.fit.classes) is None:
-            return "Least squares"
-        kind = "Firth's logistic" if self.is_firth else "Logistic"
+        loss, classes = self.backend.loss, self.fit.classes
+        if isinstance(loss, NegativeBinomial):
+            return f"{loss.title} with theta {loss.theta:.7g}"
+        if classes is None or isinstance(loss, Ordinal):
+            return loss.title
+        kind = "Logistic regression" if isinstance(loss, Logistic) else loss.title
         second = repr(classes[1]) if len(classes) == 2 else "each class"
-        return f"{kind} regression of {second} against {classes[0]!r}"
+        kind = "Firth's logistic regression" if self.is_firth else kind
+        return f"{kind} of {second} against {classes[0]!r}"
+
+    def _layout(self) -> tuple[list[str], np.ndarray]:
+        """The names of a class's coefficients, and the entries in the order of the table."""
+        backend, entries = self.backend, np.arange(len(self.coef))
+        if isinstance(backend.loss, Ordinal):
+            cuts = [f"{below}|{above}" for below, above in pairwise(self.fit.classes or [])]
+            return self.fit.names + cuts, np.append(
+                np.delete(entries, self._thresholds), self._thresholds
+            )
+        names = ["intercept"] * backend.intercept + self.fit.names
+        return names, entries.reshape(-1, backend.width) if backend.outputs > 1 else entries
 
     def summary(self) -> Summary:
-        backend, coef, n, k = self.backend, self.coef, self.n_obs, self.n_parameters
-        shape = (backend.outputs - 1, backend.width) if backend.outputs > 1 else (backend.width,)
+        backend, loss, coef, n = self.backend, self.backend.loss, self.coef, self.n_obs
         covariance = self.spread.root.T @ self.spread.root
         covariance[self.unknown] = covariance[:, self.unknown] = np.nan
-        std_err = np.sqrt(covariance.diagonal())
+        std_err, (names, order) = np.sqrt(covariance.diagonal()), self._layout()
         p_value, distances = self._tests(std_err)
-        loglik = backend.loss.log_likelihood(self.estimates.loss, n)
+        least, density = least_loss(backend), log_density(backend)
+        loglik = density + loss.log_likelihood(self.estimates.loss, n)
+        # A dispersion counts, as in R. That of least squares does not, as in statsmodels.
+        k = self.n_parameters + self.fit.more_parameters
+        k += loss.has_dispersion and not loss.is_quadratic
         parts = self._title(), f"{self.errors} errors", INTERVALS[self.options.interval]
         return Summary(
-            names=["intercept"] * backend.intercept + self.fit.names,
-            coef=coef.reshape(shape),
-            std_err=std_err.reshape(shape),
-            statistic=np.where(np.isnan(p_value), np.nan, coef / std_err).reshape(shape),
-            p_value=p_value.reshape(shape),
-            conf_int=(coef[:, None] + distances).reshape(*shape, 2),
-            cov=covariance,
+            names=names,
+            coef=coef[order],
+            std_err=std_err[order],
+            statistic=np.where(np.isnan(p_value), np.nan, coef / std_err)[order],
+            p_value=p_value[order],
+            conf_int=(coef[:, None] + distances)[order],
+            cov=covariance[np.ix_(order.ravel(), order.ravel())],
             level=self.options.level,
             loglik=loglik,
-            null_loglik=backend.loss.log_likelihood(self.null_loss, n),
+            null_loglik=density + loss.log_likelihood(self.null_loss, n),
             lr_p_value=self._overall_test().p_value,
             aic=2 * k - 2 * loglik,
             bic=float(np.log(n) * k - 2 * loglik),
@@ -254,5 +293,9 @@ class Report:
             df_resid=self.df,
             classes=self.fit.classes,
             method="; ".join(parts) + str(self.fit.weights),
-            has_intercept=backend.intercept,
+            has_intercept=backend.intercept and not isinstance(loss, Ordinal),
+            deviance=2 * (self.estimates.loss - least),
+            null_deviance=2 * (self.null_loss - least),
+            dispersion=self.dispersion,
+            _ratio=loss.ratio or "",
         )

@@ -4,7 +4,6 @@ The covariance is H⁻¹·M·H⁻¹, for the Hessian H and the sum M of the grad
 kept in whitened coordinates, in which H is the identity.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from .._backends.cpu import CpuBackend, in_memory
+from .._backends.cpu import CpuBackend
 from .._types import Indices, Mask, Matrix, Vector
 from .estimates import Estimates
 from .weights import Weights
@@ -32,7 +31,8 @@ class Spread(NamedTuple):
 
 def robust(estimates: Estimates, x: Vector, weights: Weights) -> Spread:
     root, backend = estimates.root, estimates.backend
-    if ((root * estimates.inverse.lengths) ** 2).sum(axis=0).max() > ILL_CONDITIONED:
+    inflation = ((root * estimates.inverse.lengths) ** 2).sum(axis=0).max()
+    if inflation > ILL_CONDITIONED or backend.extras:
         meat = backend.total("sandwich", partial(_whitened_products, x, weights, root))
     else:
         meat = root @ backend.total("sandwich", partial(_gradient_products, x, weights)) @ root.T
@@ -43,7 +43,7 @@ def clustered(
     estimates: Estimates, x: Vector, weights: Weights, groups: Indices, count: int
 ) -> Spread:
     """`count` of the groups have weight."""
-    gradients = _group_gradients(x, groups, in_memory(estimates.backend, "groups"))
+    gradients = estimates.backend.total("groups", partial(_group_gradients, x, groups))
     n, k, moves = weights.n_obs, estimates.n_parameters, gradients @ estimates.root.T
     spread = _spread(estimates, count / (count - 1) * (n - 1) / (n - k) * (moves.T @ moves))
     if count > k + 1:
@@ -68,7 +68,7 @@ def _spread(estimates: Estimates, meat: Matrix) -> Spread:
 
 def _gradient_products(x: Vector, kind: Weights, part: CpuBackend) -> Matrix:
     """Σ ggᵀ over the rows' gradients g."""
-    residuals, origin = _unweighted_residuals(x, part), np.zeros(part.width)
+    residuals, origin = _unweighted(part).derivatives(x), np.zeros(part.width)
     weights = kind.in_sandwich(part)
     products = np.zeros((part.outputs, part.width, part.outputs, part.width))
     for k, other in combinations_with_replacement(range(part.outputs), 2):
@@ -80,36 +80,23 @@ def _gradient_products(x: Vector, kind: Weights, part: CpuBackend) -> Matrix:
     return products.reshape(len(x), len(x))
 
 
-def _unweighted_residuals(x: Vector, part: CpuBackend) -> Matrix:
-    return replace(
-        part, weights=None if part.weights is None else np.sign(part.weights)
-    ).derivatives(x)
+def _unweighted(part: CpuBackend) -> CpuBackend:
+    return part if part.weights is None else replace(part, weights=np.sign(part.weights))
 
 
 def _whitened_products(x: Vector, kind: Weights, root: Matrix, part: CpuBackend) -> Matrix:
-    residuals = _unweighted_residuals(x, part) * np.sqrt(kind.in_sandwich(part))[:, None]
-    meat, by_output = np.zeros((len(root), len(root))), np.hsplit(root, part.outputs)
-    for rows, block in _blocks(part):
-        moves = sum(residuals[rows, k, None] * (block @ own.T) for k, own in enumerate(by_output))
-        meat += np.transpose(moves) @ moves
+    meat, factors = np.zeros((len(root), len(root))), np.sqrt(kind.in_sandwich(part))
+    for rows, gradients in _unweighted(part).row_gradients(x):
+        moves = factors[rows, None] * (gradients @ root.T)
+        meat += moves.T @ moves
     return meat
 
 
 def _group_gradients(x: Vector, groups: Indices, part: CpuBackend) -> Matrix:
     """The gradient of each group's rows, a row for each group."""
-    residuals = part.derivatives(x)
-    gradients = np.zeros((groups.max() + 1, part.outputs, part.width))
-    for rows, block in _blocks(part):
+    sums = np.zeros((groups.max() + 1, len(x)))
+    for rows, gradients in part.row_gradients(x):
         present, places = np.unique(groups[rows], return_inverse=True)
-        for k, residual in enumerate(residuals[rows].T):
-            gradients[present, k] += (
-                sparse.csr_array((residual, (places, np.arange(len(block))))) @ block
-            )
-    return gradients.reshape(len(gradients), -1)
-
-
-def _blocks(part: CpuBackend) -> Iterator[tuple[slice, Matrix]]:
-    """[1, X], a few rows at a time."""
-    for start, block in part.data.row_blocks():
-        block = np.column_stack([np.ones(len(block)), block]) if part.intercept else block
-        yield slice(start, start + len(block)), block
+        members = np.ones(len(places)), (places, np.arange(len(places)))
+        sums[present] += sparse.csr_array(members) @ gradients
+    return sums

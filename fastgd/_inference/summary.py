@@ -21,7 +21,8 @@ class Summary:
     Attributes
     ----------
     names : list of str
-        The intercept, if there is one, and then the columns.
+        The intercept, if there is one, and then the columns. An ordinal model's thresholds
+        come last.
     coef, std_err, statistic, p_value : ndarray
         `statistic` is ``coef / std_err``, and `p_value` is its two-sided test. With profile
         intervals, `p_value` is the likelihood-ratio test.
@@ -35,12 +36,16 @@ class Summary:
         The likelihood-ratio test between the two, or for least squares the F test. With robust
         errors it is the Wald test on `cov`.
     aic, bic : float
+    deviance, null_deviance : float
+        Twice the summed loss, less that of a model which fits each row by itself.
+    dispersion : float
+        The factor on the inverse information: Pearson's estimate, or 1.
     n_obs : float
         The total weight of the rows.
     df_resid : float
         The degrees of freedom of a t statistic; infinite for a z statistic.
     classes : list or None
-        None for least squares.
+        None unless the model is a classifier.
     has_intercept : bool
     method : str
         How the model, its errors and its intervals were found.
@@ -64,14 +69,38 @@ class Summary:
     classes: list[Any] | None
     method: str
     has_intercept: bool
+    # The defaults are for summaries of the formats 1 and 2.
+    deviance: float = np.nan
+    null_deviance: float = np.nan
+    dispersion: float = np.nan
+    _ratio: str | None = None  # the name of exp(coef), or "" if it has no meaning
+
+    @property
+    def _ratio_name(self) -> str:
+        return "odds_ratio" * (self.classes is not None) if self._ratio is None else self._ratio
+
+    def _exponential(self, values: np.ndarray, name: str) -> np.ndarray:
+        if self._ratio_name != name or not name:
+            raise AttributeError(
+                f"{self.method.partition(';')[0]} has no {name or 'ratios'}: see coef."
+            )
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(values)
 
     @property
     def odds_ratio(self) -> np.ndarray:
-        """``exp(coef)``, for a classifier. Its interval is ``exp(conf_int)``."""
-        if self.classes is None:
-            raise AttributeError("Least squares has no odds_ratio: see coef.")
-        with np.errstate(over="ignore", under="ignore"):
-            return np.exp(self.coef)
+        """``exp(coef)``, under the logit link."""
+        return self._exponential(self.coef, "odds_ratio")
+
+    @property
+    def rate_ratio(self) -> np.ndarray:
+        """``exp(coef)``, under the log link."""
+        return self._exponential(self.coef, "rate_ratio")
+
+    @property
+    def ratio_conf_int(self) -> np.ndarray:
+        """The intervals of the odds or rate ratios."""
+        return self._exponential(self.conf_int, self._ratio_name)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each coefficient, indexed by name, or by class and name."""
@@ -87,8 +116,8 @@ class Summary:
             name: getattr(self, name) for name in ("coef", "std_err", "statistic", "p_value")
         }
         columns |= {"lower": self.conf_int[..., 0], "upper": self.conf_int[..., 1]}
-        if self.classes is not None:
-            columns["odds_ratio"] = self.odds_ratio
+        if self._ratio_name:
+            columns[self._ratio_name] = getattr(self, self._ratio_name)
         return {name: values.ravel() for name, values in columns.items()}
 
     def _rows(self) -> list[list[str]]:
@@ -105,6 +134,12 @@ class Summary:
         ]
 
     def _footer(self) -> list[str]:
+        if np.isnan(self.loglik):
+            return [
+                f"observations {self.n_obs:,.10g}",
+                f"deviance {self.deviance:.7g}, against {self.null_deviance:.7g} with no columns "
+                f"(p = {self.lr_p_value:.3g})",
+            ]
         return [
             f"observations {self.n_obs:,.10g}, AIC {self.aic:.7g}, BIC {self.bic:.7g}",
             f"log-likelihood {self.loglik:.7g}, against {self.null_loglik:.7g} with no columns "

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from importlib import import_module
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +25,12 @@ class Loss(ABC):
     depends_on_residual: ClassVar[bool] = False  # it is a function of y − z alone
     starts_at_zero: ClassVar[bool] = False  # `minimize` does, and not at the best constant
     scorers: ClassVar[dict[str, float]] = {}  # scikit-learn's that are a multiple of its mean
+    sure_margin: ClassVar[float] = 12.0  # a row whose score leads by so much may be running away
+    # For inference.
+    has_likelihood: ClassVar[bool] = False
+    has_dispersion: ClassVar[bool] = False  # that is estimated, and not 1
+    is_canonical: ClassVar[bool] = True  # its curvature is the same for every y
+    ratio: ClassVar[str | None] = None  # the name of exp(coefficient), if that has a meaning
 
     @abstractmethod
     def kernel(self, outputs: int) -> kernels.Loss: ...
@@ -59,6 +66,11 @@ class Loss(ABC):
         """(low, high) if the loss is max(low·r, high·r) with r = y − z; None if it is smooth."""
         return None
 
+    @property
+    def outer_slopes(self) -> tuple[float, float] | None:
+        """The same for a loss whose corner is rounded off by r²/2."""
+        return None
+
     def condense(self, y: Vector, weights: Vector | None) -> tuple[Vector, Vector]:
         """A few targets and weights that stand for these, wherever the rows cannot be had."""
         total = len(y) if weights is None else weights.sum()
@@ -72,12 +84,41 @@ class Loss(ABC):
         """Whether these rows' weights are numbers of trials, and not repetitions of a row."""
         return False
 
-    def dispersion(self, value: float, df_resid: float) -> float:
-        """The factor between the inverse Hessian and the covariance, at the summed loss `value`."""
-        return 1.0
+    @property
+    def title(self) -> str:
+        return f"{self.name.replace('_', ' ').capitalize()} regression"
+
+    def mean(self, scores: np.ndarray) -> np.ndarray:
+        """What the model predicts for y."""
+        return scores
+
+    def variance(self, mean: Vector) -> Vector:
+        """Of y, over the dispersion."""
+        return np.ones_like(mean)
+
+    def least(self, y: Vector) -> Vector:
+        """Each row's loss at its own best score."""
+        return np.zeros_like(y)
+
+    def log_density(self, y: Vector) -> Vector:
+        """The part of a row's log-likelihood that depends on neither score nor dispersion."""
+        return np.zeros_like(y)
 
     def log_likelihood(self, value: float, n_obs: float) -> float:
-        raise ValueError(f"summary needs a likelihood, which loss={self.name!r} lacks.")
+        """The rest of it, at the summed loss `value`."""
+        return -value if self.has_likelihood else np.nan
+
+    def reported(self, blocks: np.ndarray, bound: bool = False) -> np.ndarray:
+        """The linear map from points, of shape (..., outputs, width), to what a summary shows.
+
+        With `bound`, the sizes of its terms are added up instead.
+        """
+        return blocks
+
+
+def special() -> Any:
+    """`scipy.special`, which is slow to import."""
+    return import_module("scipy.special")
 
 
 def mean(y: Vector, weights: Vector | None) -> float:
@@ -88,5 +129,6 @@ def mean(y: Vector, weights: Vector | None) -> float:
 
 def refuse_targets(y: Vector, wrong: Mask, rule: str) -> None:
     if wrong.any():
-        row = np.argmax(wrong)
-        raise ValueError(f"y must {rule}, but is {y[row]:g} at row {row}.")
+        place = np.argwhere(wrong)[0]
+        column = f", column {place[1]}" if y.ndim > 1 else ""
+        raise ValueError(f"y must {rule}, but is {y[tuple(place)]:g} at row {place[0]}{column}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, Mask, Vector
-from .base import Loss, mean, refuse_targets
+from .base import Loss, mean, refuse_targets, special
 
 LEAST_SHARE = 1e-12  # stands in for that of a class with no rows, so that the start is finite
 
@@ -16,23 +16,27 @@ class Logistic(Loss):
     """With several outputs, y holds class numbers, and output k is class k against the rest."""
 
     name = "logistic"
-    has_bounded_slope = starts_at_zero = True
+    has_bounded_slope = starts_at_zero = has_likelihood = True
+    ratio: ClassVar[str | None] = "odds_ratio"
     scorers: ClassVar = {"neg_log_loss": -1.0}
 
     def kernel(self, outputs: int) -> kernels.Loss:
-        return kernels.Logistic(outputs)
+        each = self._one_output()
+        return each if outputs == 1 else kernels.Several(each, outputs, True)
+
+    def _one_output(self) -> kernels.Loss:
+        return kernels.Logistic()
+
+    def link(self, p: float) -> float:
+        return math.log(max(p, LEAST_SHARE) / max(1 - p, LEAST_SHARE))
 
     def check_targets(self, y: Vector) -> int:
-        refuse_targets(y, (y < 0) | (y > 1), "lie in [0, 1] for the logistic loss")
+        refuse_targets(y, (y < 0) | (y > 1), f"lie in [0, 1] for the {self.name} loss")
         return 1
 
     def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
-        log_odds = np.empty(outputs)
-        for k, p in enumerate(
-            [mean(y, weights)] if outputs == 1 else class_shares(y, weights, outputs)
-        ):
-            log_odds[k] = math.log(max(p, LEAST_SHARE) / max(1 - p, LEAST_SHARE))
-        return log_odds
+        shares = [mean(y, weights)] if outputs == 1 else class_shares(y, weights, outputs)
+        return np.array([self.link(p) for p in shares])
 
     def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
         return 1 / 4  # the most that p·(1 − p) can be
@@ -61,8 +65,14 @@ class Logistic(Loss):
     def counts_trials(self, y: Vector) -> bool:
         return bool(((y > 0) & (y < 1)).any())
 
-    def log_likelihood(self, value: float, n_obs: float) -> float:
-        return -value
+    def mean(self, scores: np.ndarray) -> np.ndarray:
+        return special().expit(scores)
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean * (1 - mean)
+
+    def least(self, y: Vector) -> Vector:
+        return special().entr(y) + special().entr(1 - y)
 
 
 def class_shares(y: Vector, weights: Vector | None, n_classes: int) -> Vector:

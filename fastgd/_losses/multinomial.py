@@ -28,3 +28,10 @@ class Multinomial(Logistic):
     def condense(self, y: Vector, weights: Vector | None) -> tuple[Vector, Vector]:
         totals = np.bincount(y.astype(np.intp), weights).astype(float)
         return np.arange(len(totals), dtype=float), totals
+
+    def least(self, y: Vector) -> Vector:
+        return np.zeros_like(y)
+
+    def reported(self, blocks: np.ndarray, bound: bool = False) -> np.ndarray:
+        """Contrasts with the first class."""
+        return blocks[..., 1:, :] + (1 if bound else -1) * blocks[..., :1, :]

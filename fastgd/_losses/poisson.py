@@ -1,20 +1,25 @@
 """Half the deviance y·log(y / μ) − (y − μ) of a count or rate y with the mean μ = eᶻ."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, LARGEST, Mask, Vector
-from .base import Loss, mean, refuse_targets
+from .base import Loss, mean, refuse_targets, special
 
 
 class Poisson(Loss):
     name = "poisson"
+    has_likelihood = True
+    ratio: ClassVar[str | None] = "rate_ratio"
 
     def kernel(self, outputs: int) -> kernels.Loss:
         return kernels.Poisson(outputs)
 
     def check_targets(self, y: Vector) -> int:
-        refuse_targets(y, (y < 0) | (y > LARGEST), f"lie in [0, {LARGEST:g}] for the Poisson loss")
+        rule = f"lie in [0, {LARGEST:g}] for the {self.title.removesuffix(' regression')} loss"
+        refuse_targets(y, (y < 0) | (y > LARGEST), rule)
         return 1
 
     def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
@@ -30,3 +35,13 @@ class Poisson(Loss):
         """A score that is off by δ costs y·δ²/2."""
         errors = 4 * EPSILON * (1 + np.abs(np.log(np.where(y > 0, y, 1))))
         return kernels.dot(y if weights is None else weights * y, errors**2) / 2
+
+    def mean(self, scores: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(scores)
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean
+
+    def log_density(self, y: Vector) -> Vector:
+        return special().xlogy(y, y) - y - special().gammaln(y + 1)

@@ -11,14 +11,18 @@ from .base import Loss, mean
 
 class Squared(Loss):
     name = "squared"
-    is_quadratic = depends_on_residual = starts_at_zero = True
+    is_quadratic = depends_on_residual = starts_at_zero = has_likelihood = has_dispersion = True
     scorers: ClassVar = {"neg_mean_squared_error": -2.0}
 
     def kernel(self, outputs: int) -> kernels.Loss:
         return kernels.Squared(outputs)
 
     def check_targets(self, y: Vector) -> int:
-        if kernels.dot(y, y) < len(y) * SMALLEST**2 and 0 < (size := np.abs(y).max()) < SMALLEST:
+        flat = y.ravel("K")
+        if (
+            kernels.dot(flat, flat) < len(y) * SMALLEST**2
+            and 0 < (size := np.abs(y).max()) < SMALLEST
+        ):
             raise ValueError(f"y has values of size {size:.0e}, too small to square. Rescale it.")
         return 1
 
@@ -34,8 +38,9 @@ class Squared(Loss):
     def resolution(self, y: Vector, weights: Vector | None) -> float:
         return (4 * EPSILON) ** 2 * kernels.dot(y if weights is None else weights * y, y) / 2
 
-    def dispersion(self, value: float, df_resid: float) -> float:
-        return 2 * value / df_resid
+    @property
+    def title(self) -> str:
+        return "Least squares"
 
     def log_likelihood(self, value: float, n_obs: float) -> float:
         """Of normal errors, with their variance at its own maximum."""

@@ -20,6 +20,7 @@ class Penalty:
 
     is_smooth = True  # h is zero
     is_sparse = False  # h sets entries to exactly zero
+    is_separable = True  # h is a sum of terms that each depend on one entry
     box: tuple[Vector, Vector] | tuple[None, None] = None, None
 
     def __init__(self, ridge: Vector) -> None:
@@ -61,6 +62,16 @@ class Penalty:
     def critical_factors(self, slopes: np.ndarray) -> np.ndarray:
         """For each entry at zero with this slope, the least factor of h that keeps it there."""
         return np.full(slopes.shape, np.inf)
+
+    def with_their_groups(self, entries: Mask) -> Mask:
+        """These entries, and all that share a term of h with one."""
+        return entries
+
+    def require_separable(self, what: str) -> None:
+        if not self.is_separable:
+            raise ValueError(
+                f"{what} cannot go with penalty_groups, since it takes each weight by itself."
+            )
 
     @property
     def l1(self) -> Vector | None:

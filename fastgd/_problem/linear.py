@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import cached_property, partial
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -46,6 +45,13 @@ class LinearProblem(Problem):
     def columns_of(self, entries: Mask) -> Indices:
         return np.flatnonzero(self.weights(entries).any(axis=0))
 
+    def with_their_groups(self, columns: Mask) -> Mask:
+        """These columns, and all that the penalty ties to them."""
+        if self.penalty.is_separable:
+            return columns
+        self.weights(entries := np.zeros(self.size, dtype=bool))[:] = columns
+        return np.asarray(self.weights(self.penalty.with_their_groups(entries)).any(axis=0))
+
     @property
     def has_free_intercept(self) -> bool:
         is_bounded = self.penalty.box[0] is not None
@@ -59,7 +65,7 @@ class LinearProblem(Problem):
         """The same problem without what would cancel: far columns' values, and y's offsets."""
         backend = self.backend.without_offsets()
         if (shift := backend.far_values() if self.has_free_intercept else None) is not None:
-            backend = backend.map(methodcaller("shifted", shift))
+            backend = backend.shifted(shift)
         return self if backend is self.backend else LinearProblem(backend, self.penalty, shift)
 
     def normalised(self) -> tuple[Any, float]:

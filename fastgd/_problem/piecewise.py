@@ -23,6 +23,7 @@ class Residuals:
 
     def __init__(self, problem: LinearProblem) -> None:
         rows, penalty = in_memory(problem.backend, "This loss").with_weight(), problem.penalty
+        penalty.require_separable(f"loss={rows.loss.name!r}")
         y, weights = rows.targets[0], np.ones(rows.n_rows) if rows.weights is None else rows.weights
         self.problem, self.ridge, self.n_rows = problem, penalty.ridge, rows.n_rows
         self.rows = rows.weighted_squares(weights)
@@ -34,7 +35,7 @@ class Residuals:
         zero, endless = np.zeros(problem.size), np.full(problem.size, np.inf)
         l1 = zero if penalty.l1 is None else penalty.l1 / scale
         box: Any = (-endless, endless) if penalty.box[0] is None else penalty.box
-        low, high = rows.loss.slopes or (0.0, 0.0)
+        low, high = rows.loss.slopes or rows.loss.outer_slopes or (0.0, 0.0)
         steepest = max(high, -low) * weights.sum() + l1
         wall = 2 * (steepest + self.ridge * np.abs(penalty.project(zero)) / scale)
         present = np.concatenate([l1 > 0, *np.isfinite(box)])
@@ -47,6 +48,8 @@ class Residuals:
         self.target = stack(y if rows.offset is None else y - rows.offset, zero, *(box * scale))
         self.low = stack(low * weights, -l1, zero, -wall)
         self.high = stack(high * weights, l1, wall, zero)
+        # Where a corner is rounded off, a slope u adds give·u to its residual.
+        self.give = 0.0 if rows.loss.slopes else stack(1 / weights, zero, zero, zero)
         self.slack = np.minimum(self.high, -self.low)  # zero for a bound
         # Each row's share of the gap. A weight then acts exactly as repeated rows do.
         self.share = np.concatenate([weights, np.full(len(self.entries), weights.mean())])

@@ -1,6 +1,6 @@
 """From the arguments that give a value for each column, to the terms of a penalty on x."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,28 +8,115 @@ from .. import _checks
 from .._backends.base import Backend
 from .._data import per_column
 from .._data.schema import Schema
-from .._types import Vector
+from .._penalties import Penalty, make_penalty
+from .._penalties.group_lasso import GroupLasso
+from .._types import Indices, Mask, Vector
 from .._warnings import warn
+from .linear import LinearProblem
 
 
-def per_coefficient(backend: Backend, values: Vector | float, for_intercept: float) -> Vector:
-    """One value a column, laid out as x is."""
+class PerColumn(NamedTuple):
+    """An estimator's arguments of these names."""
+
+    penalty_factor: Any
+    bounds: Any
+    standardize: bool
+    penalty_groups: Any
+
+    def penalty(self, backend: Backend, alpha: float, l1_ratio: float) -> Penalty:
+        if self.is_plain:
+            return make_penalty(*split_strengths(per_coefficient(backend, alpha, 0.0), l1_ratio))
+        factors = _factors(backend, self.penalty_factor)
+        is_held = self.is_held(backend)
+        strengths = alpha * np.where(factors == np.inf, 1, factors)
+        ridge, l1 = split_strengths(per_coefficient(backend, strengths, 0.0), l1_ratio)
+        if _checks.flag("standardize", self.standardize) and alpha > 0:
+            deviations = per_coefficient(backend, _deviations(backend), 1.0)
+            ridge, l1 = ridge * deviations**2, l1 if l1 is None else l1 * deviations
+        lower, upper = bounds_on_weights(backend, self.bounds)
+        labels = self.penalty_groups
+        groups = None if labels is None else _groups(backend, labels, factors)
+        if groups is not None and l1 is not None:
+            if lower is not None:
+                raise ValueError("bounds cannot go with penalty_groups. Leave one of them out.")
+            scales = np.where(is_held, np.inf, l1 * np.sqrt(np.bincount(groups))[groups])
+            return GroupLasso(ridge, scales, groups)
+        if is_held.any():
+            lower, upper = _holding_at_zero(backend, is_held, lower, upper)
+        return make_penalty(ridge, l1, lower, upper)
+
+    def is_held(self, backend: Backend) -> Mask:
+        """The entries of x that an infinite factor holds at zero."""
+        is_infinite = np.isinf(_factors(backend, self.penalty_factor))
+        return per_coefficient(backend, 1.0 * is_infinite, 0.0) > 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every column has the same penalty."""
+        is_unset = self.penalty_factor is self.bounds is self.penalty_groups is None
+        return is_unset and self.standardize is False
+
+
+def per_coefficient(backend: Backend, values: np.ndarray | float, otherwise: float) -> Vector:
+    """One value a column of X, laid out as x is."""
     block = np.empty(backend.width)
-    block[0], block[backend.intercept :] = for_intercept, values
+    block[:], block[backend.intercept : backend.width - backend.extras] = otherwise, values
     return block if backend.outputs == 1 else np.tile(block, backend.outputs)
+
+
+def _factors(backend: Backend, penalty_factor: Any) -> Vector:
+    factors = per_column.per_column(backend.schema, "penalty_factor", penalty_factor, 1.0)
+    if np.isnan(factors).any():
+        raise ValueError(f"penalty_factor has NaN at column {np.isnan(factors).argmax()}.")
+    if factors.min() < 0:
+        column = backend.schema.listed([factors.argmin()])
+        raise ValueError(f"penalty_factor is negative for {column}.")
+    return factors
 
 
 def penalty_weights(
     backend: Backend, alpha: float, l1_ratio: float, penalty_factor: Any
 ) -> tuple[Vector, Vector | None]:
-    """Of the ridge and the L1 term."""
-    factors: Any = 1.0
-    if penalty_factor is not None:
-        factors = per_column.per_column(backend.schema, "penalty_factor", penalty_factor, 1.0)
-        if _checks.finite("penalty_factor", factors, "column").min() < 0:
-            column = backend.schema.listed([factors.argmin()])
-            raise ValueError(f"penalty_factor is negative for {column}.")
+    """Of the ridge and the L1 term, for finite factors."""
+    factors = _checks.finite("penalty_factor", _factors(backend, penalty_factor), "column")
     return split_strengths(per_coefficient(backend, alpha * factors, 0.0), l1_ratio)
+
+
+def _deviations(backend: Backend) -> Vector:
+    """The weighted standard deviation of each numeric column that varies, and 1 for the others."""
+    rows = backend.design()
+    scaling = LinearProblem(rows, Penalty(np.zeros(rows.width))).recentred().scaling()
+    is_scaled, schema = ~np.asarray(scaling.flat)[1:], backend.schema
+    is_scaled &= np.repeat([j not in schema.levels for j in range(schema.n_inputs)], schema.widths)
+    return np.where(is_scaled, np.sqrt(scaling.curvature[1:] / rows.total_weight), 1.0)
+
+
+def _groups(backend: Backend, labels: Any, factors: Vector) -> Indices:
+    """A number for each entry of x. The classes of a softmax model share their groups."""
+    schema = backend.schema
+    numbers = np.repeat(per_column.group_numbers(schema, "penalty_groups", labels), schema.widths)
+    common = np.zeros(numbers.max() + 1)
+    common[numbers] = factors
+    if len(odd := np.flatnonzero(common[numbers] != factors)):
+        columns = schema.listed(np.flatnonzero(numbers == numbers[odd[0]]))
+        raise ValueError(
+            f"penalty_factor must be the same within a group, but differs in {columns}."
+        )
+    groups = per_coefficient(backend, numbers + 1, 0).astype(np.intp).reshape(backend.outputs, -1)
+    if not backend.is_coupled:
+        groups += (groups.max() + 1) * np.arange(backend.outputs)[:, None]
+    return groups.ravel()
+
+
+def _holding_at_zero(
+    backend: Backend, is_held: Mask, lower: Any, upper: Any
+) -> tuple[Vector, Vector]:
+    if lower is None:
+        lower, upper = -np.inf, np.inf
+    if len(odd := np.flatnonzero(is_held & ((lower > 0) | (upper < 0)))):
+        column = backend.schema.listed([odd[0] - backend.intercept])
+        raise ValueError(f"An infinite penalty_factor holds {column} at zero, outside its bounds.")
+    return np.where(is_held, 0.0, lower), np.where(is_held, 0.0, upper)
 
 
 def split_strengths(strength: Vector, l1_ratio: float) -> tuple[Vector, Vector | None]:
@@ -41,7 +128,9 @@ def split_strengths(strength: Vector, l1_ratio: float) -> tuple[Vector, Vector |
 def bounds_on_weights(backend: Backend, bounds: Any) -> tuple[Vector, Vector] | tuple[None, None]:
     if bounds is None:
         return None, None
-    lower, upper = per_column.box(_sides(backend.schema, bounds), backend.n_columns)
+    lower, upper = per_column.box(
+        _sides(backend.schema, bounds), backend.n_columns - backend.extras
+    )
     if lower is None or upper is None:
         return None, None
     return per_coefficient(backend, lower, -np.inf), per_coefficient(backend, upper, np.inf)

@@ -41,8 +41,9 @@ def solve_path(
     """x at each alpha, a row each, and why any fit stopped short. `unit` is alpha = 1's problem."""
     path, failures = _Path(unit, alphas, start, goal), []
     is_free = isinstance(solver, Auto) and goal.tol > 0 and goal.max_iter is None
+    is_compiled = unit.differentiable and unit.backend.has_rows
     while path.done < len(alphas):
-        count = path.follow() if is_free and unit.differentiable else 0
+        count = path.follow() if is_free and is_compiled else 0
         if count == 0:
             alpha = alphas[path.done]
             run = solve(unit.with_penalty(alpha), path.guess(is_free), solver, goal)
@@ -77,9 +78,9 @@ class _Path:
     def guess(self, extrapolates: bool) -> Vector:
         before, last = self.points[self.done : self.done + 2]
         guess = last + extrapolates * self.aheads[self.done] * (last - before)
-        if self.unit.penalty.is_sparse:
+        if self.unit.penalty.l1 is not None:
             guess[(guess * last <= 0) & (self.unit.penalty.strength > 0)] = 0
-        return guess
+        return np.where(self.unit.penalty.active(last), last, guess)
 
     def follow(self) -> int:
         """Fits the next few alphas in compiled code, and returns how many, which may be none."""
@@ -111,7 +112,9 @@ class _Path:
         needed = int(np.count_nonzero(ratio == np.inf))
         likely = min(int(np.count_nonzero(ratio > LIKELY * alpha)), 3 * needed + SPARE)
         count = min(max(needed + max(needed // 2, SPARE), likely), len(ratio))
-        return np.sort(np.argpartition(ratio, -count)[-count:])
+        chosen = np.zeros(len(ratio), dtype=bool)
+        chosen[np.argpartition(ratio, -count)[-count:]] = True
+        return np.flatnonzero(unit.with_their_groups(chosen))
 
     def _fit(
         self,

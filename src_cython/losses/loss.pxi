@@ -17,6 +17,8 @@ cdef struct Targets:
     const double* weights  # NULL for all ones
     Py_ssize_t count
     Py_ssize_t ld  # between the outputs of a buffer of scores
+    Py_ssize_t y_ld  # between the columns of y, if it has several
+    Py_ssize_t positive  # the class that counts as y = 1 against the rest, or −1
 
 
 cdef inline vd weights_at(const Targets* rows, Py_ssize_t i) noexcept nogil:
@@ -27,7 +29,8 @@ cdef inline vd weights_at(const Targets* rows, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline vd targets_at(const Targets* rows, Py_ssize_t i) noexcept nogil:
-    return load_first(rows.y + i, rows.count - i)
+    cdef vd y = load_first(rows.y + i, rows.count - i)
+    return y if rows.positive < 0 else if_equal(y, splat(rows.positive), splat(1.0), splat(0))
 
 
 cdef class Loss:
@@ -37,6 +40,7 @@ cdef class Loss:
     """
 
     cdef readonly Py_ssize_t outputs
+    cdef Py_ssize_t more_targets  # the columns of y after its first
     cdef readonly bint coupled  # off its diagonal, Hᵢ[k, l] = −weight·state[k]·state[l]
 
     def __init__(self, Py_ssize_t outputs=1):
@@ -58,6 +62,10 @@ cdef class Loss:
     cdef double self_concordance(self) noexcept nogil:
         """An M with |∂³loss/∂z³| ≤ M·∂²loss/∂z² for all y and z. Without one, no gap is proven."""
         return INFINITY
+
+    cdef vd local_concordance(self, vd curvature) noexcept nogil:
+        """The same within 0.7 / M of a score that has this unweighted curvature."""
+        return splat(self.self_concordance())
 
     cdef void curvature(
         self, const Targets* rows, const double* state, Py_ssize_t k, Py_ssize_t other, double* h
@@ -90,13 +98,15 @@ cdef class Loss:
         With ρ = |change| / h, that is at most h·ρ²·(1 + Mρ)/2 while Mρ < 1. A sample's weights
         carry an `inflation`, which h must lose. h is scratch for one output.
         """
-        cdef vd zero = splat(0), one = splat(1.0), bound = splat(self.self_concordance())
+        cdef vd zero = splat(0), one = splat(1.0), bound, weight
         cdef vd gap = zero, outside = zero, saturated = zero, size, ratio, move, floor, cost
         cdef Py_ssize_t k, v, i
         for k in range(self.outputs):
             self.dual_scale(rows, state, k, h)
             for v in range(vectors_in(rows.count)):
-                i, floor = v * LANES, splat(VANISHED) * weights_at(rows, v * LANES)
+                i, weight = v * LANES, weights_at(rows, v * LANES)
+                floor = splat(VANISHED) * weight
+                bound = self.local_concordance(load(h + i) / weight)
                 size = vabs(load(change + k * rows.ld + i))
                 ratio = if_equal(size, zero, zero, size / load(h + i))
                 if inflation != NULL:
@@ -113,3 +123,40 @@ cdef class Loss:
         self, const Targets* rows, double* z, double* out
     ) noexcept nogil:
         """Writes max(outputs, 2) probabilities a row, row by row. May overwrite z."""
+
+
+cdef struct Terms:
+    vd value
+    vd slope
+    vd curvature
+
+
+cdef class RowwiseLoss(Loss):
+    """One output, from a formula for a vector of rows."""
+
+    cdef Terms terms(self, vd y, vd score, bint with_value) noexcept nogil:
+        return Terms(score, score, score)
+
+    cdef inline Terms terms_at(
+        self, const Targets* rows, const double* z, Py_ssize_t i, bint with_value
+    ) noexcept nogil:
+        """Weighted. A row of weight 0 may have any score, and must not overflow."""
+        cdef vd zero = splat(0), one = splat(1.0), weight = weights_at(rows, i)
+        cdef vd y = if_equal(weight, zero, one, targets_at(rows, i))
+        cdef Terms at = self.terms(y, if_equal(weight, zero, zero, load(z + i)), with_value)
+        return Terms(weight * at.value, weight * at.slope, weight * at.curvature)
+
+    cdef void residuals(self, const Targets* rows, double* z, double* values) noexcept nogil:
+        cdef vd value = splat(0)
+        cdef Terms at
+        cdef Py_ssize_t v
+        for v in range(vectors_in(rows.count)):
+            at = self.terms_at(rows, z, v * LANES, True)
+            value += at.value
+            store(z + v * LANES, at.slope)
+        values[0] += total(value)
+
+    cdef void prepare(self, const Targets* rows, double* z) noexcept nogil:
+        cdef Py_ssize_t v
+        for v in range(vectors_in(rows.count)):
+            store(z + v * LANES, self.terms_at(rows, z, v * LANES, False).curvature)

@@ -6,18 +6,14 @@ cdef class Poisson(Loss):
         return exp_capped(if_equal(weight, splat(0), splat(0), score))
 
     cdef void residuals(self, const Targets* rows, double* z, double* values) noexcept nogil:
-        cdef vd zero = splat(0), huge = splat(1e300), value = zero
-        cdef vd y, weight, score, mean, size, log_ratio, deviance
+        cdef vd zero = splat(0), value = zero, y, weight, score, mean, log_ratio, deviance
         cdef Py_ssize_t v, i
         for v in range(vectors_in(rows.count)):
             i = v * LANES
             y, weight, score = targets_at(rows, i), weights_at(rows, i), load(z + i)
             mean = self.mean(score, weight)
-            # |log(y / μ)| = log1p(|y − μ| / min(y, μ)) keeps its digits where y is close to μ.
-            size = vabs(y - mean) / if_less(y, mean, y, mean)
-            size = log_one_plus(if_less(size, huge, size, huge))
             # The last term restores what the exponential's floor took from a very low score.
-            log_ratio = if_less(y, mean, -size, size) + vmax(splat(-300) - score, zero)
+            log_ratio = log_of_ratio(y, mean, y - mean) + vmax(splat(-300) - score, zero)
             deviance = vmax(y * log_ratio - (y - mean), zero)
             value += if_equal(weight, zero, zero, weight * deviance)
             store(z + i, weight * (mean - y))

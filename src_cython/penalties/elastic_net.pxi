@@ -107,3 +107,6 @@ cdef class ElasticNet(Penalty):
         Penalty.scale(self, factor)
         for j in range(self.size):
             self.l1[j] *= factor
+
+    def quadratic_model(self, int threads):
+        return ElasticNetModel(self, threads)

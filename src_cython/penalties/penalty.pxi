@@ -7,6 +7,11 @@ from libc.string cimport memset
 import numpy as np
 
 
+cdef inline double ridge_gap(double slope, double ridge) noexcept nogil:
+    """What this slope can gain against a ridge term."""
+    return 0 if slope == 0 else slope * (slope / ridge) / 2 if ridge > 0 else INFINITY
+
+
 cdef class Penalty:
     cdef readonly Py_ssize_t size
     cdef object _ridge
@@ -45,12 +50,10 @@ cdef class Penalty:
 
         Each gⱼ may be wrong by errorⱼ. Only a w with h(w) ≤ `value` need be considered.
         """
-        cdef double gap = 0, slope
+        cdef double gap = 0
         cdef Py_ssize_t j
         for j in range(self.size):
-            slope = fabs(g[j]) + error[j]
-            if slope != 0:
-                gap += slope * (slope / self.ridge[j]) / 2 if self.ridge[j] > 0 else INFINITY
+            gap += ridge_gap(fabs(g[j]) + error[j], self.ridge[j])
         return gap
 
     cdef void scale(self, double factor) noexcept nogil:
@@ -61,6 +64,10 @@ cdef class Penalty:
 
     cdef const double* checked(self, x) except? NULL:
         return values_of("a vector of the penalty", x, self.size)
+
+    def quadratic_model(self, int threads):
+        """What minimises a quadratic plus h."""
+        return QuadraticModel(self, threads)
 
     def nonsmooth_value(self, x):
         return self.value(self.checked(x))

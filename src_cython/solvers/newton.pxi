@@ -22,7 +22,7 @@ cdef class NewtonStepper(Stepper):
 
     def __init__(self, oracle, x, penalty, int threads, double wolfe, bint quadratic):
         Stepper.__init__(self, oracle, x, penalty)
-        self.model = QuadraticModel(penalty, threads)
+        self.model = penalty.quadratic_model(threads)
         self.matrix, self.anchor = self.arena.doubles(self.n * self.n), self.new_vector()
         self.wolfe, self.quadratic, self.decrement = wolfe, quadratic, INFINITY
 
@@ -44,7 +44,7 @@ cdef class NewtonStepper(Stepper):
             if not isfinite(self.matrix[j * (self.n + 1)]):
                 return False
         if not self.is_loaded:
-            self.model.load(self.matrix)
+            self.model.take_hessian(self.matrix)
             self.is_loaded = True
         self.model.solve(
             self.slope, self.here, self.threshold(), not self.quadratic, self.direction

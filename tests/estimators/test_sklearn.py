@@ -32,6 +32,16 @@ CANCER = load_breast_cancer(return_X_y=True)
         fg.LinearRegression(alpha=0.1, l1_ratio=1.0),
         fg.LogisticRegressionCV(alphas=5, cv=3),
         fg.LinearRegressionCV(alphas=5, cv=3),
+        fg.LinearRegression(0.1, loss="quantile", quantile=0.45),
+        fg.LinearRegression(loss="huber"),
+        fg.LinearRegressionCV(5, cv=3, l1_ratios=[1], standardize=True, penalty_groups="columns"),
+        fg.GLM(alpha=0.1),
+        fg.GLM("gamma", 0.1),
+        fg.GLM("tweedie", 0.1),
+        fg.GLM("negative_binomial", 0.1, theta=2.0),
+        fg.GLMCV(alphas=5, cv=3),
+        fg.LinearSVC(),
+        fg.OrdinalRegression(0.1),
     ]
 )
 def test_passes_scikit_learns_checks(estimator, check):

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 import fastgd as fg
+from fastgd import linear_model
 from fastgd._estimators.storage import FORMAT
 
 FOLDER = Path(__file__).parent / "pickles"
@@ -32,6 +33,12 @@ def fitted_models():
         "absolute": fg.LinearRegression(loss="absolute").fit(X, Y),
         "logistic cv": fg.LogisticRegressionCV(3).fit(X, Y),
         "linear cv": fg.LinearRegressionCV(3).fit(X, Y),
+        "counts": fg.GLM("negative_binomial").fit(X, np.arange(150) % 7 * Y),
+        "glm cv": fg.GLMCV("gamma", 3).fit(X, Y + 1),
+        "svm": fg.LinearSVC(l1_ratio=1, penalty_groups=[0, 0, 1, 1], standardize=True).fit(X, Y),
+        "ordinal": fg.OrdinalRegression(1).fit(X, Y),
+        "labels": fg.LogisticRegression().fit(X, np.column_stack([Y == 0, Y == 1])),
+        "lasso": linear_model.Lasso(0.1).fit(X, np.column_stack([Y, -Y])),
     } | {
         type(solver).__name__: fg.LinearRegression(solver=solver, tol=0, max_iter=3).fit(X, Y)
         for solver in solvers

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import methodcaller
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from ..._data.per_row import Inputs
 from ..._data.schema import Schema
 from ..._kernels import kernels
 from ..._losses import Loss, Squared
+from ..._losses.ordinal import Ordinal
+from ..._losses.several import Several
 from ..._types import Indices, Matrix, Vector
 from .. import costs
 from ..base import Backend, Request
@@ -37,13 +39,15 @@ class DaskBackend(Backend):
     outputs: int
     threads: int
     tally: kernels.Tally = field(default_factory=kernels.Tally)
+    extras: int = 0
 
-    name, has_rows = "Dask", False
+    name, has_rows, is_partitioned = "Dask", False, True
 
     def __post_init__(self) -> None:
         found, outputs, tasks = self.findings, self.outputs, len(self.partitions.sources)
         self.n_rows = sum(self.partitions.lengths or [])
-        self.n_columns, self.offset_range = int(self.schema.widths.sum()), found.offset_range
+        self.n_columns = int(self.schema.widths.sum()) + self.extras
+        self.offset_range = found.offset_range
         self.width = self.n_columns + self.intercept
         self.is_coupled = self.loss.kernel(outputs).coupled
         one_pass, hessian = costs.of_sums(self, *found.costs / self.n_rows)
@@ -111,6 +115,9 @@ class DaskBackend(Backend):
         together = known and (self.outputs == 1 or self.is_coupled)
         return np.eye(self.outputs)[0] * known[0] if known and together else self._ask("values", x)
 
+    def values_gradient(self, x: Vector) -> tuple[Vector, Vector]:
+        return self._ask("values_gradient", x)
+
     def value_of_intercepts(self, intercepts: Vector) -> float:
         return self._ask("value_of_intercepts", intercepts)
 
@@ -135,9 +142,9 @@ class DaskBackend(Backend):
         return self.total("magnitudes", methodcaller("magnitudes"), np.maximum)
 
     def far_values(self) -> Vector | None:
-        is_as_loaded = len(self.steps) == 1
         far = self.findings.far_values
-        return np.repeat(far, self.schema.widths) if is_as_loaded and far.any() else None
+        far = np.append(np.repeat(far, self.schema.widths), np.zeros(self.extras))
+        return far if far.any() else None
 
     def map(self, function: Callable[[Any], Any], **changes: Any) -> Self:
         return replace(self, steps=(*self.steps, function), **changes)
@@ -148,18 +155,45 @@ class DaskBackend(Backend):
 
     def without_columns(self) -> Self:
         bare = methodcaller("without_columns")
-        return self.map(bare, schema=Schema(0), level_groups=(), intercept=True)
+        findings = replace(self.findings, far_values=np.zeros(0))
+        return self.map(bare, findings=findings, schema=Schema(0), level_groups=(), intercept=True)
+
+    def shifted(self, shift: Vector) -> Self:
+        findings = replace(self.findings, far_values=0 * self.findings.far_values)
+        return self.map(methodcaller("shifted", shift), findings=findings)
+
+    def take_target(self, k: int) -> Self:
+        offsets, (y, weights) = self.offset_range, self.targets
+        offsets = offsets if offsets is None or offsets.ndim == 1 else offsets[:, k]
+        return self.map(
+            methodcaller("take_target", k),
+            findings=replace(self.findings, offset_range=offsets),
+            loss=cast(Several, self.loss).each,
+            targets=(y[:, k].copy(), weights),
+            outputs=1,
+        )
+
+    def design(self) -> Self:
+        changes = {"loss": Squared(), "outputs": 1, "intercept": True, "extras": 0}
+        return self.map(methodcaller("design"), **changes)
+
+    def with_single_scores(self) -> Self:
+        if not isinstance(self.loss, Ordinal):
+            return self
+        targets = np.array([0.5]), np.array([self.total_weight])
+        return self.map(methodcaller("with_single_scores"), loss=self.loss.binary, targets=targets)
 
     def least_squares(self) -> Self:
         return self.map(methodcaller("least_squares"), loss=Squared(), outputs=1)
 
     def take_columns(self, columns: Indices) -> Self:
-        share = len(columns) / max(self.n_columns, 1)
+        share, kept = len(columns) / max(self.n_columns, 1), len(columns) - self.extras
+        costs = self.findings.costs * [1, 1, share**2]
         spans = [np.searchsorted(columns, [group.start, group.stop]) for group in self.level_groups]
         return self.map(
             methodcaller("take_columns", columns),
-            findings=replace(self.findings, costs=self.findings.costs * [1, 1, share**2]),
-            schema=Schema(len(columns)),
+            findings=replace(self.findings, costs=costs, far_values=np.zeros(kept)),
+            schema=Schema(kept),
             level_groups=[slice(start, end) for start, end in spans if start < end],
         )
 

@@ -46,16 +46,20 @@ def _predict_part(function: Callable[..., Any], empty: np.ndarray, part: Inputs)
 def score(metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
     """Both metrics are 1 less the model's errors over a total."""
     twin, threads = _for_workers(model, inputs.X, inputs.offset), thread_count(model.n_jobs)
-    reader = Classes(None, True) if metric is accuracy_score else Numbers(Squared())
+    reader = (
+        Classes(None, True, several=True)
+        if metric is accuracy_score
+        else Numbers(Squared(), several=True)
+    )
     partitions, found = take_survey(inputs, reader.condense, threads)
-    mean = None if metric is accuracy_score else np.average(found.y, weights=found.weights)
+    mean = None if metric is accuracy_score else np.average(found.y, 0, found.weights)
     errors, total = partitions.total("score", partial(_errors, twin, mean), threads)
-    return float(1 - errors / total) if total else float(errors == 0)
+    return float(np.mean(np.where(total > 0, 1 - errors / np.where(total, total, 1), errors == 0)))
 
 
-def _errors(model: Any, mean: float | None, part: Inputs) -> tuple[float, float]:
+def _errors(model: Any, mean: Any, part: Inputs) -> tuple[Any, Any]:
     (y, weights), predicted = targets_of(part), model.predict(part.X, part.offset)
     weights = np.ones(len(y)) if weights is None else weights
     if mean is None:
-        return weights[predicted != y].sum(), weights.sum()
-    return (weights * (y - predicted) ** 2).sum(), (weights * (y - mean) ** 2).sum()
+        return weights[(predicted != y).reshape(len(y), -1).any(axis=1)].sum(), weights.sum()
+    return weights @ (y - predicted) ** 2, weights @ (y - mean) ** 2

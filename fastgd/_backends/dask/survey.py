@@ -131,7 +131,7 @@ def targets_of(part: Inputs) -> tuple[np.ndarray, Vector | None]:
         weights = np.zeros(n_rows)
     else:
         weights = per_row.sample_weights(weights, n_rows)
-    return per_row.targets(part.y, n_rows, weights, warns=False), weights
+    return per_row.targets(part.y, n_rows, weights, warns=False, several=True), weights
 
 
 def _inspect(condense: Condense, part: Inputs) -> _Report:

@@ -19,7 +19,7 @@ def newton_step(problem: Problem, point: Point, matrix: Matrix | None = None) ->
     if matrix is None and not problem.prefers_factor(0):
         return truncated_step(problem, point, SOLVED, np.inf).step
     matrix = problem.newton_matrix(point.x) if matrix is None else matrix
-    return kernels.QuadraticModel(problem.penalty.kernel, 1).step(matrix, point.gradient, point.x)
+    return problem.penalty.kernel.quadratic_model(1).step(matrix, point.gradient, point.x)
 
 
 def estimate(problem: Problem, point: Point, allowed: float, evidence: Any) -> Certificate:

@@ -21,7 +21,7 @@ def from_hessian(
     matrix, anchor, factor, margin, sample, inflation = curvature
     guess = None
     if not penalty.is_smooth:
-        guess = kernels.QuadraticModel(penalty.kernel, problem.threads).step(matrix, gradient, x)
+        guess = penalty.kernel.quadratic_model(problem.threads).step(matrix, gradient, x)
     dual = kernels.DualStep(penalty.kernel, problem.shift, problem.threads, factor, margin)
     step = dual.step(matrix, gradient, x, value, guess, allowed)
     if dual.met_weak:

@@ -11,10 +11,11 @@ from ..._problem.base import require_hessian_fits
 from ..._problem.linear import LinearProblem
 from ..._problem.piecewise import Residuals
 from ..._types import Mask, Vector
-from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates
+from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates, resumed
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
 from ..certificate.piecewise import Slopes
+from .newton import exact_newton
 
 MOST_STEPS = 500
 MOST_STALLS = 8  # steps at rounding level before giving up
@@ -22,6 +23,7 @@ BOLD_STEPS = 30  # after these, shorter steps keep the method from cycling
 BOLD, CAUTIOUS = 0.999, 0.8  # of the way to a limit
 TRUST = 10  # the predictor's second-order term counts in full once its step is 1 / TRUST long
 VERTEX_GAP = 1e-8  # relative; from here on the residuals that vanish at the minimum stand out
+NEWTON_GAP = 1e-13  # relative; from here on the rows inside a rounded corner are known
 
 
 class Interior(NamedTuple):
@@ -67,10 +69,10 @@ def centred_start(form: Residuals, x: Vector) -> Interior:
 
 
 def predictor_corrector(form: Residuals, at: Interior, inside: float) -> Interior:
-    ridge, together = form.ridge, bool(form.ridge.any())
+    ridge, together = form.ridge, bool(form.ridge.any() or np.any(form.give))
     over_rate, under_rate = at.over / at.above, at.under / at.below
-    weights = 1 / (over_rate + under_rate)
-    inverse, residual = form.inverse(weights, ridge), at.over - at.under
+    weights = 1 / (over_rate + under_rate + form.give)
+    inverse, residual = form.inverse(weights, ridge), at.over - at.under + form.give * at.u
     drift = form.target - form.times(at.x) - residual  # what the updates have lost
     drift *= np.abs(drift) > form.rounding(at.x, residual)
 
@@ -137,3 +139,17 @@ def interior_point(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
         yield Iterate(point.x, point.value, certificate)
     yield best._replace(steps=NO_STEPS)
     return STALLED
+
+
+def then_newton(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    """For a rounded corner that few rows lie in, which leaves Newton's method no curvature."""
+    yield Iterate(x, value := problem.value(x))
+    at = centred_start(form := Residuals(problem), x)
+    for count in range(MOST_STEPS):
+        at = predictor_corrector(form, at, BOLD if count < BOLD_STEPS else CAUTIOUS)
+        if not 0 < (products := at.products()) < np.inf:
+            break
+        yield Iterate(x := problem.penalty.project(at.x), value := problem.value(x))
+        if products <= max(NEWTON_GAP * value, problem.resolution()):
+            break
+    return (yield from resumed(exact_newton(problem, x, goal, polish=goal.polishes(problem))))

@@ -51,6 +51,7 @@ class LBFGS(Solver):
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         require_differentiable(problem, "lbfgs")
+        problem.penalty.require_separable("solver='lbfgs'")
         steps = quasi_newton(problem, x, goal)
         if goal.polishes(problem) and not goal.is_exhaustive:
             steps = _polished(steps, problem, goal)

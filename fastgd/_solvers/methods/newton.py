@@ -49,7 +49,7 @@ class Newton(Solver):
         require_differentiable(problem, "newton")
         if isinstance(problem, LinearProblem) and wants_working_sets(problem):
             steps = on_working_sets(problem, x, goal, self)
-        elif problem.prefers_factor(FACTOR_PASSES):
+        elif problem.prefers_factor(FACTOR_PASSES) or not problem.penalty.is_separable:
             steps = exact_newton(problem, x, goal, polish=goal.polishes(problem))
         else:
             steps = truncated_newton(problem, x, goal)

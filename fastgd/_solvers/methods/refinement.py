@@ -56,9 +56,7 @@ def _with_last_digits(problem: LinearProblem, at: Iterate, goal: Goal) -> Iterat
     residuals = A @ at.x - rows.y + (0 if rows.offset is None else rows.offset)
     gradient = (residuals if rows.weights is None else rows.weights * residuals) @ A
     gradient, matrix = (gradient + penalty.ridge * at.x).astype(float), problem.hessian(at.x)
-    point = problem.at(
-        at.x + kernels.QuadraticModel(penalty.kernel, 1).step(matrix, gradient, at.x)
-    )
+    point = problem.at(at.x + penalty.kernel.quadratic_model(1).step(matrix, gradient, at.x))
     certificate = certify(problem, point, allowed, Curvature(matrix, point.x))
     return at._replace(x=point.x, certificate=certificate) if certificate.gap <= allowed else at
 

@@ -71,6 +71,7 @@ class SGD(SteppingSolver):
                 "functions use solver='gd' or 'accelerated'."
             )
         problem.backend.require_rows("solver='sgd'")
+        problem.penalty.require_separable("solver='sgd'")
         rng, best = _checks.generator(goal.random_state), Iterate(x, problem.value(x))
         start_value = value = best.value
         yield Iterate(x, value)

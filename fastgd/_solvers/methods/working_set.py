@@ -45,7 +45,7 @@ def choose_columns(problem: LinearProblem, ratio: Vector, share: float) -> Mask:
         chosen = np.zeros_like(chosen)
         chosen[np.argpartition(ratio, -most)[-most:]] = True
     chosen[ratio.argmax()] = True
-    return chosen
+    return problem.with_their_groups(chosen)
 
 
 def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver) -> Iterates:

@@ -12,8 +12,9 @@ from ..._problem.linear import LinearProblem
 from ..._types import Vector
 from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, resumed
 from ..driver import solve
+from ..methods.accelerated import Accelerated
 from ..methods.coordinate import by_coordinates, suits_coordinates
-from ..methods.interior_point import interior_point
+from ..methods.interior_point import interior_point, then_newton
 from ..methods.lbfgs import quasi_newton
 from ..methods.newton import exact_newton
 from ..methods.refinement import refined
@@ -31,6 +32,9 @@ FEW_PASSES = 8  # a Newton iteration that costs no more beats L-BFGS under L1 or
 NEWTON_STEPS = 4  # in a typical run from a warm start
 SMALL_PASS = 1.5e6  # on less sparse data, one core's coordinate descent beats the others' L-BFGS
 COORDINATE_PRICE = 60  # iterations of L-BFGS, after which that is so on large data too
+# A rounded corner gets the interior-point method if it holds fewer rows than so many for each
+# coefficient, and a Newton iteration costs no more than so many of L-BFGS.
+CORNER_ROWS, CORNER_PRICE = 20, 300
 EAGER = 0.3  # Wolfe's constant for Newton's method: a longer step is cheaper than another Hessian
 
 
@@ -51,8 +55,12 @@ class Auto(Solver):
 
 def _cheapest(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     backend, cost = problem.backend, problem.newton_cost
+    if not problem.penalty.is_separable:
+        return _for_groups(problem, x, goal)
     if not backend.has_rows:
         return in_few_rounds(problem, x, goal, Auto())
+    if _lacks_curvature(problem, x):
+        return then_newton(problem, x, goal)
     is_dear = cost > max(NEGLIGIBLE, FEW_PASSES * backend.pass_cost) and not goal.polishes(problem)
     if is_dear and goal.proof and backend.pass_cost < SMALL_PASS and suits_coordinates(problem):
         return on_packed_copy(problem, x, goal, _by_coordinates)
@@ -63,6 +71,24 @@ def _cheapest(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     if problem.quadratic and cost < QUADRATIC_PASSES * backend.pass_cost:
         return exact_newton(problem, x, goal, polish=goal.tol <= DEFAULT_TOL)
     return on_packed_copy(problem, x, goal, _in_many_passes)
+
+
+def _for_groups(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    if wants_working_sets(problem):
+        return on_working_sets(problem, x, goal, Auto())
+    if problem.newton_cost == math.inf:
+        return Accelerated()._iterates(problem, x, goal)
+    return exact_newton(
+        problem, x, goal, EAGER, goal.polishes(problem), reuse=not goal.polishes(problem)
+    )
+
+
+def _lacks_curvature(problem: LinearProblem, x: Vector) -> bool:
+    backend = problem.backend
+    if backend.loss.outer_slopes is None or problem.newton_price > CORNER_PRICE:
+        return False
+    share = backend.intercept_hessian(x)[0, 0] / backend.total_weight
+    return share < 0.5 and share * backend.n_rows < CORNER_ROWS * problem.size
 
 
 def _in_many_passes(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:

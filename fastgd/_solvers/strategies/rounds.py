@@ -1,11 +1,10 @@
-"""What "auto" does on partitioned data, where a round costs more than the arithmetic in it."""
+"""What "auto" does where single rows cannot be had. A round may cost more than its arithmetic."""
 
 from functools import partial
 
 import numpy as np
 
 from ..._backends.cpu import CpuBackend
-from ..._kernels import kernels
 from ..._penalties import Penalty
 from ..._problem.linear import LinearProblem
 from ..._types import Matrix, Vector
@@ -28,12 +27,13 @@ def rough_goal(size: int, n_rows: int) -> Goal:
 
 
 def in_few_rounds(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver) -> Iterates:
-    if problem.newton_cost > ROUNDS_PER_HESSIAN * problem.backend.pass_cost:
+    is_dear = problem.newton_cost > ROUNDS_PER_HESSIAN * problem.backend.pass_cost
+    if is_dear and not goal.polishes(problem):
         if wants_working_sets(problem):
             return on_working_sets(problem, x, goal, auto)
         return quasi_newton(problem, x, goal)
-    if problem.quadratic or problem.weights(x).any():
-        return exact_newton(problem, x, goal)
+    if problem.quadratic or problem.weights(x).any() or not problem.backend.is_partitioned:
+        return exact_newton(problem, x, goal, polish=goal.polishes(problem))
     return _from_local_fits(problem, problem.sum_to_zero(x), goal, auto)
 
 
@@ -48,7 +48,7 @@ def _from_local_fits(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver
     if np.isfinite(matrix).all():
         matrix = problem.made_definite(matrix + np.diag(penalty.ridge))
         slope = slope + penalty.ridge * x
-        step = kernels.QuadraticModel(penalty.kernel, problem.threads).step(matrix, slope, x)
+        step = penalty.kernel.quadratic_model(problem.threads).step(matrix, slope, x)
         lengths = LENGTHS if fitted_rows < backend.n_rows / 2 else (1.0,)
         guesses = [penalty.project(x + length * step) for length in lengths]
     backend.prefetch(points := [problem.sum_to_zero(guess) for guess in guesses])

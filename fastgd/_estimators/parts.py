@@ -1,0 +1,39 @@
+"""Fits a model that is several problems: one for each target, class or pair of classes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._backends.base import Backend
+from .._backends.cpu import in_memory
+from .._solvers.result import Result
+from .._solvers.strategies.auto import Auto
+from .._solvers.strategies.shared import solve_together
+from .._types import Matrix
+from .workers import count_workers, for_worker, in_order
+
+USUAL_PASSES = 20  # of a fit, with its Hessians
+
+
+def fit_parts(
+    model: Any, backend: Backend, strength: tuple[float, float], start: Matrix | None
+) -> list[Result]:
+    goal, shared, workers = model._goal(), [], 1
+    is_free = isinstance(model._solver(), Auto) and goal.tol > 0 and goal.max_iter is None
+    if is_free and model._shares_passes() and model._has_fixed_loss():
+        joint, x, _ = model._prepare(model._problem(backend, *strength), start)
+        shared = solve_together(joint, x, goal)
+    if backend.has_rows and not model.verbose:
+        rows, cost = in_memory(backend, "Parts"), backend.pass_cost / backend.outputs
+        workers = count_workers(rows, model._count_parts(), cost, USUAL_PASSES)
+
+    def run(job: tuple[int, Backend]) -> Callable[[], Result]:
+        k, part = job
+        if shared and shared[k].converged:
+            return lambda: shared[k]
+        x = shared[k].x if shared else None if start is None else start[k]
+        part = for_worker(in_memory(part, "Parts"), workers) if part.has_rows else part
+        return model._run(model._problem(part, *strength), x)
+
+    if shared and all(result.converged for result in shared):
+        return shared
+    return [review() for review in in_order(run, enumerate(model._parts(backend)), workers)]

@@ -1,0 +1,46 @@
+"""Half the deviance of a count whose mean is μ = eᶻ, and whose variance is μ + μ²/theta."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _checks
+from .._kernels import kernels
+from .._types import Vector
+from .base import mean, special
+from .poisson import Poisson
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    theta: float = 1.0
+
+    name = "negative_binomial"
+    is_canonical = False
+
+    def __post_init__(self) -> None:
+        _checks.number("theta", self.theta, 1e-12, 1e100)
+
+    def kernel(self, outputs: int) -> kernels.Loss:
+        return kernels.NegativeBinomial(self.theta)
+
+    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
+        return 1 / (1 / (mean(y, weights) or 1.0) + 1 / self.theta)
+
+    def resolution(self, y: Vector, weights: Vector | None) -> float:
+        factors = self.theta / (y + self.theta)
+        return super().resolution(y, factors if weights is None else factors * weights)
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean + mean**2 / self.theta
+
+    def log_density(self, y: Vector) -> Vector:
+        theta, share = self.theta, y / (y + self.theta)
+        choices = -special().betaln(y + 1, theta) - np.log(y + theta)
+        return choices + special().xlogy(y, share) - theta * np.log1p(y / theta)
+
+    def theta_slopes(self, y: Vector, mean: Vector) -> Vector:
+        """The derivative in theta of each row's log-likelihood."""
+        theta, digamma = self.theta, special().digamma
+        of_mean = (mean - y) / (theta + mean) - np.log1p(mean / theta)
+        return digamma(y + theta) - digamma(theta) + of_mean

@@ -1,0 +1,45 @@
+"""Half the deviance of a y whose mean is μ = eᶻ, and whose variance is a multiple of μᵖ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _checks
+from .._kernels import kernels
+from .._types import SMALLEST, Vector
+from .base import mean, refuse_targets
+from .poisson import Poisson
+
+
+@dataclass(frozen=True)
+class Tweedie(Poisson):
+    power: float = 1.5
+
+    name = "tweedie"
+    has_dispersion, is_canonical = True, False
+
+    def __post_init__(self) -> None:
+        _checks.number("power", self.power, 1, 2)
+
+    def kernel(self, outputs: int) -> kernels.Loss:
+        return kernels.Poisson() if self.power == 1 else kernels.Tweedie(self.power)
+
+    def check_targets(self, y: Vector) -> int:
+        is_tiny = (y < SMALLEST) & ((y > 0) | (self.power == 2))
+        rule = "be positive" if self.power == 2 else "be zero or positive"
+        refuse_targets(y, is_tiny, f"{rule}, from {SMALLEST:g}, for the {self.name} loss")
+        return super().check_targets(y)
+
+    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
+        return (mean(y, weights) or 1.0) ** (2 - self.power)
+
+    def resolution(self, y: Vector, weights: Vector | None) -> float:
+        factors = np.where(y > 0, y, 1) ** (1 - self.power)
+        return super().resolution(y, factors if weights is None else factors * weights)
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean**self.power
+
+    def log_likelihood(self, value: float, n_obs: float) -> float:
+        """Its density has no closed form."""
+        return np.nan

@@ -1,0 +1,111 @@
+"""Independent models of the same X, solved as one problem so that each pass serves them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._kernels import kernels
+from ..._problem.base import Curvature, Point, Problem
+from ..._problem.linear import LinearProblem
+from ..._types import Vector
+from ..base import STALLED, Goal, Iterate, Iterates, Solver
+from ..certificate import certify
+from ..certificate.base import UNPROVEN
+from ..driver import solve
+from ..result import Result
+from .auto import Auto
+
+WORTH_SHARING = 1e6  # a cheaper pass is in cache, where exact Newton steps are the faster way
+SHARED_ITERATIONS = 30  # of unpenalised models, before each goes on alone
+HESSIAN_PASSES = 30  # a Hessian that costs no more of the shared passes beats L-BFGS
+ILL_CONDITIONED = 1e-8  # a least pivot, below which each target gets the care of its own fit
+
+
+def solve_together(joint: LinearProblem, start: Vector, goal: Goal) -> list[Result]:
+    """One result a model; or none, if sharing would not pay. A result that has not converged is a
+    start for that model's own fit.
+    """
+    if not joint.differentiable or joint.normalised()[1] != 1:
+        return []
+    if joint.quadratic:
+        parts = [_part(joint, k) for k in range(joint.backend.outputs)]
+        if parts[0].newton_cost < HESSIAN_PASSES * joint.backend.pass_cost:
+            return _by_one_hessian(joint, parts, start, goal)
+    if joint.penalty.is_smooth and joint.backend.pass_cost > WORTH_SHARING * joint.backend.outputs:
+        return _by_their_sum(joint, start, goal)
+    return []
+
+
+def _part(joint: LinearProblem, k: int) -> LinearProblem:
+    entries = joint.blocks(np.arange(joint.size))[k]
+    return LinearProblem(joint.backend.take_target(k), joint.penalty.take(entries), joint.shift)
+
+
+def _by_their_sum(joint: LinearProblem, start: Vector, goal: Goal) -> list[Result]:
+    """A model has converged if the gap of the sum is within its own tol."""
+    is_penalised = bool(joint.weights(joint.penalty.ridge).all())
+    intercepts = joint.blocks(start)[:, 0] * joint.backend.intercept
+    sizes = joint.backend.without_columns().values(intercepts)
+    aim = replace(goal, tol=goal.tol * max(sizes.min() / (sizes.sum() or 1.0), 1e-6) / 4)
+    if not is_penalised:  # a model may have no minimum, which each must find for itself
+        aim = replace(aim, proof=False, max_iter=SHARED_ITERATIONS)
+    result, x, *_ = solve(joint, start, Auto(), aim)
+    values = joint.backend.values(x) + joint.blocks(joint.penalty.ridge * x * x).sum(axis=1) / 2
+    results = []
+    for block, value in zip(joint.blocks(result.x), values.tolist(), strict=True):
+        done = is_penalised and result.converged and result.gap <= goal.allowed(value)
+        results.append(replace(result, x=block.copy(), value=value, converged=done, is_global=done))
+    return results
+
+
+@dataclass(frozen=True)
+class _Taken(Solver):
+    """Steps that have been taken already, for the driver to judge."""
+
+    steps: Sequence[Iterate]
+
+    def __repr__(self) -> str:
+        return "auto"
+
+    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+        yield from self.steps
+        return STALLED
+
+
+def _by_one_hessian(
+    joint: LinearProblem, parts: list[LinearProblem], start: Vector, goal: Goal
+) -> list[Result]:
+    """Least squares has the same Hessian for every target, and needs one Newton step."""
+    first, rows_before = parts[0], joint.tally.rows
+    matrix = first.hessian(np.zeros(first.size))
+    factor = kernels.Cholesky(first.size, first.threads)
+    before = _points(joint, parts, joint.penalty.project(start))
+    if not (np.isfinite(matrix).all() and np.isfinite([point.value for point in before]).all()):
+        return []
+    factor.factor(matrix, kernels.weak_pivot)
+    if first.penalty.is_smooth:
+        factor.solve_rows(steps := np.array([-point.gradient for point in before]))
+        factor.factor(matrix, kernels.weak_pivot, kernels.gram_error)
+    else:
+        model = first.penalty.kernel.quadratic_model(first.threads)
+        steps = np.array([model.step(matrix, point.gradient, point.x) for point in before])
+    x = joint.penalty.project((steps + [point.x for point in before]).ravel())
+    results, passes = [], (joint.tally.rows - rows_before) / joint.rows_per_pass + 1
+    for part, begin, end in zip(parts, before, _points(joint, parts, x), strict=True):
+        evidence = Curvature(matrix, end.x, factor if part.penalty.is_smooth else None)
+        is_plain = factor.least_pivot > ILL_CONDITIONED or not part.penalty.is_smooth
+        proof = certify(part, end, goal.allowed(end.value), evidence) if is_plain else UNPROVEN
+        proof = UNPROVEN if proof.is_degenerate else proof  # its own fit will say why
+        taken = _Taken([Iterate(begin.x, begin.value), Iterate(end.x, end.value, proof)])
+        results.append(replace(solve(part, begin.x, taken, goal).result, n_passes=passes))
+    return results
+
+
+def _points(joint: LinearProblem, parts: list[LinearProblem], x: Vector) -> list[Point]:
+    values, gradient = joint.backend.values_gradient(x)
+    slopes = joint.blocks(gradient + joint.penalty.ridge * x)
+    return [
+        Point(block, value + part.penalty.value(block), slope)
+        for part, block, value, slope in zip(parts, joint.blocks(x), values, slopes, strict=True)
+    ]

@@ -1,0 +1,66 @@
+"""Quantile, Huber and support vector models."""
+
+import dask.array as da
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from sklearn import svm
+from sklearn.datasets import load_iris
+from support import LAYOUTS, optimum, problem
+
+import fastgd as fg
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_engels_upper_quartile_is_quantregs(layout):
+    table = sm.datasets.engel.load_pandas().data
+    model = fg.LinearRegression(loss="quantile", quantile=0.75)
+    model.fit(LAYOUTS[layout](table[["income"]].to_numpy()), table.foodexp)
+    assert_allclose([model.intercept_, *model.coef_], [62.396586, 0.644014], atol=6e-7)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e3, 1e8])
+@pytest.mark.parametrize("place", ["rows", "csr", "dask"])
+def test_huber_meets_its_equations_at_any_scale_of_y(scale, place):
+    X, y = problem("huber", 500)
+    scale = min(scale, 1e3) if place == "dask" else scale
+    rows = da.from_array(X, chunks=(260, -1)) if place == "dask" else LAYOUTS[place](X)
+    model = fg.LinearRegression(loss="huber").fit(rows, y := y * scale)
+    slopes = np.clip(y - X @ model.coef_ - model.intercept_, -1.35, 1.35)
+    assert model.result_.converged
+    assert (np.abs(slopes @ X) < 1e-4 * np.abs(slopes) @ np.abs(X)).all()
+
+
+def test_hubers_errors_are_the_sandwich():
+    X, y = problem("huber")
+    model, A = fg.LinearRegression(loss="huber", delta=1).fit(X, y), sm.add_constant(X)
+    inside = A[np.abs(residuals := y - model.predict(X)) < 1]
+    moves = residuals.clip(-1, 1)[:, None] * A @ np.linalg.inv(inside.T @ inside)
+    assert_allclose(model.summary(X, y).cov, moves.T @ moves, rtol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_the_support_vector_machine_is_liblinears(classes, penalty):
+    X, y = problem("multinomial", spread=0.3, classes=classes)
+    ours = fg.LinearSVC(2, l1_ratio=float(penalty == "l1"), fit_intercept=False).fit(X, y)
+    peer = svm.LinearSVC(penalty, C=0.5, fit_intercept=False, tol=1e-10, max_iter=10**5)
+    assert_allclose(ours.coef_, peer.fit(X, y).coef_, atol=1e-5)
+    assert (ours.predict(X) == peer.predict(X)).all() and not hasattr(ours, "predict_proba")
+    assert_allclose(ours.to_sklearn().decision_function(X), ours.decision_function(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("alpha", [1e-6, 1e-2, 1])
+def test_separable_classes_get_a_proven_margin(alpha):
+    X, y = load_iris(return_X_y=True)
+    result = fg.LinearSVC(alpha).fit(X, y == 0).result_
+    assert result.converged
+    assert result.value <= optimum("squared_hinge", X, 1 * (y == 0), alpha) * (1 + 1e-8)
+
+
+def test_pairs_of_classes_vote():
+    X, y = load_iris(return_X_y=True)
+    model = fg.LinearSVC(multi_class="ovo").fit(X, y)
+    assert_allclose(model.coef_[2], fg.LinearSVC().fit(X[y > 0], y[y > 0]).coef_[0], rtol=1e-6)
+    assert model.score(X, y) > 0.95
