@@ -23,6 +23,7 @@ nav:
   - Getting started: index.md
   - Choosing a model: models.md
   - Examples: examples.md
+  - An insurance example: insurance.md
   - From scikit-learn and statsmodels: migrating.md
   - Inference: inference.md
   - Gradient descent: gradient-descent.md

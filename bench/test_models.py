@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn import linear_model, multiclass, svm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from threadpoolctl import threadpool_limits
 from timing import GAP, fastest, seconds, seconds_to_reach
 from workloads import dense, documents
 
@@ -127,7 +128,7 @@ def test_ridge_with_50_targets(lead, n, d):
 
 @pytest.mark.parametrize("kind", ["dense", "sparse"])
 def test_50_labels(lead, kind):
-    X = dense(50_000, 200).X if kind == "dense" else documents(20_000, 20_000).X
+    X = dense(20_000, 200).X if kind == "dense" else documents(8000, 10_000).X
     rng = np.random.default_rng(4)
     z = X @ rng.normal(size=(X.shape[1], 50))
     Y = 1 * (rng.random(z.shape) < expit(2 * (z - z.mean(axis=0)) / z.std(axis=0) - 2))
@@ -141,9 +142,14 @@ def test_50_labels(lead, kind):
 
     def fit(solver):
         one = linear_model.LogisticRegression(solver=solver, max_iter=10_000)
-        return lambda tol: multiclass.OneVsRestClassifier(one.set_params(tol=tol)).fit(X, Y)
 
-    peer = fastest(gap, {solver: fit(solver) for solver in ("lbfgs", "newton-cg")}, 120)[0]
+        def run(tol):
+            with threadpool_limits(1):  # which is its faster setting at this size
+                return multiclass.OneVsRestClassifier(one.set_params(tol=tol), n_jobs=-1).fit(X, Y)
+
+        return run
+
+    peer = fastest(gap, {solver: fit(solver) for solver in ("lbfgs", "newton-cg")}, 30)[0]
     assert lead(lambda: model.fit(X, Y), peer) >= 10
 
 

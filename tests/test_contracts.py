@@ -191,3 +191,15 @@ def test_a_penalty_agrees_with_its_formula(terms, seed):
     gap = penalty.kernel.duality_gap(x, g, np.zeros(5), 100.0)
     assert gap == pytest.approx(-change.min(axis=0).sum(), abs=1e-4)
     assert penalty.kernel.duality_gap(x, g + np.eye(5)[0] * 1e-30, np.zeros(5), 100.0) == np.inf
+
+
+@pytest.mark.parametrize("loss", [name for name in SMOOTH if name != "multinomial"])
+@pytest.mark.parametrize("z", [-7, -3, -1, 0.3, 0.98, 1.3, 2, 2.8])
+@pytest.mark.parametrize("step", [-0.45, -0.1, -0.02, 0.02, 0.1, 0.45])
+def test_one_rows_gap_holds_at_any_score(loss, z, step):
+    grid = z + np.linspace(-5, 5, 20_001)
+    for y in (1.0, 3.0 if loss == "gamma" else 0.0):
+        backend = fg.Objective([[1.0]], [y], loss, fit_intercept=False)._sums
+        gap, _, (slope,) = backend.dual_point(np.array([z * 1.0]), np.array([step]), None, True)
+        values = losses(loss, grid[:, None], np.array(y))[0]
+        assert (slope * (grid - z) - (values - values[10_000])).max() <= gap * (1 + 1e-6) + 1e-13

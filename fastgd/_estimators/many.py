@@ -143,11 +143,10 @@ class _Many:
 
     def fitted(self, keys: np.ndarray) -> Fits:
         problem = self.model._problem(self.backend, *self.model._strength())
-        design = self.backend.design()
-        if not np.isfinite(design.moments(np.zeros(design.width))[1]).all():
-            self.backend.check_values()
         if self._suits_compiled_loop(problem):
             self._fit_batches(problem.recentred())
+        if not self.converged.all():
+            self.backend.check_values()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             left = np.flatnonzero(~self.converged).tolist()

@@ -212,6 +212,7 @@ def score_rounding(x: Vector, lengths: Vector, shift: Vector | None) -> float: .
 def with_rounding(gap: float, rounding: float) -> float: ...
 
 class DualStep:
+    drift: float
     penalty_gap: float
     curvature: float
     rounding: float

@@ -46,6 +46,7 @@ class Curvature(NamedTuple):
     margin: float = kernels.gram_error
     sample: Backend | None = None  # the rows that it was summed over, if not all
     inflation: float = 1.0  # the mean factor of those rows' weights
+    drift: float = 0.0  # how far the matrix carried the point's value and gradient from the rows'
 
 
 class Problem(ABC):

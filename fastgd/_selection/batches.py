@@ -12,10 +12,11 @@ from .._backends.cpu import CpuBackend
 from .._data.dense import DenseData
 from .._kernels import kernels
 from .._problem.linear import LinearProblem
-from .._solvers.base import DEFAULT_TOL, Goal
+from .._solvers.base import Goal
 from .._types import Indices, Matrix, Vector
 
 BATCH_ROWS = 2**17  # of all fits of a batch together, unless one alone has more
+FINER, FINEST = 1e-4, 1e-12  # of tol, and the least: errors need a point very near the minimum
 Copies = list[tuple[np.ndarray, np.ndarray]]  # see `kernels.fit_each`
 
 
@@ -49,7 +50,8 @@ class Variants(ABC):
             own.oracle(second_order=True), start, own.penalty.kernel, 1, np.inf, own.quadratic,
             rows.rows, own.shift,
         )  # fmt: skip
-        stepper.relative, stepper.polish = goal.tol / (1 + goal.tol), goal.tol <= DEFAULT_TOL
+        stepper.relative = max(goal.tol / (1 + goal.tol) * FINER, min(goal.tol / 2, FINEST))
+        stepper.polish = own.quadratic
         edges = self.edges[fits.start : fits.stop + 1]
         return kernels.fit_each(stepper, start, edges - edges[0], copies)
 

@@ -21,7 +21,7 @@ cdef class DualStep:
     cdef Cholesky factor
     cdef bint is_factored  # on all entries, by the caller
     cdef double margin
-    cdef double drift  # how far the gradient was carried by the Hessian, in its diagonal's norm
+    cdef public double drift  # how far the Hessian carried the gradient, in its diagonal's norm
     cdef const double[::1] shift
     cdef Py_ssize_t n, count
     cdef Py_ssize_t* members  # the first `count` are the solved entries

@@ -109,6 +109,23 @@ cdef class GroupLassoModel(QuadraticModel):
         self.has_face = True
         return self.face.eliminate(size, DAMPING / 10, 0)
 
+    cdef double first_turn(self) noexcept nogil:
+        """The share of `move` at which a group has just turned by a right angle."""
+        cdef Py_ssize_t g, a
+        cdef double least = INFINITY, length, along
+        cdef double* move = self.move
+        cdef double* s
+        for g in range(self.terms.groups):
+            length, along, s = self.length_of(g, self.point), 0, self.terms.scales_of(g)
+            if length == 0:
+                continue
+            for a in range(self.terms.count(g)):
+                along += (s[a] * move[a]) * (s[a] * self.point[self.terms.starts[g] + a] / length)
+            if along < 0:
+                least = min(least, -length / along)
+            move += self.terms.count(g)
+        return least * (1 + 1e-12)
+
     cdef double try_step(self, double length) noexcept nogil:
         """Takes so much of `move` if that lowers the model, and returns the gain.
 
@@ -143,21 +160,24 @@ cdef class GroupLassoModel(QuadraticModel):
         return -change
 
     cdef int solve_remaining(self, double enough, double rough_from) except -1 nogil:
-        cdef double gained = 0, gain, decrement = INFINITY, previous, whole, allowed, stepped
+        cdef double gained = 0, gain, decrement = INFINITY, previous, whole, allowed
+        cdef double length, turn, stepped = 0
         cdef Py_ssize_t size, g
-        cdef int halvings
-        cdef bint is_fresh
+        cdef int halvings = 0
+        cdef bint is_fresh, sweeps
         cdef int _
-        for _ in range(MOST_GROUP_ROUNDS):
-            gain, whole = self.sweep(), 0
+        for _ in range(MOST_GROUP_ROUNDS + 4 * self.terms.groups):
+            # Groups enter only after whole steps, or those that have just left would come back.
+            sweeps, whole = halvings == 0 or stepped == 0, 0
+            gain = self.sweep() if sweeps else 0
             for g in range(self.terms.groups):
                 whole += self.length_of(g, self.point)
             # A violation times F is about what the certificate will find, and h is a part of F.
             allowed = max(enough / (30 * whole) if enough < INFINITY else 0, LEAST_VIOLATION)
             if self.measure_face(&size) <= allowed:
-                if gain == 0:
+                if gain == 0 and sweeps:
                     break
-                gained += gain
+                gained, halvings = gained + gain, 0
                 continue
             is_fresh = not self.has_face
             if is_fresh:
@@ -166,14 +186,19 @@ cdef class GroupLassoModel(QuadraticModel):
             self.face.forward(self.move, size)
             previous, decrement = decrement, inner(self.move, self.move, size)
             self.face.backward(self.move, size)
+            length, turn = 1, self.first_turn()
             for halvings in range(MOST_SHORTENINGS):
-                stepped = self.try_step(0.5 ** halvings)
+                stepped = self.try_step(length)
                 if stepped > 0:
                     break
+                # Where the face is singular, the model falls only as far as the first turn.
+                length = turn if length > turn and halvings > 0 else length / 2
             gain, gained = gain + stepped, gained + gain + stepped
             self.has_face = halvings == 0 and (is_fresh or decrement < previous / CHORD_GAIN)
             if interrupted(&self.watch, size * self.m):
                 return -1
-            if (gain == 0 and is_fresh) or (gained > rough_from and gain < IDLE_STEP * gained):
+            if gain == 0 and is_fresh and sweeps:
+                break
+            if gained > rough_from and gain < IDLE_STEP * gained and halvings == 0:
                 break
         return 0

@@ -42,7 +42,10 @@ def fit_each(PathStepper stepper not None, start, const Py_ssize_t[::1] edges, l
             stepper.begin_at(x, x, 0)
             if stepper.value < INFINITY and stepper.settle():
                 if not stepper.quadratic:
-                    stepper.oracle.hessian(stepper.here, stepper.matrix)
+                    # The Hessian for the errors also gives a last step, which can only lower F.
+                    stepper.has_matrix = False
+                    stepper.propose()
+                    stepper.line_search(1, INFINITY, False)
                 factor.gather(stepper.matrix, n, NULL, n)
                 factor.eliminate(n, WEAK_PIVOT, 0)
                 memset(root, 0, 8 * n * n)

@@ -129,3 +129,13 @@ def test_what_cannot_go_with_groups_is_named(options, cause):
     model = fg.LinearRegression(1, l1_ratio=1, penalty_groups=GROUPS).set_params(**options)
     with pytest.raises(ValueError, match=cause):
         model.fit(*problem("squared"))
+
+
+@pytest.mark.parametrize("loss", ["squared", "multinomial", "poisson"])
+@pytest.mark.parametrize("seed", range(12))
+def test_weak_groups_converge_with_more_columns_than_rows(loss, seed):
+    rng, d = np.random.default_rng(seed), 30 if seed % 3 else 300
+    X, groups = rng.random((n := 8 + 3 * seed, d)), np.arange(d) // (1 + seed % 4)
+    model = MODELS[loss](alpha=10 ** rng.uniform(-4, -1), l1_ratio=1, penalty_groups=groups)
+    model.fit(X, y := np.arange(n) % 3)
+    assert_stationary(loss, X, y, model.coef_, model.intercept_, model.alpha, 1, groups)

@@ -64,3 +64,16 @@ def test_pairs_of_classes_vote():
     model = fg.LinearSVC(multi_class="ovo").fit(X, y)
     assert_allclose(model.coef_[2], fg.LinearSVC().fit(X[y > 0], y[y > 0]).coef_[0], rtol=1e-6)
     assert model.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("layout", ["rows", "csr"])
+@pytest.mark.parametrize("options", [{}, {"alpha": 30}, {"alpha": 300, "l1_ratio": 1}])
+def test_a_tall_quantile_fit_is_that_of_its_warm_started_twin(layout, options):
+    """A warm start never merges rows."""
+    X, y = problem("quantile", 20_000, 4)
+    X, inputs = LAYOUTS[layout](X + 1e6 * (X != 0) * [0, 0, 0, 1]), (np.arange(20_000) % 3, y % 1)
+    model = fg.LinearRegression(loss="quantile", quantile=0.9, warm_start=True, **options)
+    result = model.fit(X, y, *inputs).result_
+    model.coef_ = model.coef_ + 1e-3
+    assert result.converged and model.fit(X, y, *inputs).result_.converged
+    assert result.value == pytest.approx(model.result_.value, rel=1e-8)

@@ -18,14 +18,16 @@ def from_hessian(
     if problem.backend.is_coupled:  # what the classes have in common costs only its ridge term
         x, gradient = problem.sum_to_zero(x), problem.sum_to_zero(gradient)
         surplus = kernels.dot(penalty.ridge, (point.x - x) ** 2) / 2
-    matrix, anchor, factor, margin, sample, inflation = curvature
+    matrix, anchor, factor, margin, sample, inflation, drift = curvature
     guess = None
     if not penalty.is_smooth:
         guess = penalty.kernel.quadratic_model(problem.threads).step(matrix, gradient, x)
     dual = kernels.DualStep(penalty.kernel, problem.shift, problem.threads, factor, margin)
+    dual.drift = drift
     step = dual.step(matrix, gradient, x, value, guess, allowed)
     if dual.met_weak:
-        return from_measurements(problem, point, allowed) if sample is None else UNPROVEN
+        is_exact = sample is None and drift == 0
+        return from_measurements(problem, point, allowed) if is_exact else UNPROVEN
     loss_gap, saturated = inflation * dual.curvature / 2, 0.0
     estimate = dual.gap(loss_gap) + surplus
     if factor is not None and estimate > allowed:  # L-BFGS asks at every step, so spare the pass

@@ -17,6 +17,7 @@ from ..certificate.base import UNPROVEN
 
 MOST_IDLE = 5  # steps in a row that lower neither F nor the gap
 MOST_UNBOUNDED = 60  # the same while there is no gap, as when a saturated row must be driven out
+MOST_STEPS = 200  # and two for each entry, which may enter and leave
 FAST = 16  # polishing goes on while each step cuts the gap by this factor
 NOISE = 4  # times the rounding of the scores, times the residuals: a change in F that means nothing
 ILL_CONDITIONED = 1e-3  # a Hessian's least pivot, below which the gradient's rounding costs digits
@@ -25,6 +26,8 @@ ILL_CONDITIONED = 1e-3  # a Hessian's least pivot, below which the gradient's ro
 def refined(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
     """Takes over from a method that stalls, or that meets a weak direction or rounding."""
     if not isinstance(problem, LinearProblem) or not goal.proof or goal.is_exhaustive:
+        return (yield from steps)
+    if not problem.penalty.is_separable:  # the certificate's steps ignore a group's curvature
         return (yield from steps)
     while True:
         try:
@@ -63,7 +66,7 @@ def _with_last_digits(problem: LinearProblem, at: Iterate, goal: Goal) -> Iterat
 
 def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     lowest, least_gap, idle, steps = np.inf, np.inf, 0, NO_STEPS
-    while True:
+    for left in reversed(range(MOST_STEPS + 2 * problem.size)):
         x = problem.representable(problem.sum_to_zero(x))
         stepper = kernels.Stepper(problem.oracle(), x, problem.penalty.kernel)
         point = Point(x, stepper.value, stepper.gradient)
@@ -77,7 +80,7 @@ def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
         idle = 0 if point.value < lowest - noise or certificate.gap < least_gap / 2 else idle + 1
         lowest, least_gap = min(lowest, point.value), min(least_gap, certificate.gap)
         most_idle = MOST_IDLE if certificate.gap < np.inf else MOST_UNBOUNDED
-        if certificate.step is None or idle > most_idle:
+        if certificate.step is None or idle > most_idle or not left:
             break
         # A little further than the corner, so that rounding cannot leave the entry just short.
         length = min(1.0, problem.penalty.longest_step(x, certificate.step) * (1 + 4 * EPSILON))

@@ -14,12 +14,13 @@ from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, resume
 from ..driver import solve
 from ..methods.accelerated import Accelerated
 from ..methods.coordinate import by_coordinates, suits_coordinates
-from ..methods.interior_point import interior_point, then_newton
+from ..methods.interior_point import then_newton
 from ..methods.lbfgs import quasi_newton
 from ..methods.newton import exact_newton
 from ..methods.refinement import refined
 from ..methods.working_set import on_working_sets, wants_working_sets
 from ..preconditioners.sampling import spread_rows
+from .band import by_a_band
 from .packing import Method, on_packed_copy
 from .rounds import in_few_rounds, rough_goal
 
@@ -49,7 +50,7 @@ class Auto(Solver):
         if not isinstance(problem, LinearProblem):
             return quasi_newton(problem, x, goal)
         if not problem.differentiable:
-            return interior_point(problem, x, goal)
+            return by_a_band(problem, x, goal, self)
         return refined(_cheapest(problem, x, goal), problem, goal)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..._kernels import kernels
 from ..._problem.base import Curvature, Point, Problem
 from ..._problem.linear import LinearProblem
-from ..._types import Vector
+from ..._types import Matrix, Vector
 from ..base import STALLED, Goal, Iterate, Iterates, Solver
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
@@ -19,6 +19,7 @@ from .auto import Auto
 WORTH_SHARING = 1e6  # a cheaper pass is in cache, where exact Newton steps are the faster way
 SHARED_ITERATIONS = 30  # of unpenalised models, before each goes on alone
 HESSIAN_PASSES = 30  # a Hessian that costs no more of the shared passes beats L-BFGS
+CARRIED = 0.05  # of the allowed gap: the Hessian's rounding, if it stands in for a second pass
 ILL_CONDITIONED = 1e-8  # a least pivot, below which each target gets the care of its own fit
 
 
@@ -91,15 +92,32 @@ def _by_one_hessian(
         model = first.penalty.kernel.quadratic_model(first.threads)
         steps = np.array([model.step(matrix, point.gradient, point.x) for point in before])
     x = joint.penalty.project((steps + [point.x for point in before]).ravel())
-    results, passes = [], (joint.tally.rows - rows_before) / joint.rows_per_pass + 1
-    for part, begin, end in zip(parts, before, _points(joint, parts, x), strict=True):
-        evidence = Curvature(matrix, end.x, factor if part.penalty.is_smooth else None)
-        is_plain = factor.least_pivot > ILL_CONDITIONED or not part.penalty.is_smooth
+    is_smooth, results = first.penalty.is_smooth, []
+    ends, drifts = _carried(matrix, before, joint.blocks(x))
+    pairs = zip(ends, drifts, strict=True)
+    is_near = all(kernels.gram_error * d**2 < CARRIED * goal.tol * end.value for end, d in pairs)
+    if not (is_smooth and is_near):
+        ends, drifts = _points(joint, parts, x), [0.0] * len(parts)
+    passes = (joint.tally.rows - rows_before) / joint.rows_per_pass
+    for part, begin, end, drift in zip(parts, before, ends, drifts, strict=True):
+        evidence = Curvature(matrix, end.x, factor if is_smooth else None, drift=drift)
+        is_plain = factor.least_pivot > ILL_CONDITIONED or not is_smooth
         proof = certify(part, end, goal.allowed(end.value), evidence) if is_plain else UNPROVEN
         proof = UNPROVEN if proof.is_degenerate else proof  # its own fit will say why
         taken = _Taken([Iterate(begin.x, begin.value), Iterate(end.x, end.value, proof)])
         results.append(replace(solve(part, begin.x, taken, goal).result, n_passes=passes))
     return results
+
+
+def _carried(matrix: Matrix, starts: list[Point], ends: Matrix) -> tuple[list[Point], list[float]]:
+    """The points of a quadratic with no pass over X, and how far its rounding was carried."""
+    steps = ends - [start.x for start in starts]
+    points = []
+    for start, end, step in zip(starts, ends, steps, strict=True):
+        gradient = start.gradient + np.einsum("ij,j->i", matrix, step)
+        value = start.value + kernels.dot(start.gradient + gradient, step) / 2
+        points.append(Point(end, value, gradient))
+    return points, np.sqrt((steps**2 * matrix.diagonal()).sum(axis=1)).tolist()
 
 
 def _points(joint: LinearProblem, parts: list[LinearProblem], x: Vector) -> list[Point]:
