@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from ._estimators.ordinal import OrdinalRegression as OrdinalRegression
     from ._estimators.path import path as path
     from ._estimators.svm import LinearSVC as LinearSVC
+    from ._formula.anova import anova as anova
+    from ._formula.fit import fit as fit
     from ._functions.atoms import affine as affine
     from ._functions.atoms import exp as exp
     from ._functions.atoms import log as log
@@ -72,10 +74,12 @@ _HOMES = {
     "SeparationWarning": "_warnings",
     "Status": "_solvers.result",
     "affine": "_functions.atoms",
+    "anova": "_formula.anova",
     "check_convexity": "_functions.checks",
     "check_gradient": "_functions.checks",
     "evaluate": "_inference.evaluation",
     "exp": "_functions.atoms",
+    "fit": "_formula.fit",
     "fit_many": "_estimators.many",
     "linear_model": "linear_model",
     "log": "_functions.atoms",

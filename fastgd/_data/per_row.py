@@ -148,9 +148,22 @@ def _logarithm(exposure: Any) -> Any:
 def groups(values: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     """The sorted labels, and each row's place among them."""
     labels = one_per_row("groups", values, n_rows)
+    if labels.dtype.kind == "i" and 0 <= labels.min() <= labels.max() <= n_rows:  # needs no sort
+        occurs = np.bincount(labels) > 0
+        return np.flatnonzero(occurs), (occurs.cumsum() - 1)[labels]
     try:
         if (missing := labels != labels).any():
             raise ValueError(f"groups has a missing value at row {missing.argmax()}.")
         return np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"groups must hold labels of one kind, none missing: {error}") from error
+
+
+def clusters(values: Any, n_rows: int) -> list[Indices]:
+    """Each row's group number, in each of one or two columns."""
+    if isinstance(values, (list, tuple)) and len(values) == 2 != n_rows:
+        return [groups(column, n_rows)[1] for column in values]
+    table = _checks.unmasked("groups", values)
+    if table.ndim == 2 and table.shape[1] > 2:
+        raise ValueError(f"groups may have one or two columns; got the shape {table.shape}.")
+    return [groups(column, n_rows)[1] for column in (table.T if table.ndim == 2 else [table])]

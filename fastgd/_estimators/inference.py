@@ -1,5 +1,6 @@
 """`summary`: checks that inference is valid for a model and some data."""
 
+import warnings
 from copy import copy
 from typing import Any, TypeAlias
 
@@ -10,9 +11,11 @@ from .._backends import backend_for
 from .._backends.base import Backend
 from .._data.labels import Labels, class_factors
 from .._data.per_row import Inputs, paired
+from .._inference.absorb import eliminated
 from .._inference.estimates import RESOLUTIONS
 from .._inference.limit import at_the_limit
-from .._inference.report import Fit, Options, Report
+from .._inference.options import Options
+from .._inference.report import Fit, Report
 from .._inference.summary import Summary
 from .._inference.weights import Weights
 from .._kernels import kernels
@@ -26,7 +29,15 @@ from .._types import Matrix, Vector
 LinearModel: TypeAlias = Any  # whose module imports this one
 
 
-def summarise(model: LinearModel, inputs: Inputs, options: Options) -> Summary:
+@np.errstate(divide="ignore", invalid="ignore", under="ignore")  # a perfect fit
+def report_of(
+    model: LinearModel,
+    inputs: Inputs,
+    options: Options,
+    labels: list[Any] | None = None,
+    is_quiet: bool = False,
+) -> Report:
+    """If y holds class numbers, `labels` has their names. A second report `is_quiet`."""
     check_is_fitted(model, "coef_")
     firth = bool(getattr(model, "firth", False))
     options.check(firth)
@@ -34,27 +45,27 @@ def summarise(model: LinearModel, inputs: Inputs, options: Options) -> Summary:
         raise ValueError("summary needs the minimum that fit finds; partial_fit only nears it.")
     twin = copy(model)
     problem, coef = _fitted_problem(model, twin, inputs)
+    options.check_model(problem.backend)
     x, objective = problem.from_user(coef.ravel()), FirthProblem(problem) if firth else problem
     _check_same_data(model, objective, x)
+    weights, absorbed = _weights(twin, inputs, problem.backend, options.weight_kind), None
+    if options.absorb is not None:
+        problem, x, absorbed = eliminated(problem, x, options.absorb)
+        objective, coef = problem, x[None]
     if not (firth or model.result_.converged) and (why := no_minimum(problem, x, True)):
         if not problem.backend.has_rows or (limit := at_the_limit(problem, x)) is None:
             raise ValueError(f"summary needs a fit that has a minimum. {why.message}")
         objective, x = limit
         coef = problem.blocks(problem.to_user(x))
     classes = _fitted_classes(twin)
-    weights = _weights(twin, inputs, problem.backend)
-    with np.errstate(divide="ignore", invalid="ignore", under="ignore"):  # a perfect fit
-        fit = Fit(
-            problem,
-            objective,
-            x,
-            coef,
-            weights,
-            model._column_names(),
-            classes,
-            not model._has_fixed_loss(),
-        )
-        return Report(fit, options).summary()
+    if labels is not None:
+        classes = labels if classes is None else [labels[k] for k in classes]
+    estimated, is_infinite = not model._has_fixed_loss(), model._has_infinite_df
+    fit = Fit(problem, objective, x, coef, weights, classes, estimated, absorbed, is_infinite)
+    if not is_quiet:
+        return Report(fit, options)
+    with warnings.catch_warnings(action="ignore"):
+        return Report(fit, options)
 
 
 def _fitted_problem(
@@ -71,15 +82,14 @@ def _fitted_problem(
         )
     alpha, l1_ratio = model._strength()
     backend = twin._load(inputs, alpha > 0, model._baselines)
-    if backend.loss.slopes:
-        name = backend.loss.name
-        raise ValueError(f"summary needs curvature, which loss={name!r} lacks. Use a bootstrap.")
     x = model._fitted_x(backend)
     if getattr(model, "_fitted_classes", None) is not None:  # coef_ may have other classes too
         x = model.result_.x.reshape(-1, x.shape[1])
     if x.shape != (backend.outputs, backend.width):
         raise _other_data("has other columns or classes")
     fitted = model._problem(backend, alpha, l1_ratio)
+    if backend.loss.slopes and not model.result_.converged:
+        raise ValueError(f"summary needs a quantile's exact minimum. {model.result_.message}")
     if fitted.penalty.is_sparse:
         raise ValueError(
             "summary is invalid under an L1 penalty, which chose the columns from the same data. "
@@ -104,15 +114,15 @@ def _fitted_classes(twin: LinearModel) -> list[Any] | None:
     return (classes[kept] if kept is not None and len(kept) == len(classes) else classes).tolist()
 
 
-def _weights(twin: LinearModel, inputs: Inputs, backend: Backend) -> Weights:
+def _weights(twin: LinearModel, inputs: Inputs, backend: Backend, kind: str) -> Weights:
     if (class_weight := getattr(twin, "class_weight", None)) is None:
-        return Weights.of(backend, None)
+        return Weights.of(kind, backend, None)
     plain = copy(twin).set_params(class_weight=None)
     rows = plain._load(inputs, twin._strength()[0] > 0, twin._baselines)
     classes = np.array(_fitted_classes(plain))
     totals = rows.total("classes", lambda part: Labels(classes, *part.targets).totals())
     factors = class_factors(class_weight, classes, totals)
-    return Weights.of(rows, factors[factors > 0])
+    return Weights.of(kind, rows, factors[factors > 0])
 
 
 def _other_data(how: str) -> ValueError:
@@ -134,6 +144,8 @@ def _check_same_data(model: LinearModel, objective: Problem, x: Vector) -> None:
 
 
 class SummaryMixin:
+    _has_infinite_df = False  # under z tests, as a summary's `df_resid`
+
     def summary(
         self: Any,
         X: Any,
@@ -145,6 +157,10 @@ class SummaryMixin:
         groups: Any = None,
         level: float = 0.95,
         interval: str = "wald",
+        weight_kind: str = "frequency",
+        dispersion: str | None = None,
+        reference: Any = None,
+        absorb: str | None = None,
     ) -> Summary:
         """Standard errors, tests and confidence intervals.
 
@@ -154,15 +170,24 @@ class SummaryMixin:
         Parameters
         ----------
         X, y, sample_weight, offset
-            What `fit` was given; a model keeps none of it. Weights count as repeated rows.
-        cov : {"model", "robust"}
-            The inverse information, or the sandwich (HC0), which holds if the model is wrong.
-        groups : array_like of shape (n_rows,), optional
+            What `fit` was given; a model keeps none of it.
+        cov : {"model", "robust", "HC1", "HC3"}
+            The inverse information, or a sandwich, which holds if the model is wrong. "robust" is
+            HC0, and the other two correct it for few rows.
+        groups : array_like of shape (n_rows,) or (n_rows, 2), optional
             Clusters for robust errors: rows of one group may depend on each other.
         level : float
             The confidence of the intervals.
         interval : {"wald", "profile"}
             Profile-likelihood intervals and tests take longer, and are better with few rows.
+        weight_kind : {"frequency", "precision", "sampling"}
+            The weights are repeated rows, inverse variances, or a survey's weights.
+        dispersion : {None, "pearson"}
+            The family's own, or Pearson's estimate for quasi-Poisson and quasi-binomial errors.
+        reference : label, optional
+            The class that the others are compared with. By default, the first.
+        absorb : str, optional
+            A categorical column of X, whose levels are left out of the table and of the Hessian.
 
         Returns
         -------
@@ -178,4 +203,5 @@ class SummaryMixin:
         if groups is not None:
             backend_for(X).require_rows("groups")
         inputs = paired(X, y, sample_weight, offset, groups=groups)
-        return summarise(self, inputs, Options(cov, groups, level, interval))
+        options = Options(cov, groups, level, interval, weight_kind, dispersion, reference, absorb)
+        return report_of(self, inputs, options).summary()

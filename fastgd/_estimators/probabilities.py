@@ -19,6 +19,7 @@ from .classifier import Classifier, arguments
 
 class LogisticClassifier(Classifier):
     costs: Any
+    _has_infinite_df = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -43,6 +43,7 @@ class ResidualRegressor(Regressor):
     """Its loss is a function of the residual."""
 
     loss: str
+    _has_infinite_df = True
 
     @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend
+from .._backends.cpu import CpuBackend, in_memory
 from .._kernels import kernels
 from .._penalties import Penalty
 from .._problem.inverse import NEGLIGIBLE, Inverse
@@ -15,6 +15,7 @@ from .._solvers.base import Goal
 from .._solvers.driver import solve
 from .._solvers.strategies.auto import Auto
 from .._types import EPSILON, Mask, Matrix, Vector
+from .density import density_rows
 
 NULL_TOL = 1e-12  # the null model's likelihood is printed to more digits than a usual tol gives
 FAR = 0.3  # standard errors from the minimum
@@ -31,16 +32,19 @@ class Estimates:
     the Hessian depends on y, its expected value is taken, as in R.
     """
 
-    def __init__(self, problem: LinearProblem, x: Vector) -> None:
-        self.problem, self.backend, self.x = problem, problem.backend, x
+    def __init__(
+        self, problem: LinearProblem, x: Vector, n_obs: float = 0, order: list[int] | None = None
+    ) -> None:
+        """A quantile needs `n_obs`. `order` lists the classes, with the reference first."""
+        self.problem, self.backend, self.x, self.order = problem, problem.backend, x, order
         free = ~problem.penalty.nonsmooth
         if self.backend.outputs > 1:  # only differences between classes count, so hold the first
             problem.blocks(free)[0] &= problem.blocks(problem.penalty.ridge)[0] > 0
-        expected = (
-            self.backend
-            if self.backend.loss.is_canonical
-            else self.backend.map(partial(_at_means, x))
-        )
+        expected = self.backend
+        if expected.loss.slopes:
+            expected = density_rows(in_memory(expected, "This loss"), x, n_obs)
+        elif not expected.loss.is_canonical:
+            expected = expected.map(partial(at_means, x))
         self.inverse = Inverse(expected, x, problem.penalty.ridge, free, problem.shift)
         self.root = self.inverse.root()
         shrinkage = kernels.dot(problem.penalty.ridge, (self.root**2).sum(axis=0))
@@ -54,8 +58,16 @@ class Estimates:
         blocks = np.abs(blocks) if bound else blocks.copy()
         if (shift := self.problem.shift) is not None:
             blocks[..., 0] += (blocks[..., 1:] * (np.abs(shift) if bound else -shift)).sum(axis=2)
-        blocks = self.backend.loss.reported(blocks, bound)
+        blocks = self.contrasts(blocks, bound)
         return blocks.reshape(len(rows), blocks.shape[1] * self.backend.width)
+
+    def contrasts(self, blocks: np.ndarray, bound: bool = False) -> np.ndarray:
+        """`Loss.reported`, against the reference class."""
+        if self.order is None:
+            return self.backend.loss.reported(blocks, bound)
+        if self.backend.outputs == 1:  # the two classes change places
+            return blocks if bound else -blocks
+        return self.backend.loss.reported(blocks[..., self.order, :], bound)
 
     def undetermined(self) -> Mask:
         """What changes along a direction that changes no score."""
@@ -66,9 +78,9 @@ class Estimates:
         moves = np.abs(self.reported(flat)) > NEGLIGIBLE * self.reported(flat, True)
         return np.asarray(moves.any(axis=0))
 
-    def dispersion(self, df_resid: float) -> float:
-        """Pearson's estimate, or 1 for a family that has none."""
-        if not self.backend.loss.has_dispersion:
+    def dispersion(self, df_resid: float, always: bool = False) -> float:
+        """Pearson's estimate; or, unless it is `always` wanted, 1 for a family that has none."""
+        if not (always or self.backend.loss.has_dispersion):
             return 1.0
         if self.problem.quadratic:
             return 2 * self.loss / df_resid
@@ -76,13 +88,15 @@ class Estimates:
 
     def is_short(self, gradient: Vector, dispersion: float) -> bool:
         """Whether a Newton step would move x by a good share of its error."""
+        if self.backend.loss.slopes:  # whose gradient is not zero at the minimum
+            return False
         decrement = kernels.dot(gradient, self.inverse.solve(gradient))
         return decrement > FAR**2 * dispersion + RESOLUTIONS * self.problem.resolution()
 
     @cached_property
     def polished(self) -> Vector:
         """x after a Newton step, which leaves no residual in a row that is fitted exactly."""
-        return self.x - self.inverse.solve(self.gradient)
+        return self.x if self.backend.loss.slopes else self.x - self.inverse.solve(self.gradient)
 
     @cached_property
     def is_exact(self) -> bool:
@@ -95,7 +109,7 @@ class Estimates:
         return is_small and self.backend.values(self.polished)[0] <= RESOLUTIONS * rounding
 
 
-def _at_means(x: Vector, part: CpuBackend) -> CpuBackend:
+def at_means(x: Vector, part: CpuBackend) -> CpuBackend:
     """The curvature is linear in y, so its expected value is that of y's mean."""
     return replace(part, y=part.loss.mean(part.scores(x)[:, 0]))
 
@@ -125,7 +139,7 @@ def constant_weights(problem: LinearProblem) -> Vector | None:
     """
     if problem.backend.intercept:
         return np.eye(1, problem.backend.width)[0]
-    rows = problem.backend.least_squares().map(partial(_with_targets, 1.0))
+    rows = problem.backend.least_squares().map(partial(with_targets, 1.0))
     inverse = Inverse(rows, x := np.zeros(rows.width), np.zeros(rows.width))
     for _ in range(3):
         value, gradient = rows.value_gradient(x)
@@ -133,7 +147,7 @@ def constant_weights(problem: LinearProblem) -> Vector | None:
     return x * inverse.takes_part(x) if value < IN_SPAN * rows.total_weight else None
 
 
-def _with_targets(value: float, part: CpuBackend) -> CpuBackend:
+def with_targets(value: float, part: CpuBackend) -> CpuBackend:
     return replace(part, y=np.full(part.n_rows, value))
 
 

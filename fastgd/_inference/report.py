@@ -1,15 +1,13 @@
 """From a minimum to its `Summary`."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from .. import _checks
 from .._data import per_row
-from .._losses import Logistic, NegativeBinomial
+from .._losses import NegativeBinomial
 from .._losses.ordinal import Ordinal
 from .._problem.base import Problem
 from .._problem.firth import FirthProblem
@@ -17,37 +15,16 @@ from .._problem.linear import LinearProblem
 from .._types import Mask, Matrix, Vector
 from .._warnings import CollinearityWarning, SeparationWarning, warn
 from . import sandwich
+from .absorb import Absorbed
 from .estimates import Estimates, constant_weights, least_loss, log_density, null_loss
-from .hypotheses import Test, wald
+from .hypotheses import Test, critical_value, two_sided, wald
+from .options import INTERVALS, Options
 from .profile import Profile, descend
 from .summary import Summary
+from .terms import terms_of
 from .weights import Weights
 
-INTERVALS = {"wald": "Wald intervals", "profile": "profile-likelihood intervals and tests"}
 FEW_GROUPS = 10
-
-
-class Options(NamedTuple):
-    cov: str
-    groups: Any
-    level: float
-    interval: str
-
-    def check(self, firth: bool) -> None:
-        robust = _checks.choice("cov", self.cov, ("model", "robust")) == "robust"
-        _checks.choice("interval", self.interval, INTERVALS)
-        if _checks.number("level", self.level, 0, 1) in (0, 1):
-            raise ValueError(
-                f"level must lie strictly between 0 and 1, such as 0.95; got {self.level}."
-            )
-        if self.groups is not None and not robust:
-            raise ValueError("groups gives clustered errors, which need cov='robust'.")
-        if robust and self.interval == "profile":
-            raise ValueError(
-                "interval='profile' trusts the model, so it cannot go with cov='robust'."
-            )
-        if robust and firth:
-            raise ValueError("cov='robust' is not defined for firth=True. Use cov='model'.")
 
 
 class Fit(NamedTuple):
@@ -56,9 +33,10 @@ class Fit(NamedTuple):
     x: Vector
     coef: Matrix  # x in the user's coordinates, a row for each output
     weights: Weights
-    names: list[str]  # of the columns
     classes: list[Any] | None
     more_parameters: int  # of the loss, which were estimated too
+    absorbed: Absorbed | None
+    has_infinite_df: bool  # as `df_resid`, under z tests
 
 
 class Report:
@@ -66,19 +44,26 @@ class Report:
         self.fit, self.options, self.backend = fit, options, fit.problem.backend
         self.is_firth = isinstance(fit.objective, FirthProblem)
         smooth = fit.objective if isinstance(fit.objective, LinearProblem) else fit.problem
-        self.estimates, self.is_separated = Estimates(smooth, fit.x), smooth is not fit.problem
+        self.classes, order = _with_reference_first(fit, options.reference)
+        self.estimates = Estimates(smooth, fit.x, fit.weights.n_obs, order)
         self.n_obs, self.n_parameters = fit.weights.n_obs, self.estimates.n_parameters
+        self.is_separated = smooth is not fit.problem
         if self.is_separated:  # an infinite coefficient counts too
             self.n_parameters = Estimates(fit.problem, 0 * fit.x).n_parameters
-        self.coef = self.backend.loss.reported(fit.coef).ravel()
+        self.n_parameters += fit.absorbed.n_levels if fit.absorbed else 0
+        self.df_resid = fit.weights.n_residuals - self.n_parameters
+        self.has_dispersion = self.backend.loss.has_dispersion or options.dispersion is not None
+        self.coef = self.estimates.contrasts(fit.coef).ravel()
         if isinstance(self.backend.loss, Ordinal):
-            self.coef = self.coef + np.bincount(
-                self._thresholds, self.backend.loss.origin, len(self.coef)
-            )
-        self.is_sandwich = options.cov != "model" or fit.weights.class_factors is not None
+            origin = np.bincount(self._thresholds, self.backend.loss.origin, len(self.coef))
+            self.coef = self.coef + origin
+        self.is_sandwich = options.is_robust or fit.weights.class_factors is not None
         self.is_sandwich |= not self.backend.loss.has_likelihood
+        self.notes = []  # for the header
+        if fit.absorbed:
+            self.notes.append(f"absorbed: {fit.absorbed.n_levels:,} levels of {fit.absorbed.name}")
         self._check()
-        self.dispersion = self.estimates.dispersion(self.n_obs - self.n_parameters)
+        self.dispersion = self.estimates.dispersion(self.df_resid, self.has_dispersion)
         self._warn_of_bias()
         self.errors, self.df, self.spread = self._spread()
         self.unknown = self._unknown()
@@ -89,16 +74,20 @@ class Report:
         return [0, *range(self.backend.width - self.backend.extras, self.backend.width)]
 
     def _check(self) -> None:
-        needs_residuals = self.backend.loss.has_dispersion or self.options.groups is not None
-        if needs_residuals and self.n_obs <= self.n_parameters:
+        options, is_quantile = self.options, bool(self.backend.loss.slopes)
+        corrects = options.cov == "HC1" or options.weight_kind == "sampling" or is_quantile
+        count = self.fit.weights.n_residuals if self.has_dispersion or corrects else self.n_obs
+        needs_residuals = self.has_dispersion or corrects or options.groups is not None
+        if needs_residuals and count <= self.n_parameters:
             raise ValueError(
                 f"summary needs more observations than the {self.n_parameters:.0f} coefficients, "
-                f"but has {self.n_obs:g}. Weights count as repeated rows: do not scale them down."
+                f"but has {count:g}. Weights count as repeated rows: do not scale them down, or "
+                "give their weight_kind."
             )
         if self.is_sandwich and self.options.interval == "profile":
             raise ValueError(
-                "interval='profile' needs a likelihood, which a fit with class_weight, Huber's "
-                "loss or the hinge loss lacks. Use interval='wald'."
+                "interval='profile' needs a likelihood, which a fit with class_weight, or with "
+                "the quantile, Huber or hinge loss, lacks. Use interval='wald'."
             )
 
     def _warn_of_bias(self) -> None:
@@ -108,12 +97,9 @@ class Report:
                 "and intervals are not exact. For inference, fit with alpha=0 or firth=True."
             )
         estimates = self.estimates
-        gradient = (
-            self.fit.objective.at(self.fit.x).gradient if self.is_firth else estimates.gradient
-        )
-        scale = (
-            self.dispersion if self.backend.loss.has_likelihood else 2 * estimates.loss / self.n_obs
-        )
+        gradient = (self.fit.objective.at(self.fit.x) if self.is_firth else estimates).gradient
+        scale = self.dispersion * (1 if self.has_dispersion else self.fit.weights.scale)
+        scale = scale if self.backend.loss.has_likelihood else 2 * estimates.loss / self.n_obs
         self.is_short = not estimates.is_exact and estimates.is_short(gradient, scale)
         if self.is_short:
             warn(
@@ -128,29 +114,51 @@ class Report:
 
     def _spread(self) -> tuple[str, float, sandwich.Spread]:
         """The kind of errors, the degrees of freedom of their tests, and the covariance."""
-        estimates, weights, is_quadratic = (
-            self.estimates,
-            self.fit.weights,
-            self.fit.problem.quadratic,
-        )
+        estimates, options = self.estimates, self.options
         if not self.is_sandwich or estimates.is_exact:
             root = np.sqrt(self.dispersion) * estimates.reported(estimates.root)
-            df = self.n_obs - self.n_parameters if self.backend.loss.has_dispersion else np.inf
-            return "model-based", df, sandwich.Spread(root, np.zeros(root.shape[1], bool))
+            df = self.df_resid if self.has_dispersion else np.inf
+            kind = "model-based" if options.dispersion is None else "quasi-likelihood"
+            return kind, df, sandwich.Spread(root, np.zeros(root.shape[1], bool))
         x = estimates.x if self.is_short or self.is_firth else estimates.polished
-        if self.options.groups is None:
-            return "robust", np.inf, sandwich.robust(estimates, x, weights)
-        groups = per_row.groups(self.options.groups, self.backend.n_rows)[1]
-        count = int(np.count_nonzero(np.bincount(groups, self.backend.targets[1])))
-        if count < 2:
+        return self._robust(x) if options.groups is None else self._clustered(x)
+
+    def _robust(self, x: Vector) -> tuple[str, float, sandwich.Spread]:
+        cov, weights, absorbed = self.options.cov, self.fit.weights, self.fit.absorbed
+        factors: sandwich.RowFactors = weights.in_sandwich
+        n, is_survey, loss = weights.n_residuals, weights.kind == "sampling", self.backend.loss
+        scale = n / self.df_resid if cov == "HC1" else 1.0
+        if cov == "HC3":
+            of_levels = absorbed.leverage if absorbed else 0.0
+            factors = partial(sandwich.leave_one_out, x, self.estimates.root, weights, of_levels)
+        elif is_survey and cov == "model":
+            scale = n / (n - 1)
+        kind = "robust" if cov in ("model", "robust") else f"robust ({cov})"
+        has_t = is_survey or loss.slopes or (cov in ("HC1", "HC3") and self.has_dispersion)
+        spread = sandwich.robust(self.estimates, x, factors, scale)
+        return (
+            "kernel sandwich" if loss.slopes else kind,
+            self.df_resid if has_t else np.inf,
+            spread,
+        )
+
+    def _clustered(self, x: Vector) -> tuple[str, float, sandwich.Spread]:
+        weights, k, is_quadratic = self.fit.weights, self.n_parameters, self.fit.problem.quadratic
+        ways = per_row.clusters(self.options.groups, self.backend.n_rows)
+        counts = [sandwich.count_groups(self.estimates, groups) for groups in ways]
+        if (count := min(counts)) < 2:
             raise ValueError("groups has a single group: clustered errors need at least 2.")
-        if count < FEW_GROUPS and not is_quadratic:
+        scale, df = (self.n_obs - 1) / (self.n_obs - k), count - 1.0 if is_quadratic else np.inf
+        if weights.kind == "sampling":  # as in R's survey
+            scale, df = 1.0, max(count - self.estimates.n_parameters, 1.0)
+        if count < FEW_GROUPS and df == np.inf:
             warn(
                 f"With only {count} groups, clustered errors tend to be too small. Use finer "
                 "groups, or a bootstrap over the groups."
             )
-        df = count - 1.0 if is_quadratic else np.inf
-        return "clustered", df, sandwich.clustered(estimates, x, weights, groups, count)
+        self.notes.append(f"clusters: {' and '.join(f'{count:,}' for count in counts)}")
+        kind = "clustered" if len(ways) == 1 else "two-way clustered"
+        return kind, df, sandwich.clustered(self.estimates, x, weights, ways, scale)
 
     def _listed(self, entries: Mask) -> str:
         weights = entries.reshape(-1, self.backend.width)[:, self.backend.intercept :]
@@ -182,8 +190,7 @@ class Report:
 
     def _tests(self, std_err: Vector) -> tuple[Vector, Matrix]:
         """Each coefficient's p-value, and the distances to the ends of its interval."""
-        df, tail, statistic = self.df, (1 - self.options.level) / 2, np.abs(self.coef / std_err)
-        critical = -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+        critical, statistic = critical_value(self.options.level, self.df), self.coef / std_err
         distances, estimates = np.outer(std_err, [-critical, critical]), self.estimates
         # For least squares the two kinds are the same.
         if self.options.interval == "profile" and not self.fit.problem.quadratic:
@@ -198,21 +205,23 @@ class Report:
                     profile.distance(critical * scale),
                 )
                 statistic[j] = profile.statistic(-self.coef[j]) / scale
-        p_value = 2 * (special.ndtr(-statistic) if df == np.inf else special.stdtr(df, -statistic))
-        return p_value * (np.nan if estimates.is_exact else 1), distances
+        return two_sided(statistic, self.df) * (np.nan if estimates.is_exact else 1), distances
 
     @cached_property
     def constant(self) -> Vector | None:
-        return constant_weights(self.fit.problem)
+        return None if self.fit.absorbed else constant_weights(self.fit.problem)
 
     @cached_property
     def null_loss(self) -> float:
+        if self.fit.absorbed:
+            return null_loss(self.fit.absorbed.whole)
         return null_loss(self.backend, self.constant is not None)
 
     def _overall_test(self) -> Test:
         """That the scores are the same in every row."""
         contrasts = max(self.backend.outputs - 1, 1)
-        df = self.n_parameters - contrasts * (self.constant is not None) - self.backend.extras
+        has_constant = self.constant is not None or self.fit.absorbed is not None
+        df = self.n_parameters - contrasts * has_constant - self.backend.extras
         if self.estimates.is_exact:
             return Test.of(np.nan, df, self.df)
         if self.is_sandwich:
@@ -242,35 +251,48 @@ class Report:
         return objective.value(start) - objective.value(self.fit.x)
 
     def _title(self) -> str:
-        loss, classes = self.backend.loss, self.fit.classes
+        loss, classes = self.backend.loss, self.classes
         if isinstance(loss, NegativeBinomial):
             return f"{loss.title} with theta {loss.theta:.7g}"
         if classes is None or isinstance(loss, Ordinal):
             return loss.title
-        kind = "Logistic regression" if isinstance(loss, Logistic) else loss.title
         second = repr(classes[1]) if len(classes) == 2 else "each class"
-        kind = "Firth's logistic regression" if self.is_firth else kind
+        kind = "Firth's logistic regression" if self.is_firth else loss.title
         return f"{kind} of {second} against {classes[0]!r}"
 
     def _layout(self) -> tuple[list[str], np.ndarray]:
         """The names of a class's coefficients, and the entries in the order of the table."""
         backend, entries = self.backend, np.arange(len(self.coef))
         if isinstance(backend.loss, Ordinal):
-            cuts = [f"{below}|{above}" for below, above in pairwise(self.fit.classes or [])]
-            return self.fit.names + cuts, np.append(
-                np.delete(entries, self._thresholds), self._thresholds
-            )
-        names = ["intercept"] * backend.intercept + self.fit.names
+            cuts = [f"{below}|{above}" for below, above in pairwise(self.classes or [])]
+            order = np.append(np.delete(entries, self._thresholds), self._thresholds)
+            return backend.schema.model_names + cuts, order
+        names = ["intercept"] * backend.intercept + backend.schema.model_names
         return names, entries.reshape(-1, backend.width) if backend.outputs > 1 else entries
 
+    def _log_likelihood(self, value: float) -> float:
+        """At this summed loss."""
+        weights, loss = self.fit.weights, self.backend.loss
+        if weights.kind == "sampling" or (self.has_dispersion and not loss.has_dispersion):
+            return np.nan
+        if weights.kind == "precision" and loss.is_quadratic:
+            return loss.log_likelihood(value, weights.n_rows) + weights.log_sum / 2
+        return self.density + loss.log_likelihood(value, weights.total)
+
+    @cached_property
+    def density(self) -> float:
+        return log_density(self.backend)
+
+    @np.errstate(divide="ignore", invalid="ignore", under="ignore")
     def summary(self) -> Summary:
         backend, loss, coef, n = self.backend, self.backend.loss, self.coef, self.n_obs
         covariance = self.spread.root.T @ self.spread.root
         covariance[self.unknown] = covariance[:, self.unknown] = np.nan
         std_err, (names, order) = np.sqrt(covariance.diagonal()), self._layout()
         p_value, distances = self._tests(std_err)
-        least, density = least_loss(backend), log_density(backend)
-        loglik = density + loss.log_likelihood(self.estimates.loss, n)
+        least, loglik = least_loss(backend), self._log_likelihood(self.estimates.loss)
+        scale, has_intercept = self.fit.weights.scale, backend.intercept and loss.name != "ordinal"
+        is_z = self.df == np.inf and not self.fit.has_infinite_df
         # A dispersion counts, as in R. That of least squares does not, as in statsmodels.
         k = self.n_parameters + self.fit.more_parameters
         k += loss.has_dispersion and not loss.is_quadratic
@@ -285,17 +307,35 @@ class Report:
             cov=covariance[np.ix_(order.ravel(), order.ravel())],
             level=self.options.level,
             loglik=loglik,
-            null_loglik=density + loss.log_likelihood(self.null_loss, n),
+            null_loglik=self._log_likelihood(self.null_loss),
             lr_p_value=self._overall_test().p_value,
             aic=2 * k - 2 * loglik,
             bic=float(np.log(n) * k - 2 * loglik),
             n_obs=n,
-            df_resid=self.df,
-            classes=self.fit.classes,
+            df_resid=self.df_resid if is_z else self.df,
+            classes=self.classes,
             method="; ".join(parts) + str(self.fit.weights),
-            has_intercept=backend.intercept and not isinstance(loss, Ordinal),
-            deviance=2 * (self.estimates.loss - least),
-            null_deviance=2 * (self.null_loss - least),
-            dispersion=self.dispersion,
+            has_intercept=has_intercept,
+            deviance=2 * (self.estimates.loss - least) / scale,
+            null_deviance=2 * (self.null_loss - least) / scale,
+            dispersion=self.dispersion / (scale if self.has_dispersion else 1),
+            n_rows=self.fit.weights.n_rows,
             _ratio=loss.ratio or "",
+            _df=self.df,
+            _root=self.spread.root[:, order.ravel()],
+            _terms=terms_of(backend.schema),
+            _notes=tuple(self.notes),
         )
+
+
+def _with_reference_first(fit: Fit, reference: Any) -> tuple[list[Any] | None, list[int] | None]:
+    """The classes, and their places among the fit's if that order has changed."""
+    classes = fit.classes
+    if reference is None:
+        return classes, None
+    if classes is None or fit.problem.backend.loss.name == "ordinal":
+        raise ValueError("reference names a class, so it needs classes that have no order.")
+    if reference not in classes:
+        raise ValueError(f"reference={reference!r} is none of the classes {classes}.")
+    order = sorted(range(len(classes)), key=lambda k: classes[k] != reference)
+    return [classes[k] for k in order], order if order[0] else None

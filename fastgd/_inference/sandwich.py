@@ -4,6 +4,7 @@ The covariance is H⁻¹·M·H⁻¹, for the Hessian H and the sum M of the grad
 kept in whitened coordinates, in which H is the identity.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
@@ -14,12 +15,16 @@ from scipy import linalg, sparse
 
 from .._backends.cpu import CpuBackend
 from .._types import Indices, Mask, Matrix, Vector
-from .estimates import Estimates
+from .._warnings import warn
+from .estimates import Estimates, with_targets
+from .leverage import leverages
 from .weights import Weights
 
 ILL_CONDITIONED = 1e5  # a variance inflation factor, from which rows are whitened before their sum
 NO_SPREAD = 1e-10  # of M's mean diagonal entry: a direction with less has only rounding errors
 INVOLVED = 1e-5  # of a coefficient's error: a part along such a direction that spoils it
+
+RowFactors = Callable[[CpuBackend], Vector]
 
 
 class Spread(NamedTuple):
@@ -29,30 +34,70 @@ class Spread(NamedTuple):
     unmeasured: Mask
 
 
-def robust(estimates: Estimates, x: Vector, weights: Weights) -> Spread:
+def robust(estimates: Estimates, x: Vector, factors: RowFactors, scale: float = 1.0) -> Spread:
+    """`factors` gives the factor on the square of each row's unweighted gradient."""
     root, backend = estimates.root, estimates.backend
+    if slopes := backend.loss.slopes:  # at a quantile, every row's slope has the same variance
+        deviation = np.sqrt(-slopes[0] * slopes[1])
+        backend, x = backend.least_squares().map(partial(with_targets, deviation)), 0 * x
     inflation = ((root * estimates.inverse.lengths) ** 2).sum(axis=0).max()
     if inflation > ILL_CONDITIONED or backend.extras:
-        meat = backend.total("sandwich", partial(_whitened_products, x, weights, root))
+        meat = backend.total("sandwich", partial(_whitened_products, x, factors, root))
     else:
-        meat = root @ backend.total("sandwich", partial(_gradient_products, x, weights)) @ root.T
-    return _spread(estimates, meat)
+        meat = root @ backend.total("sandwich", partial(_gradient_products, x, factors)) @ root.T
+    return _spread(estimates, scale * meat)
+
+
+def leave_one_out(
+    x: Vector, root: Matrix, weights: Weights, absorbed: Vector | float, part: CpuBackend
+) -> Vector:
+    """HC3's factors: each residual is taken as if its observation had not been fitted."""
+    factors, leverage = weights.in_sandwich(part), leverages(x, root, part) + absorbed
+    if part.weights is not None:  # a repeated row shares its leverage
+        leverage = leverage * factors / np.where(part.weights > 0, part.weights**2, 1)
+    return factors / np.where(leverage < 1 - NO_SPREAD, 1 - leverage, np.inf) ** 2
 
 
 def clustered(
-    estimates: Estimates, x: Vector, weights: Weights, groups: Indices, count: int
+    estimates: Estimates, x: Vector, weights: Weights, ways: list[Indices], scale: float
 ) -> Spread:
-    """`count` of the groups have weight."""
-    gradients = estimates.backend.total("groups", partial(_group_gradients, x, groups))
-    n, k, moves = weights.n_obs, estimates.n_parameters, gradients @ estimates.root.T
-    spread = _spread(estimates, count / (count - 1) * (n - 1) / (n - k) * (moves.T @ moves))
-    if count > k + 1:
+    """With two ways, rows that share both groups are counted twice, and so taken away once."""
+    gradients, meat = _of_groups(estimates, x, ways[0])
+    if len(ways) == 2:
+        cells = np.unique(ways[0] * (ways[1].max() + 1) + ways[1], return_inverse=True)[1]
+        meat = meat + _of_groups(estimates, x, ways[1])[1] - _of_groups(estimates, x, cells)[1]
+        return _spread(estimates, scale * _made_positive(meat))
+    spread = _spread(estimates, scale * meat)
+    if (count := count_groups(estimates, ways[0])) > len(x) + 1:
         return spread
     # So few groups cannot span all directions. That spoils only a column inside a single group.
-    sizes = estimates.inverse.lengths**2 * (moves**2).mean()
+    sizes = estimates.inverse.lengths**2 * meat.diagonal().mean() / count
     is_inside = (gradients**2).sum(axis=0) < NO_SPREAD * sizes
     inside = estimates.reported(is_inside[None] * 1.0, bound=True)[0] > 0
-    return Spread(spread.root, inside | robust(estimates, x, weights).unmeasured)
+    return Spread(spread.root, inside | robust(estimates, x, weights.in_sandwich).unmeasured)
+
+
+def count_groups(estimates: Estimates, groups: Indices) -> int:
+    """Those that have weight."""
+    return int(np.count_nonzero(np.bincount(groups, estimates.backend.targets[1])))
+
+
+def _of_groups(estimates: Estimates, x: Vector, groups: Indices) -> tuple[Matrix, Matrix]:
+    """The groups' gradients, and their M."""
+    gradients = estimates.backend.total("groups", partial(_group_gradients, x, groups))
+    count, moves = count_groups(estimates, groups), gradients @ estimates.root.T
+    return gradients, count / (count - 1) * (moves.T @ moves)
+
+
+def _made_positive(meat: Matrix) -> Matrix:
+    values, vectors = np.linalg.eigh(meat)
+    if values[0] >= -NO_SPREAD * values[-1]:
+        return meat
+    warn(
+        "The two-way clustered covariance gives some contrast a negative variance, as happens with "
+        "few groups. Its size is used in its place, so take the errors as rough."
+    )
+    return vectors * np.abs(values) @ vectors.T
 
 
 def _spread(estimates: Estimates, meat: Matrix) -> Spread:
@@ -66,10 +111,10 @@ def _spread(estimates: Estimates, meat: Matrix) -> Spread:
     return Spread(factor @ root, (moves > INVOLVED * np.linalg.norm(root, axis=0)).any(axis=0))
 
 
-def _gradient_products(x: Vector, kind: Weights, part: CpuBackend) -> Matrix:
+def _gradient_products(x: Vector, factors: RowFactors, part: CpuBackend) -> Matrix:
     """Σ ggᵀ over the rows' gradients g."""
     residuals, origin = _unweighted(part).derivatives(x), np.zeros(part.width)
-    weights = kind.in_sandwich(part)
+    weights = factors(part)
     products = np.zeros((part.outputs, part.width, part.outputs, part.width))
     for k, other in combinations_with_replacement(range(part.outputs), 2):
         signed = weights * residuals[:, k] * residuals[:, other]
@@ -84,10 +129,10 @@ def _unweighted(part: CpuBackend) -> CpuBackend:
     return part if part.weights is None else replace(part, weights=np.sign(part.weights))
 
 
-def _whitened_products(x: Vector, kind: Weights, root: Matrix, part: CpuBackend) -> Matrix:
-    meat, factors = np.zeros((len(root), len(root))), np.sqrt(kind.in_sandwich(part))
+def _whitened_products(x: Vector, factors: RowFactors, root: Matrix, part: CpuBackend) -> Matrix:
+    meat, sizes = np.zeros((len(root), len(root))), np.sqrt(factors(part))
     for rows, gradients in _unweighted(part).row_gradients(x):
-        moves = factors[rows, None] * (gradients @ root.T)
+        moves = sizes[rows, None] * (gradients @ root.T)
         meat += moves.T @ moves
     return meat
 
@@ -96,7 +141,10 @@ def _group_gradients(x: Vector, groups: Indices, part: CpuBackend) -> Matrix:
     """The gradient of each group's rows, a row for each group."""
     sums = np.zeros((groups.max() + 1, len(x)))
     for rows, gradients in part.row_gradients(x):
-        present, places = np.unique(groups[rows], return_inverse=True)
-        members = np.ones(len(places)), (places, np.arange(len(places)))
-        sums[present] += sparse.csr_array(members) @ gradients
+        places = np.arange(len(gradients) + 1)
+        members = sparse.csc_array((np.ones(len(gradients)), groups[rows], places))
+        if members.shape[0] < len(gradients):
+            sums[: members.shape[0]] += members @ gradients
+        else:  # most groups have none of these rows
+            np.add.at(sums, groups[rows], gradients)
     return sums

@@ -1,13 +1,15 @@
 """A fitted model's table of estimates, errors, tests and intervals."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
 
+from .. import _checks
 from .._types import Matrix
-from .tables import as_html, as_text
+from . import printing
+from .hypotheses import Test, independent, root_of, wald
+from .terms import Term, named
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,10 +42,16 @@ class Summary:
         Twice the summed loss, less that of a model which fits each row by itself.
     dispersion : float
         The factor on the inverse information: Pearson's estimate, or 1.
+    r_squared : float
+        The share of the null deviance that the model explains. For classes it is McFadden's.
+    n_rows : int
+        The rows that have weight.
     n_obs : float
-        The total weight of the rows.
+        The same, with frequency weights counted as repeated rows.
     df_resid : float
-        The degrees of freedom of a t statistic; infinite for a z statistic.
+        The degrees of freedom of t statistics. With z statistics it is the observations less the
+        coefficients, except that `LogisticRegression.summary` and `LinearRegression.summary` then
+        give infinity.
     classes : list or None
         None unless the model is a classifier.
     has_intercept : bool
@@ -74,6 +82,91 @@ class Summary:
     null_deviance: float = np.nan
     dispersion: float = np.nan
     _ratio: str | None = None  # the name of exp(coef), or "" if it has no meaning
+    n_rows: int | None = None
+    _df: float | None = None  # of the tests; infinite for z
+    _root: Matrix | None = None  # B with BᵀB = cov, which keeps twice the digits
+    _terms: list[Term] | None = None
+    _notes: tuple[str, ...] = ()
+
+    @property
+    def _test_df(self) -> float:
+        return self.df_resid if self._df is None else self._df
+
+    @property
+    def r_squared(self) -> float:
+        """1 less the ratio of the deviances or, for classes, of the log-likelihoods."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.classes is not None and np.isfinite(self.loglik):
+                return float(1 - np.divide(self.loglik, self.null_loglik))
+            return float(1 - np.divide(self.deviance, self.null_deviance))
+
+    def test(self, *names: str) -> Test:
+        """The Wald test that some coefficients are all zero, in every class.
+
+        Parameters
+        ----------
+        *names : str
+            Each is a coefficient, or else a term, or else a column, which stands for every term
+            that uses it.
+
+        Returns
+        -------
+        Test
+        """
+        chosen = np.isin(self.names, [each for name in names for each in self._named(name)])
+        if not names:
+            raise ValueError("test needs at least one name.")
+        return self._test_entries(np.broadcast_to(chosen, self.coef.shape).ravel())
+
+    def _test_entries(self, chosen: np.ndarray) -> Test:
+        chosen = chosen & ~np.isnan(self.coef.ravel())  # an aliased coefficient was not fitted
+        estimates = np.where(np.isnan(self.p_value), np.nan, self.coef).ravel()[chosen]
+        return wald(estimates, self._covariance_root()[:, chosen], self._test_df)
+
+    def contrast(self, L: Any, value: Any = 0.0) -> Test:
+        """The Wald test that ``L @ coef.ravel()`` equals `value`.
+
+        Parameters
+        ----------
+        L : array_like, or dict, or list of dicts
+            A row for each restriction. A dict gives the factors of some coefficients by name,
+            such as ``{"dose[high]": 1, "dose[low]": -1}``.
+        value : float or array_like
+
+        Returns
+        -------
+        Test
+        """
+        rows = [L] if isinstance(L, dict) else L
+        if isinstance(rows, list) and rows and isinstance(rows[0], dict):
+            rows = [self._row_of(row) for row in rows]
+        L, coef = np.atleast_2d(_checks.finite("L", rows)), self.coef.ravel()
+        if L.ndim != 2 or L.shape[1] != coef.size or not L.any(axis=1).all():
+            raise ValueError(
+                f"L must have a column for each of the {coef.size} coefficients, and no row of "
+                f"zeros; got the shape {L.shape}."
+            )
+        used = L.any(axis=0)
+        coef = np.where(np.isnan(self.p_value.ravel()), np.nan, coef)[used]
+        estimates = L[:, used] @ coef - _checks.finite("value", value)
+        kept = independent(np.column_stack([L, np.broadcast_to(value, len(L))]))
+        return wald(estimates[kept], self._covariance_root() @ L[kept].T, self._test_df)
+
+    def _row_of(self, factors: dict[str, float]) -> list[float]:
+        labels = printing.labels(self)
+        if unknown := [name for name in factors if name not in labels]:
+            raise ValueError(f"{unknown[0]!r} is no coefficient. They are {labels[:20]}.")
+        return [factors.get(label, 0.0) for label in labels]
+
+    def _named(self, name: str) -> list[str]:
+        found = [name] if name in self.names else named(str(name), self._terms or [])
+        if not found:
+            known = [term.name for term in self._terms or []] or self.names
+            raise ValueError(f"{name!r} is no coefficient, column or term. There are {known[:20]}.")
+        return found
+
+    def _covariance_root(self) -> Matrix:
+        return root_of(np.nan_to_num(self.cov)) if self._root is None else self._root
 
     @property
     def _ratio_name(self) -> str:
@@ -120,35 +213,8 @@ class Summary:
             columns[self._ratio_name] = getattr(self, self._ratio_name)
         return {name: values.ravel() for name, values in columns.items()}
 
-    def _rows(self) -> list[list[str]]:
-        columns, tail = self._columns(), 50 * (1 - self.level)
-        titles = {"statistic": "z" if self.df_resid == np.inf else "t"}
-        titles |= {"lower": f"{tail:g}%", "upper": f"{100 - tail:g}%"}
-        labels = self.names
-        if self.classes is not None and self.coef.ndim == 2:
-            labels = [f"{label}: {name}" for label in self.classes[1:] for name in self.names]
-        formats = [".3g" if name in ("statistic", "p_value") else ".5g" for name in columns]
-        return [["", *(titles.get(name, name) for name in columns)]] + [
-            [label, *map(format, values, formats)]
-            for label, *values in zip(labels, *columns.values(), strict=True)
-        ]
-
-    def _footer(self) -> list[str]:
-        if np.isnan(self.loglik):
-            return [
-                f"observations {self.n_obs:,.10g}",
-                f"deviance {self.deviance:.7g}, against {self.null_deviance:.7g} with no columns "
-                f"(p = {self.lr_p_value:.3g})",
-            ]
-        return [
-            f"observations {self.n_obs:,.10g}, AIC {self.aic:.7g}, BIC {self.bic:.7g}",
-            f"log-likelihood {self.loglik:.7g}, against {self.null_loglik:.7g} with no columns "
-            f"(p = {self.lr_p_value:.3g})",
-        ]
-
     def __repr__(self) -> str:
-        return "\n".join([self.method, as_text(self._rows()), *self._footer()])
+        return printing.text(self)
 
     def _repr_html_(self) -> str:
-        footer = "<br>".join(map(escape, self._footer()))
-        return f"<p>{escape(self.method)}</p>{as_html(self._rows())}<p>{footer}</p>"
+        return printing.html(self)

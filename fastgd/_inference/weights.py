@@ -8,21 +8,45 @@ from .._backends.base import Backend
 from .._backends.cpu import CpuBackend
 from .._types import Vector
 
+KINDS = {
+    "frequency": "repeated rows",
+    "precision": "inverse variances",
+    "sampling": "sampling weights",
+}
+
 
 class Weights(NamedTuple):
     """A row's weight in the fit is its own, times its class's factor."""
 
-    n_obs: float
+    kind: str
+    total: float
+    n_rows: int  # that have weight
     is_given: bool  # some row's own weight is not 1
     counts_trials: bool  # and not repetitions of the row
     class_factors: Vector | None
+    log_sum: float  # of the weights that are not zero
 
     @classmethod
-    def of(cls, plain: Backend, class_factors: Vector | None) -> "Weights":
+    def of(cls, kind: str, plain: Backend, class_factors: Vector | None) -> "Weights":
         """`plain` has the rows' own weights."""
-        total, given, trials = plain.total("counts", _counts)
-        is_plain = class_factors is None or (class_factors == 1).all()
-        return cls(total, given > 0, trials > 0, None if is_plain else class_factors)
+        total, n_rows, given, trials, log_sum = plain.total("counts", _counts)
+        factors = None if class_factors is None or (class_factors == 1).all() else class_factors
+        trials = trials > 0 and kind == "frequency"
+        return cls(kind, total, int(n_rows), given > 0, trials, factors, log_sum)
+
+    @property
+    def n_obs(self) -> float:
+        return self.total if self.kind == "frequency" else self.n_rows
+
+    @property
+    def n_residuals(self) -> float:
+        """A row of trials has one."""
+        return self.n_rows if self.counts_trials else self.n_obs
+
+    @property
+    def scale(self) -> float:
+        """The factor in the weights that has no meaning."""
+        return self.total / self.n_rows if self.kind == "sampling" else 1.0
 
     def in_sandwich(self, part: CpuBackend) -> Vector:
         """The factor on the square of each row's unweighted gradient.
@@ -31,19 +55,22 @@ class Weights(NamedTuple):
         """
         if part.weights is None:
             return np.ones(part.n_rows)
-        if self.counts_trials:
+        if self.counts_trials or self.kind != "frequency":
             return part.weights**2
         if self.class_factors is None:
             return part.weights
         return part.weights * self.class_factors[part.targets[0].astype(np.intp)]
 
     def __str__(self) -> str:
-        own = "numbers of trials" if self.counts_trials else "repeated rows"
+        own = "numbers of trials" if self.counts_trials else KINDS[self.kind]
         return f"; weights are {own}" * self.is_given + (
             "; class weights are sampling weights" * (self.class_factors is not None)
         )
 
 
-def _counts(part: CpuBackend) -> tuple[float, int, int]:
+def _counts(part: CpuBackend) -> tuple[float, int, int, int, float]:
+    weights = np.ones(1) if part.weights is None else part.weights[part.weights > 0]
+    n_rows = part.n_rows if part.weights is None else len(weights)
     is_given = part.weights is not None and (part.weights != 1).any()
-    return part.total_weight, int(is_given), int(part.loss.counts_trials(part.targets[0]))
+    trials = part.loss.counts_trials(part.targets[0])
+    return part.total_weight, n_rows, int(is_given), int(trials), float(np.log(weights).sum())

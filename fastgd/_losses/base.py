@@ -92,6 +92,13 @@ class Loss(ABC):
         """What the model predicts for y."""
         return scores
 
+    def mean_slope(self, scores: np.ndarray) -> np.ndarray:
+        return np.ones_like(scores)
+
+    def cumulative(self, y: np.ndarray, mean: np.ndarray, dispersion: float) -> np.ndarray:
+        """The probability of y or less."""
+        raise ValueError(f"The {self.name} loss has no prediction intervals. Use 'confidence'.")
+
     def variance(self, mean: Vector) -> Vector:
         """Of y, over the dispersion."""
         return np.ones_like(mean)

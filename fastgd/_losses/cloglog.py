@@ -26,3 +26,7 @@ class Cloglog(Logistic):
     def mean(self, scores: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", under="ignore"):
             return -np.expm1(-np.exp(scores))
+
+    def mean_slope(self, scores: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(scores - np.exp(scores))

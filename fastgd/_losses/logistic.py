@@ -68,6 +68,9 @@ class Logistic(Loss):
     def mean(self, scores: np.ndarray) -> np.ndarray:
         return special().expit(scores)
 
+    def mean_slope(self, scores: np.ndarray) -> np.ndarray:
+        return special().expit(scores) * special().expit(-scores)
+
     def variance(self, mean: Vector) -> Vector:
         return mean * (1 - mean)
 

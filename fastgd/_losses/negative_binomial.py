@@ -31,6 +31,9 @@ class NegativeBinomial(Poisson):
         factors = self.theta / (y + self.theta)
         return super().resolution(y, factors if weights is None else factors * weights)
 
+    def cumulative(self, y: np.ndarray, mean: np.ndarray, dispersion: float) -> np.ndarray:
+        return special().betainc(self.theta, np.floor(y) + 1, self.theta / (self.theta + mean))
+
     def variance(self, mean: Vector) -> Vector:
         return mean + mean**2 / self.theta
 

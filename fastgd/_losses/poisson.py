@@ -40,6 +40,14 @@ class Poisson(Loss):
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(scores)
 
+    def mean_slope(self, scores: np.ndarray) -> np.ndarray:
+        return self.mean(scores)
+
+    def cumulative(self, y: np.ndarray, mean: np.ndarray, dispersion: float) -> np.ndarray:
+        if dispersion != 1:
+            raise ValueError("A quasi-likelihood has no prediction intervals. Use 'confidence'.")
+        return special().gammaincc(np.floor(y) + 1, mean)
+
     def variance(self, mean: Vector) -> Vector:
         return mean
 

@@ -24,3 +24,6 @@ class Probit(Logistic):
 
     def mean(self, scores: np.ndarray) -> np.ndarray:
         return special().ndtr(scores)
+
+    def mean_slope(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _checks
 from .._kernels import kernels
 from .._types import SMALLEST, Vector
-from .base import mean, refuse_targets
+from .base import Loss, mean, refuse_targets, special
 from .poisson import Poisson
 
 
@@ -36,6 +36,11 @@ class Tweedie(Poisson):
     def resolution(self, y: Vector, weights: Vector | None) -> float:
         factors = np.where(y > 0, y, 1) ** (1 - self.power)
         return super().resolution(y, factors if weights is None else factors * weights)
+
+    def cumulative(self, y: np.ndarray, mean: np.ndarray, dispersion: float) -> np.ndarray:
+        if self.power < 2:
+            return Loss.cumulative(self, y, mean, dispersion)
+        return special().gammainc(1 / dispersion, y / mean / dispersion)
 
     def variance(self, mean: Vector) -> Vector:
         return mean**self.power

@@ -50,10 +50,16 @@ def path(path: Path, ax: Any = None) -> Any:
         labels = [path.names[j] for j in ranked[:NAMED]]
         for text in ax.legend(named, labels, fontsize="small").get_texts():
             text.set_parse_math(False)
-    if alphas[0] > 0:
+    alpha_axis(ax, alphas)
+    ax.set_ylabel("weight")
+    return ax
+
+
+def alpha_axis(ax: Any, alphas: np.ndarray) -> None:
+    """On a log scale, with the penalty weakening to the right."""
+    if alphas.min() > 0:
         ax.set_xscale("log")
     else:
         ax.set_xscale("symlog", linthresh=min(alphas[alphas > 0], default=1.0))
     ax.xaxis.set_inverted(True)
-    ax.set(xlabel="alpha", ylabel="weight")
-    return ax
+    ax.set_xlabel("alpha")

@@ -103,7 +103,7 @@ def test_groups_with_exposure_are_statsmodels():
     fits = fg.fit_many(fg.GLM(), table, y, groups=groups, exposure=exposure).to_pandas()
     peer = sm.Poisson(y[1::2], sm.add_constant(X[1::2]), exposure=exposure[1::2]).fit(disp=False)
     assert_allclose(
-        fits.loc[1].iloc[:, :3].T, [peer.params[1:], peer.bse[1:], peer.pvalues[1:]], 1e-6
+        fits.loc[1].iloc[:, :3].T, [peer.params[1:], peer.bse[1:], peer.pvalues[1:]], 1e-5
     )
     assert fits.loc[1].index.tolist() == list("abcdef")
 

@@ -1,0 +1,61 @@
+"""The options of a summary, and which of them go together."""
+
+from typing import Any, NamedTuple
+
+from .. import _checks
+from .._backends.base import Backend
+from .weights import KINDS
+
+COVARIANCES = "model", "robust", "HC0", "HC1", "HC3"
+INTERVALS = {"wald": "Wald intervals", "profile": "profile-likelihood intervals and tests"}
+
+
+class Options(NamedTuple):
+    """`SummaryMixin.summary` describes them."""
+
+    cov: str = "model"
+    groups: Any = None
+    level: float = 0.95
+    interval: str = "wald"
+    weight_kind: str = "frequency"
+    dispersion: Any = None
+    reference: Any = None
+    absorb: Any = None
+
+    @property
+    def is_robust(self) -> bool:
+        return self.cov != "model" or self.weight_kind == "sampling"
+
+    def check(self, firth: bool) -> None:
+        _checks.choice("cov", self.cov, COVARIANCES)
+        _checks.choice("interval", self.interval, INTERVALS)
+        _checks.choice("weight_kind", self.weight_kind, KINDS)
+        if self.dispersion is not None:
+            _checks.choice("dispersion, unless it is None,", self.dispersion, ["pearson"])
+        if _checks.number("level", self.level, 0, 1) in (0, 1):
+            raise ValueError(
+                f"level must lie strictly between 0 and 1, such as 0.95; got {self.level}."
+            )
+        if self.groups is not None and (not self.is_robust or self.cov == "HC3"):
+            raise ValueError("groups gives clustered errors, which need cov='robust'.")
+        robust = "weight_kind='sampling'" if self.cov == "model" else f"cov={self.cov!r}"
+        if self.is_robust and self.interval == "profile":
+            raise ValueError(f"interval='profile' trusts the model, so it cannot go with {robust}.")
+        if self.is_robust and firth:
+            raise ValueError(f"{robust} is not defined for firth=True. Use cov='model'.")
+        if self.absorb is not None and (firth or self.interval == "profile"):
+            raise ValueError("absorb cannot go with firth=True or interval='profile'.")
+
+    def check_model(self, backend: Backend) -> None:
+        asked = {
+            "cov='HC3'": self.cov == "HC3",
+            "dispersion": self.dispersion is not None,
+            "absorb": self.absorb is not None,
+        }
+        is_plain = backend.outputs == 1 and backend.loss.name != "ordinal"
+        for name in filter(asked.get, asked):
+            if not (is_plain and backend.loss.has_likelihood):
+                raise ValueError(
+                    f"{name} needs a likelihood with one score a row, which the "
+                    f"{backend.loss.name} loss lacks."
+                )
