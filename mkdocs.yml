@@ -25,6 +25,7 @@ nav:
   - Examples: examples.md
   - An insurance example: insurance.md
   - From scikit-learn and statsmodels: migrating.md
+  - From a table to a finding: formulas.md
   - Inference: inference.md
   - Gradient descent: gradient-descent.md
   - Any function: functions.md

@@ -14,14 +14,24 @@ import fastgd as fg
 
 ROOT = Path(__file__).parents[1]
 DRAW = runpy.run_path(str(ROOT / "docs/draw.py"))
-PAGES = [page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")] if DRAW["code_of"](page)]
+PAGES = [page for page in DRAW["PAGES"] if DRAW["examples"](page)]
+NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 MODULES = [import_module(m.name) for m in pkgutil.walk_packages(fg.__path__, "fastgd.")
            if "._kernels." not in m.name]  # fmt: skip
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_page_runs_and_draws_the_pictures_that_it_shows(page, tmp_path):
-    DRAW["run"](page, tmp_path)
+def words_and_numbers(text):
+    pieces = NUMBER.split(text)
+    return " ".join(pieces[::2]).split(), [float(number) for number in pieces[1::2]]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_prints_and_draws_what_it_shows(page, tmp_path):
+    """Another processor rounds otherwise, which may change a last digit or a tiny gap."""
+    outputs = DRAW["run"](page, tmp_path)
+    for output, (_, shown) in zip(outputs, DRAW["examples"](page), strict=True):
+        (words, numbers), expected = words_and_numbers(output), words_and_numbers(shown)
+        assert words == expected[0] and numbers == pytest.approx(expected[1], 2e-3, 1e-6)
     pyplot.close("all")
     shown = re.findall(rf"\(images/({page.stem}[\w-]*\.png)\)", page.read_text("utf-8"))
     assert {path.name for path in tmp_path.glob("*.png")} == set(shown)

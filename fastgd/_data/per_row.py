@@ -161,7 +161,7 @@ def groups(values: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
 
 def clusters(values: Any, n_rows: int) -> list[Indices]:
     """Each row's group number, in each of one or two columns."""
-    if isinstance(values, (list, tuple)) and len(values) == 2 != n_rows:
+    if isinstance(values, (list, tuple)) and len(values) == 2 != n_rows and np.ndim(values[0]):
         return [groups(column, n_rows)[1] for column in values]
     table = _checks.unmasked("groups", values)
     if table.ndim == 2 and table.shape[1] > 2:

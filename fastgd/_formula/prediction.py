@@ -51,8 +51,11 @@ def predict(kept: Kept, new: Any, interval: str | None, given: dict[str, Any]) -
     return pd.DataFrame(results.reshape(len(index), -1), index, names)
 
 
-def along(kept: Kept, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Values of one variable, and `with_limits` there. Levels are objects, and numbers floats."""
+def along(kept: Kept, name: str) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    """Values of one variable, `with_limits` there, and the value that each of the others has.
+
+    Levels are objects, and numbers floats.
+    """
     design, frame, weights = kept.design, kept.frame, kept.weights
     if name not in design.variables:
         raise ValueError(f"{name!r} is none of the formula's variables {design.variables}.")
@@ -71,10 +74,11 @@ def along(kept: Kept, name: str) -> tuple[np.ndarray, np.ndarray]:
             typical[other] = np.clip(
                 np.average(column, weights=weights), column.min(), column.max()
             )
-    X, offset = design.columns(pd.DataFrame(typical | {name: values})), None
+    rows = pd.DataFrame(typical | {name: values})
+    X, offset, held = design.columns(rows), None, rows.drop(columns=name).iloc[0].to_dict()
     if kept.inputs.offset is not None and "exposure" not in kept.sources:
         offset = np.full(len(values), np.average(kept.inputs.offset, weights=weights))
-    return shown, with_limits(kept, X, offset, "confidence")
+    return shown, with_limits(kept, X, offset, "confidence"), held
 
 
 def with_limits(kept: Kept, X: pd.DataFrame, offset: Any, interval: str | None) -> np.ndarray:

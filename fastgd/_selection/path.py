@@ -22,6 +22,7 @@ from .._types import Indices, Matrix, Vector
 STRETCH = 15  # penalties on one working set
 SPARE = 16  # columns of a working set that are not yet in use, at least
 MOST_COLUMNS = 1500  # a wider set's Newton step is never cheap, so it is not even packed
+MOST_GROUPED = 3500  # the same for groups, which have no cheaper method
 MOST_PASSES = 15  # that a Newton step may cost, since its Hessian serves for several
 GRAM_ROWS = 2  # for each coefficient; with fewer, a pass is as fast as a product with the Hessian
 MOST_DUALS = 2**22  # held at once
@@ -93,7 +94,8 @@ class _Path:
         if not self.screens:
             return self._fit(unit, slice(None), alphas, None) if self.is_cheap else 0
         columns = self._working_set(alphas[0])
-        if backend.outputs * len(columns) > MOST_COLUMNS or not backend.can_take(columns):
+        widest = MOST_COLUMNS if unit.penalty.is_separable else MOST_GROUPED
+        if backend.outputs * len(columns) > widest or not backend.can_take(columns):
             return 0
         part, entries = unit.take_columns(columns)
         is_dear = part.newton_cost > costs.UNNOTICED and part.newton_price > MOST_PASSES

@@ -1,12 +1,13 @@
 """The picture of one variable's effect."""
 
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
 from .._axes import axes_or_new
 
-MOST_LABELS = 30
+MOST_LABELS, LONGEST_TITLE = 30, 70
 
 
 def effect(fit: Any, name: str, ax: Any = None) -> Any:
@@ -29,7 +30,7 @@ def effect(fit: Any, name: str, ax: Any = None) -> Any:
     from .._formula.prediction import along
 
     kept = kept_of(fit)
-    values, found = along(kept, name)
+    values, found, held = along(kept, name)
     ax, is_level = axes_or_new(ax), np.asarray(values).dtype == object
     classes, count, lines = fit.classes, found.shape[2], []
     for k, (mean, lower, upper) in enumerate(found.T):
@@ -52,6 +53,11 @@ def effect(fit: Any, name: str, ax: Any = None) -> Any:
             text.set_parse_math(False)
     if classes is not None:
         quantity = f"probability of {y}" + f" = {classes[1]}" * (count == 1)
+    if held:
+        pairs = (
+            f"{k} = {v:.3g}" if isinstance(v, float) else f"{k} = {v}" for k, v in held.items()
+        )
+        ax.set_title(shorten(f"at {', '.join(pairs)}", LONGEST_TITLE), size=10, parse_math=False)
     ax.set_xlabel(name, parse_math=False)
     ax.set_ylabel(f"{quantity}, with {100 * fit.level:g}% interval", parse_math=False)
     return ax

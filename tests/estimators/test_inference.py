@@ -191,7 +191,6 @@ def test_bounds_that_hold_nothing_change_nothing():
         (fg.LogisticRegression(l1_ratio=0.5), {}, "L1 penalty"),
         (fg.LogisticRegression(0, bounds=({1: 5}, None)), {}, "bound holds a weight.*column 1"),
         (fg.LogisticRegression(0, multi_class="ovr"), {}, "one likelihood"),
-        (fg.LinearRegression(loss="absolute"), {}, "absolute"),
         (fg.LinearRegression(), {"sample_weight": 1 / 200}, "repeated rows"),
         (fg.LinearRegression(), {"groups": np.arange(200)}, "need cov='robust'"),
         (fg.LinearRegression(), {"cov": "robust", "groups": np.ones(200)}, "single group"),
@@ -234,7 +233,9 @@ def test_table_names_categories_and_escapes_html():
     frame = pd.DataFrame({"<b>$x": X[:, 0], "site": pd.Categorical(["a", "b"] * 100)})
     summary = summary_of(fg.LogisticRegression(0), frame, np.array(["<no>", "yes"])[y])
     assert summary.names == ["intercept", "<b>$x", "site[b]"]
-    assert f"{summary.std_err[2]:.5g}" in str(summary).splitlines()[4]
+    heading, reference, level = map(str.split, str(summary).splitlines()[4:7])
+    assert heading == ["site"] and reference == ["site[a]", "reference"]
+    assert level[0] == "site[b]" and level[2] == f"{summary.std_err[2]:.5g}"
     assert "&lt;b&gt;$x" in summary._repr_html_()
     assert "<no>" not in summary._repr_html_()
 

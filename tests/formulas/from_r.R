@@ -1,7 +1,7 @@
 # Writes from_r.json, the values that test_against_r.py expects. The tests do not need R.
 suppressMessages(for (name in c("MASS", "AER", "survey", "quantreg", "nnet", "splines", "jsonlite"))
   library(name, character.only = TRUE))
-data(SwissLabor); data(PetersenCL); data(api); data(engel)
+data(SwissLabor); data(PetersenCL); data(engel)
 exact <- glm.control(1e-13, 100)
 table_of <- function(fit, V = vcov(fit)) list(coef = coef(fit), std_err = sqrt(diag(V)))
 tests_of <- function(table, columns) setNames(as.list(na.omit(table)[columns]), c("statistic", "df", "p_value"))
@@ -18,8 +18,8 @@ ozone <- glm(Ozone ~ log(Wind) + Temp, Gamma("log"), airquality, control = exact
 labour <- glm(participation ~ income + age * foreign, binomial("probit"), SwissLabor, control = exact)
 days <- glm.nb(Days ~ Sex + Age + Eth + Lrn, quine, control = exact)
 firms <- lm(y ~ x, PetersenCL)
-schools <- function(id) svyglm(sch.wide ~ ell + meals + mobility, family = quasibinomial,
-  svydesign(id, weights = ~pw, data = apistrat), control = exact)
+sampled <- function(id) svyglm(participation ~ income + youngkids + foreign, family = quasibinomial,
+  svydesign(id, weights = ~education, data = SwissLabor), control = exact)
 homes <- polr(Sat ~ Infl + Type + Cont, housing, Freq, control = list(reltol = 1e-14))
 kinds <- multinom(Sat ~ Infl + Cont, housing, Freq, reltol = 1e-14, trace = FALSE)
 food <- summary(rq(foodexp ~ income, 0.75, engel), se = "ker")$coefficients
@@ -49,8 +49,8 @@ write_json(digits = 12, auto_unbox = TRUE, pretty = TRUE, na = "null", path = "f
   days = c(table_of(days), aic = AIC(days)), days_anova = tests_of(Anova(days), 1:3),
   firms = table_of(firms, vcovCL(firms, ~firm)),
   firms_and_years = table_of(firms, vcovCL(firms, ~firm + year)),
-  schools = c(table_of(schools(~1)), list(p_value = coef(summary(schools(~1)))[, 4])),
-  districts = c(table_of(schools(~dnum)), list(p_value = coef(summary(schools(~dnum)))[, 4])),
+  sampled = c(table_of(sampled(~1)), list(p_value = coef(summary(sampled(~1)))[, 4])),
+  sampled_by_age = c(table_of(sampled(~age)), list(p_value = coef(summary(sampled(~age)))[, 4])),
   homes_anova = tests_of(Anova(homes), 1:3), homes_fitted = unname(head(fitted(homes), 4)),
   kinds = list(coef = unname(coef(kinds)), std_err = unname(summary(kinds)$standard.errors)),
   food = list(coef = food[, 1], std_err = food[, 2], p_value = food[, 4]),

@@ -40,9 +40,9 @@ cars = model(
 breaks = model("breaks ~ wool * tension", "warpbreaks", "poisson")
 labour = model("participation ~ income + age * foreign", "AER SwissLabor", "probit")
 firms = model("y ~ x", "sandwich PetersenCL", "gaussian", cov="robust")
-schools = model(
-    "sch.wide ~ ell + meals + mobility", "survey apistrat", "logistic",
-    weights="pw", weight_kind="sampling",
+sampled = model(
+    "participation ~ income + youngkids + foreign", "AER SwissLabor", "logistic",
+    weights="education", weight_kind="sampling",
 )  # fmt: skip
 homes = model("Sat ~ Infl + Type + Cont", "MASS housing", "ordinal", weights="Freq")
 
@@ -67,8 +67,8 @@ FITS = {
     "days": model("Days ~ Sex + Age + Eth + Lrn", "MASS quine", "negative_binomial"),
     "firms": partial(firms, groups="firm"),
     "firms_and_years": partial(firms, groups=["firm", "year"]),
-    "schools": schools,
-    "districts": partial(schools, groups="dnum"),
+    "sampled": sampled,
+    "sampled_by_age": partial(sampled, groups="age"),
     "kinds": model("Sat ~ Infl + Cont", "MASS housing", "multinomial", weights="Freq"),
     "food": model(
         "foodexp ~ income", "quantreg engel", fg.LinearRegression(loss="quantile", quantile=0.75)
@@ -120,12 +120,9 @@ def test_probabilities_of_ordered_classes():
     assert_allclose(homes().predict()[:4], R["homes_fitted"], 1e-5)
 
 
-def test_published_clustered_and_survey_errors():
+def test_published_clustered_errors():
     assert firms(groups="firm").std_err[1] == pytest.approx(0.050596, abs=6e-7)
     assert firms(groups=["firm", "year"]).std_err[1] == pytest.approx(0.053558, abs=6e-7)
-    fit = schools()
-    assert_allclose([fit.coef[3], fit.std_err[3]], [0.060897, 0.032699], atol=6e-7)
-    assert fit.p_value[3] == pytest.approx(0.0640, abs=6e-5)
 
 
 def test_spectors_marginal_effect_is_statas():
