@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ._tensors import as_numpy
 from ._types import Matrix, Vector
 
 
@@ -53,7 +54,7 @@ def unmasked(name: str, values: Any) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         place = np.argwhere(np.atleast_1d(np.ma.getmaskarray(values)))[0, 0]
         raise ValueError(f"{name} has a masked value at index {place}. Drop it, or fill it in.")
-    array = np.asarray(values)
+    array = np.asarray(as_numpy(values))
     if array.dtype.kind in "SU" and (array == array.dtype.type("nan")).any():
         objects = np.asarray(values, dtype=object)
         return objects if (objects != objects).any() else array

@@ -10,6 +10,7 @@ MILLS[:] = [
     -1.27561026e-09, -3.66027921e-10, 4.5926351e-11, 1.7189314e-11, -1.272715e-12, -8.66746e-13,
     1.046e-15, 4.2788e-14, 3.775e-15, -1.824e-15, -3.93e-16,
 ]
+mills_series = MILLS
 
 
 cdef inline vd mills_ratio(vd a) noexcept nogil:

@@ -1,10 +1,11 @@
 """What every loss, penalty and back end must do, against finite differences and plain NumPy."""
 
 import pickle
+from importlib import import_module
 
-import dask.array as da
 import numpy as np
 import pytest
+from libraries import TENSORS
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 from support import LAYOUTS, losses, optimum, problem
@@ -15,7 +16,9 @@ from fastgd._penalties import make_penalty
 
 PARAMETERS = {"quantile": {"quantile": 0.3}}  # a loss that has none needs no entry
 SMOOTH = [name for name in LOSSES if not make_loss(name).slopes]
-PLACES = LAYOUTS | {"dask": lambda X: da.from_array(X, chunks=(25, -1))}
+PLACES = LAYOUTS | TENSORS
+PLACES["dask"] = lambda X: import_module("dask.array").from_array(X, chunks=(25, -1))
+pytestmark = pytest.mark.usefixtures("on_device")
 each_loss = pytest.mark.parametrize("loss", LOSSES)
 each_smooth_loss = pytest.mark.parametrize("loss", SMOOTH)
 each_place = pytest.mark.parametrize("place", PLACES)
@@ -59,8 +62,8 @@ def differences(function, x, step=1e-6):
 @each_loss
 @each_place
 def test_sums_equal_numpys_and_finite_differences(loss, place):
-    if place == "dask" and loss not in SMOOTH:
-        with pytest.raises(ValueError, match=f"loss='{loss}' is not supported on Dask"):
+    if place not in LAYOUTS and loss not in SMOOTH:
+        with pytest.raises(ValueError, match=f"loss='{loss}' is not supported on (Dask|tensors)"):
             Setting(loss, place)
         return
     s = Setting(loss, place)
@@ -203,3 +206,23 @@ def test_one_rows_gap_holds_at_any_score(loss, z, step):
         gap, _, (slope,) = backend.dual_point(np.array([z * 1.0]), np.array([step]), None, True)
         values = losses(loss, grid[:, None], np.array(y))[0]
         assert (slope * (grid - z) - (values - values[10_000])).max() <= gap * (1 + 1e-6) + 1e-13
+
+
+@each_smooth_loss
+@pytest.mark.parametrize("place", TENSORS)
+@pytest.mark.parametrize("size", [1e-4, 0.03, 1, 20, 400])
+def test_tensors_give_the_kernels_sums_and_gaps_at_any_score(loss, place, size):
+    kernel, tensor = (Setting(loss, where) for where in ("rows", place))
+    x, rows, inflation = size * kernel.x, np.arange(3, 60, 2), np.linspace(1, 3, 29)
+
+    def answers(backend):
+        sample = backend.take_rows(rows, inflation)
+        return [
+            *backend.value_gradient(x), *backend.moments(x), *backend.pooled_curvature(x),
+            backend.derivatives(x), backend.scores(x), backend.influence(x, kernel.v, kernel.x**2),
+            *backend.dual_point(x, 1e-3 * kernel.v)[:2], backend.dual_point(x, 9 * kernel.v)[0],
+            *sample.dual_point(x, 1e-3 * kernel.v, 0.999 * x)[:2], *sample.value_gradient(x),
+        ]  # fmt: skip
+
+    for found, expected in zip(answers(tensor.backend), answers(kernel.backend), strict=True):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-100)

@@ -4,14 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from .._data import Data
+from .._tensors import is_on_device
 from .base import Backend
 from .cpu import CpuBackend
 from .dask import is_dask
 
 
 def backend_for(X: Any) -> type[Backend]:
-    if type(X) is np.ndarray or not is_dask(X):
+    if type(X) is np.ndarray:
         return CpuBackend
-    from .dask.backend import DaskBackend
+    if X.is_tiled if isinstance(X, Data) else is_on_device(X):
+        from .tensor.backend import TensorBackend
 
-    return DaskBackend
+        return TensorBackend
+    if is_dask(X):
+        from .dask.backend import DaskBackend
+
+        return DaskBackend
+    return CpuBackend

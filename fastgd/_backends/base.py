@@ -44,11 +44,12 @@ class Backend(ABC):
     """Σᵢ weightᵢ · loss(yᵢ, xᵢ·w + b + offsetᵢ) and its derivatives, with no penalty.
 
     A point x has one block for each output, end to end. A block is [b, w], or w alone without an
-    intercept. The rows lie in one or more partitions, each of which is a `CpuBackend`.
+    intercept. The rows lie in one or more partitions, each of which is a `RowsBackend`.
     """
 
     name: ClassVar[str]
-    has_rows: ClassVar[bool]  # single rows can be read, and not only sums over all of them
+    takes_rows: ClassVar[bool] = False  # some rows can be picked out, for a sample or a fold
+    has_rows: ClassVar[bool]  # the kernels can read single rows
     is_partitioned: ClassVar[bool] = False
 
     loss: Loss
@@ -209,6 +210,11 @@ class Backend(ABC):
                 f"{what} is not supported on {cls.name} input, since it needs single rows. If the "
                 "data fits in memory, pass it as an array or a table."
             )
+
+    @classmethod
+    def require_some_rows(cls, what: str) -> None:
+        if not cls.takes_rows:
+            cls.require_rows(what)
 
     @property
     def total_weight(self) -> float:

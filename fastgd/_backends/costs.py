@@ -14,6 +14,10 @@ ITERATION = 5e4  # the Python in an iteration of L-BFGS
 UNNOTICED = 3e6  # a Newton iteration this cheap may go on to rounding level
 NEGLIGIBLE_FACTOR = 2e7  # a Hessian and factor this cheap are always preferred to iterations
 DASK_ROUND, DASK_TASK, DASK_NUMBER = 1e8, 2e6, 20  # the last is of sending and adding one
+# A GPU's bytes and operations in a nanosecond, for each of the 8 cores that its host is taken to
+# use; and the calls of one tile.
+DEVICE_BYTES, DEVICE_OPERATIONS, DEVICE_TILE = 2500 / 8, 45_000 / 8, 2e5
+VALUE_BYTES, SCORE_BYTES = 28, 200  # that a pass moves for a value of X, and for a score
 MOST_FACTORED = 4000  # coefficients; a solver that has a choice factors no larger matrix
 
 
@@ -39,3 +43,14 @@ def of_solves(size: int, sides: int) -> float:
 
 def of_round(tasks: int, numbers: int) -> float:
     return DASK_ROUND + tasks * (DASK_TASK + DASK_NUMBER * numbers)
+
+
+def on_device(backend: Any, tiles: int, value_bytes: float) -> tuple[float, float]:
+    """Of a pass, and of a Hessian."""
+    n_rows, width, outputs = backend.n_rows, backend.width, backend.outputs
+    per_output = SCORE_BYTES / DEVICE_BYTES + 4 * width / DEVICE_OPERATIONS
+    one_pass = n_rows * (width * value_bytes / DEVICE_BYTES + outputs * per_output)
+    blocks = outputs * (outputs + 1) if backend.is_coupled else outputs
+    gram = 2 * width * (width * blocks / DEVICE_OPERATIONS + outputs * VALUE_BYTES / DEVICE_BYTES)
+    one_pass += tiles * DEVICE_TILE
+    return one_pass, one_pass + n_rows * gram + 2 * (outputs * width) ** 2

@@ -29,11 +29,12 @@ class OrdinalRows(CpuBackend):
     """`least_squares` is the same loss with no offsets, since that has the rank of X at x = 0."""
 
     loss: Ordinal
-    name, has_rows = "ordinal", False
+    name, has_rows, takes_rows = "ordinal", False, False
 
     @classmethod
     def of(cls, loss: Ordinal, ranks: Vector, part: CpuBackend) -> OrdinalRows:
         """`ranks` has each class number's place in the order."""
+        part.require_rows("OrdinalRegression")
         given: dict[str, Any] = {each.name: getattr(part, each.name) for each in fields(part)}
         y = ranks[part.targets[0].astype(np.intp)]
         given.update(loss=loss, y=y, outputs=1)

@@ -1,10 +1,10 @@
-"""What every in-memory layout of X offers."""
+"""What every layout of X offers."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Data(ABC):
     rows: Indices | None  # of the user's X, if these are only some
     schema: Schema | None = None  # for a table
     is_sparse = False
+    is_tiled = False  # it lies on a device, and is read a tile at a time
+    xp: Any = np  # the library of its blocks
     level_groups: Sequence[slice] = ()  # a categorical column's; a row has a 1 in one at most
 
     @property
@@ -90,6 +92,10 @@ class Data(ABC):
     def transposed(self) -> Data | None:
         """Xᵀ, if it can be read in place."""
         return None
+
+    def put(self, values: np.ndarray) -> Any:
+        """The values where the blocks lie. `as_numpy` brings them back."""
+        return values
 
     def row_blocks(self, copies: int = 1) -> Iterator[tuple[int, Matrix]]:
         step = max(BLOCK_VALUES // max(copies * self.n_columns, 1), 1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels import kernels
+from .._tensors import as_numpy
 from .._types import Indices, Matrix, Vector
 from .base import FIXED_ROOM, Data, far_from_zero, require_matrix
 from .schema import Schema
@@ -38,7 +39,7 @@ class DenseData(Data):
     def checked(cls, X: Any) -> DenseData:
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             X = np.ma.filled(X.astype(float), np.nan)
-        X = np.asarray(X)
+        X = np.asarray(X if type(X) is np.ndarray else as_numpy(X))
         if X.dtype.kind == "V" and X.dtype.name == "bfloat16":
             require_matrix(X.shape)
             return cls(X)

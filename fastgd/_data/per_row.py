@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _checks
+from .._tensors import as_numpy, is_on_device, is_tensor, require_one_device
 from .._types import Indices, Vector
 from .._warnings import warn
 
@@ -27,6 +28,12 @@ def paired(
     first_name, first = "", None
     given = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset, **others}
     for name, values in given.items():
+        if values is None or type(values) is np.ndarray:
+            continue
+        if is_tensor(values):
+            require_one_device(given)
+            X = X if is_on_device(X) else as_numpy(X)
+            y, sample_weight, offset = map(as_numpy, (y, sample_weight, offset))
         if (index := index_of(values)) is None:
             continue
         if first is None:
@@ -119,7 +126,9 @@ def exposed(
 ) -> Inputs:
     """`paired`, with the exposure's logarithm added to the offset."""
     inputs = paired(X, y, sample_weight, offset, exposure=exposure, **others)
-    return inputs if exposure is None else inputs._replace(offset=_with_exposure(offset, exposure))
+    if exposure is None:
+        return inputs
+    return inputs._replace(offset=_with_exposure(inputs.offset, exposure))
 
 
 def _with_exposure(offset: Any, exposure: Any) -> Any:

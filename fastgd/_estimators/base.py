@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _checks
 from .._backends import backend_for
 from .._backends.base import Backend, Request
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._backends.targets import TargetReader
 from .._config import thread_count
 from .._data import Data, per_row
@@ -193,7 +193,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         """An unfitted estimator of the class that `to_sklearn` returns."""
         raise ValueError(f"scikit-learn has no model that predicts as {self!r} does.")
 
-    def _judged(self, rows: CpuBackend, y: Any, sample_weight: Any) -> CpuBackend:
+    def _judged(self, rows: RowsBackend, y: Any, sample_weight: Any) -> RowsBackend:
         """The rows as they count in a cross-validated score."""
         return rows
 

@@ -10,10 +10,11 @@ from sklearn.metrics import accuracy_score
 
 from .._backends import backend_for
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend, in_memory
+from .._backends.rows import RowsBackend, with_rows
 from .._data.labels import ClassList, keep_classes, read_labels
 from .._data.per_row import paired
 from .._losses import Logistic, Multinomial
+from .._tensors import as_numpy
 from .._types import Mask, Matrix, Vector
 from . import multiclass
 from .base import LinearModel, Strength, prediction
@@ -38,7 +39,7 @@ class Classifier(ClassifierMixin, LinearModel):
         """
         scores = self._scores(X, offset)
         if self._scheme == "ovo":
-            return multiclass.votes(scores, len(self.classes_))
+            return multiclass.votes(as_numpy(scores), len(self.classes_))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @prediction
@@ -49,8 +50,13 @@ class Classifier(ClassifierMixin, LinearModel):
     def _highest(self, X: Any, offset: Any) -> np.ndarray:
         scores = self.decision_function(*arguments(X, offset))
         if self._scheme == "labels":
-            return (scores > 0).astype(int)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+            return as_numpy(scores > 0).astype(int)
+        if scores.ndim == 1:
+            return self.classes_.take(as_numpy(scores > 0))
+        best = (
+            scores.argmax(axis=1) if isinstance(scores, np.ndarray) else X.xp.argmax(scores, axis=1)
+        )
+        return self.classes_.take(as_numpy(best))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows that `predict` gets right."""
@@ -110,7 +116,7 @@ class Classifier(ClassifierMixin, LinearModel):
             self._all_classes, classes = classes, classes[listed.fitted]
         self.classes_, self._scheme = classes, self._scheme if len(classes) > 2 else "multinomial"
         if self._scheme != "multinomial":
-            backend.require_rows(f"multi_class={self._scheme!r}")
+            backend.require_some_rows(f"multi_class={self._scheme!r}")
         if len(classes) > 2:
             self._check_offset(backend.offset_range)
 
@@ -122,7 +128,7 @@ class Classifier(ClassifierMixin, LinearModel):
         if self._scheme in ("multinomial", "labels"):
             return super()._parts(backend)
         split = multiclass.pairs if self._scheme == "ovo" else multiclass.against_the_rest
-        return split(in_memory(backend, "multi_class"))
+        return split(with_rows(backend, "multi_class"))
 
     def _count_parts(self) -> int:
         count = len(self.classes_)
@@ -142,9 +148,9 @@ class Classifier(ClassifierMixin, LinearModel):
     def _without_absent(self, part: Backend, solutions: np.ndarray) -> tuple[Any, Backend | None]:
         if not part.intercept or part.loss.recession(part.targets[0][:1], part.outputs) is None:
             return slice(None), part
-        return multiclass.on_present_classes(in_memory(part, "path"), solutions)
+        return multiclass.on_present_classes(with_rows(part, "path"), solutions)
 
-    def _judged(self, rows: CpuBackend, y: Any, sample_weight: Any) -> CpuBackend:
+    def _judged(self, rows: RowsBackend, y: Any, sample_weight: Any) -> RowsBackend:
         """Class weights shape the fit and not the score, as in scikit-learn."""
         if self.class_weight is None:
             return rows

@@ -18,9 +18,10 @@ from .._problem.linear import LinearProblem
 from .._solvers.base import gave_up
 from .._solvers.driver import Run
 from .._solvers.result import Result, Status
+from .._tensors import as_numpy
 from .._types import Matrix
 from .._warnings import warn
-from .base import Strength
+from .base import Strength, prediction
 from .regressor import Regressor
 from .theta import best_theta, theta_of, with_theta
 from .verdict import review
@@ -55,9 +56,12 @@ class Generalised(Regressor):
 
     def predict(self, X: Any, offset: Any = None, exposure: Any = None) -> np.ndarray:
         """The mean of y. For a rate, pass ``exposure=1``."""
-        scores = self._linear_scores(X, exposed(X, None, None, offset, exposure).offset)
-        scores, mean = scores[:, 0] if scores.shape[1] == 1 else scores, self._loss().mean
-        return scores.map_blocks(mean) if hasattr(scores, "map_blocks") else mean(scores)
+        return self._means(X, exposed(X, None, None, offset, exposure).offset)
+
+    @prediction
+    def _means(self, X: Any, offset: Any = None) -> np.ndarray:
+        scores = as_numpy(self._linear_scores(X, offset))
+        return self._loss().mean(scores[:, 0] if scores.shape[1] == 1 else scores)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._types import Indices, Matrix, Vector
 
 NEEDS_EVERY_CLASS = re.compile("brier|log_loss|top_k|roc_auc_ov")  # scorers, by their names
@@ -18,7 +18,7 @@ NEEDS_EVERY_CLASS = re.compile("brier|log_loss|top_k|roc_auc_ov")  # scorers, by
 class HeldOut:
     """The rows `test` of `judged`, which is X with y and the weights that count in a score."""
 
-    def __init__(self, model: Any, X: Any, judged: CpuBackend, test: Indices) -> None:
+    def __init__(self, model: Any, X: Any, judged: RowsBackend, test: Indices) -> None:
         self.model, self.rows = copy.copy(model), judged.take_rows(test)
         scoring = model._scoring()
         name = scoring if isinstance(scoring, str) else ""
@@ -32,7 +32,7 @@ class HeldOut:
         if is_class and NEEDS_EVERY_CLASS.search(name):
             scored = _with_every_class(judged, test)
         self.scorer, self.model._usual_offset = check_scoring(model, scoring), scored.offset
-        self.X = rows_of(X, test) if callable(scoring) else scored.data
+        self.X = rows_of(X, test) if callable(scoring) and not scored.data.is_tiled else scored.data
         self.y, weights = scored.targets
         self.extra = {} if weights is None else {"sample_weight": weights}
         if is_class:
@@ -61,7 +61,7 @@ class HeldOut:
         return self.scorer(self.model, self.X, self.y, **self.extra)
 
 
-def _with_every_class(judged: CpuBackend, test: Indices) -> CpuBackend:
+def _with_every_class(judged: RowsBackend, test: Indices) -> RowsBackend:
     """The test rows, and a row of no weight for each class that they lack."""
     y = judged.targets[0]
     classes, examples = np.unique(y, return_index=True)

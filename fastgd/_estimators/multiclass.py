@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._data.labels import Labels
 from .._types import Mask, Matrix, Vector
 
@@ -16,7 +16,7 @@ MOST_PAIRS = 100_000
 BLOCK = 2**18  # entries of the rows' linear systems that are held at once
 
 
-def against_the_rest(backend: CpuBackend) -> Iterator[CpuBackend]:
+def against_the_rest(backend: RowsBackend) -> Iterator[RowsBackend]:
     assert backend.y is not None
     for k in range(backend.outputs):
         offset = backend.offset
@@ -25,7 +25,7 @@ def against_the_rest(backend: CpuBackend) -> Iterator[CpuBackend]:
         yield _binary(backend, backend.y == k, offset)
 
 
-def pairs(backend: CpuBackend) -> Iterator[CpuBackend]:
+def pairs(backend: RowsBackend) -> Iterator[RowsBackend]:
     """Class j against class i, for each i < j, on views of their rows."""
     if (count := backend.outputs * (backend.outputs - 1) // 2) > MOST_PAIRS:
         raise ValueError(
@@ -38,11 +38,13 @@ def pairs(backend: CpuBackend) -> Iterator[CpuBackend]:
         yield _binary(pair, pair.y == j, offset)
 
 
-def _binary(backend: CpuBackend, positive: Any, offset: Vector | None) -> CpuBackend:
+def _binary(backend: RowsBackend, positive: Any, offset: Vector | None) -> RowsBackend:
     return replace(backend, y=positive * 1.0, offset=offset, outputs=1)
 
 
-def on_present_classes(backend: CpuBackend, solutions: np.ndarray) -> tuple[Any, CpuBackend | None]:
+def on_present_classes(
+    backend: RowsBackend, solutions: np.ndarray
+) -> tuple[Any, RowsBackend | None]:
     """A fold may lack a class, whose intercept would fall for ever. Writes that limit down.
 
     Returns the outputs that are left to solve for, and their loss if there are any.

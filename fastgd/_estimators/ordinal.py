@@ -16,6 +16,7 @@ from .._data.labels import ClassList, Labels, declared_order
 from .._data.per_row import Inputs, paired
 from .._losses import Logistic, Probit, Squared
 from .._losses.ordinal import Ordinal
+from .._tensors import as_numpy
 from .._types import Mask, Matrix, Vector
 from .base import LinearModel, prediction
 
@@ -106,7 +107,7 @@ class OrdinalRegression(ClassifierMixin, LinearModel):
     @prediction
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
-        scores = self._predict(*self._input(X, offset), Squared())
+        scores = as_numpy(self._predict(*self._input(X, offset), Squared()))
         ends = np.concatenate([[-np.inf], self.thresholds_, [np.inf]]) - scores
         below, above = self._binary().mean(ends), self._binary().mean(-ends)
         return np.where(ends[:, :-1] > 0, -np.diff(above), np.diff(below)) + 0.0  # the small tail

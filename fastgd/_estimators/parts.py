@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._backends.base import Backend
-from .._backends.cpu import in_memory
+from .._backends.rows import with_rows
 from .._solvers.result import Result
 from .._solvers.strategies.auto import Auto
 from .._solvers.strategies.shared import solve_together
@@ -22,8 +22,8 @@ def fit_parts(
     if is_free and model._shares_passes() and model._has_fixed_loss():
         joint, x, _ = model._prepare(model._problem(backend, *strength), start)
         shared = solve_together(joint, x, goal)
-    if backend.has_rows and not model.verbose:
-        rows, cost = in_memory(backend, "Parts"), backend.pass_cost / backend.outputs
+    if backend.takes_rows and not model.verbose:
+        rows, cost = with_rows(backend, "Parts"), backend.pass_cost / backend.outputs
         workers = count_workers(rows, model._count_parts(), cost, USUAL_PASSES)
 
     def run(job: tuple[int, Backend]) -> Callable[[], Result]:
@@ -31,7 +31,7 @@ def fit_parts(
         if shared and shared[k].converged:
             return lambda: shared[k]
         x = shared[k].x if shared else None if start is None else start[k]
-        part = for_worker(in_memory(part, "Parts"), workers) if part.has_rows else part
+        part = for_worker(with_rows(part, "Parts"), workers) if part.takes_rows else part
         return model._run(model._problem(part, *strength), x)
 
     if shared and all(result.converged for result in shared):

@@ -82,7 +82,7 @@ def path(
     require_plain_estimator("path", estimator)
     if getattr(estimator, "firth", False):
         raise ValueError("firth=True has no alpha, and so no path.")
-    backend_for(X).require_rows("path")
+    backend_for(X).require_some_rows("path")
     model = clone(estimator)
     l1_ratio = model._strength()[1]
     backend = model._load(exposed(X, y, sample_weight, offset, exposure), penalised=True)

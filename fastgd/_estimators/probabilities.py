@@ -11,6 +11,7 @@ from .._backends.targets import Classes
 from .._data.labels import ClassList
 from .._solvers.base import Solver
 from .._solvers.minimize import as_solver
+from .._tensors import as_numpy
 from .._types import Matrix
 from . import multiclass, spellings
 from .base import prediction
@@ -32,7 +33,7 @@ class LogisticClassifier(Classifier):
         if self._scheme == "multinomial" and not self._is_overridden:
             return self._scores(X, offset, probabilities=True)
         if self._scheme == "ovo":
-            return multiclass.coupled(self._scores(X, offset), len(self.classes_))
+            return multiclass.coupled(as_numpy(self._scores(X, offset)), len(self.classes_))
         with np.errstate(under="ignore"):
             return np.exp(self._log_probabilities(X, offset))
 
@@ -44,7 +45,7 @@ class LogisticClassifier(Classifier):
         return self._log_probabilities(X, offset)
 
     def _log_probabilities(self, X: Any, offset: Any) -> Matrix:
-        scores = self.decision_function(*arguments(X, offset))
+        scores = as_numpy(self.decision_function(*arguments(X, offset)))
         scores = scores.reshape(len(scores), -1)
         with np.errstate(under="ignore"):
             if self._scheme == "labels":
@@ -58,7 +59,7 @@ class LogisticClassifier(Classifier):
         """The class of least expected cost; with no `costs`, the one of highest score."""
         if self.costs is None:
             return self._highest(X, offset)
-        probabilities = self.predict_proba(*arguments(X, offset))
+        probabilities = as_numpy(self.predict_proba(*arguments(X, offset)))
         expected = probabilities @ _checks.costs(self.costs, len(self.classes_))
         return self.classes_[expected.argmin(axis=1)]
 

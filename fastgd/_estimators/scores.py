@@ -1,6 +1,6 @@
 """Scores from `coef_` as it lies, so that a row costs time in proportion to its own entries."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +30,8 @@ def predict(
     coef = np.ascontiguousarray(coef, np.float64)
     intercepts = np.empty(len(coef) if coef.ndim == 2 else 1)
     intercepts[:] = intercept
+    if data.xp is not np:  # a `Span` of a tensor, whose scores stay on its device
+        return cast(Any, data).scores(coef, intercepts, offset, probabilities)
     flat = None if offset is None else offset.ravel()
     kernel = loss.kernel(len(intercepts))
     rows = kernels.Rows(read.kernel, kernel, None, None, flat, False, threads, kernels.Tally())

@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, Stratified
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.cpu import CpuBackend, in_memory
+from .._backends.rows import RowsBackend, with_rows
 from .._data.per_row import Inputs, paired
 from .._selection.trials import Trials
 from .._types import Indices, Matrix, Vector
@@ -49,16 +49,16 @@ class CrossValidated(LinearModel):
         return self._fit_folds(paired(X, y, sample_weight, offset, groups=groups), groups)
 
     def _fit_folds(self, inputs: Inputs, groups: Any) -> Self:
-        backend_for(inputs.X).require_rows(type(self).__name__)
+        backend_for(inputs.X).require_some_rows(type(self).__name__)
         with AllOrNothing(self), self._calling_back(inputs):
-            backend = in_memory(self._load(inputs, True), "cv")
+            backend = with_rows(self._load(inputs, True), "cv")
             judged = self._judged(backend, inputs.y, inputs.sample_weight)
             folds = self._folds(inputs.X, backend, groups)
             self._choose(partial(self._try, inputs.X, backend, judged, folds), backend)
             self._fit(backend, self._strength())
         return self
 
-    def _choose(self, search: Callable[..., Trials], backend: CpuBackend) -> None:
+    def _choose(self, search: Callable[..., Trials], backend: RowsBackend) -> None:
         """Sets `alpha_` and `l1_ratio_`. ``search(l1_ratios, alphas)`` tries them on every fold."""
         _checks.choice("select", self.select, ("best", "one_se"))
         ratios = [_checks.number("l1_ratios", r, 0, 1) for r in np.ravel(self.l1_ratios)]
@@ -76,8 +76,8 @@ class CrossValidated(LinearModel):
     def _try(
         self,
         X: Any,
-        backend: CpuBackend,
-        judged: CpuBackend,
+        backend: RowsBackend,
+        judged: RowsBackend,
         folds: list[tuple[Indices, Indices]],
         ratios: list[float],
         alphas: Vector,
@@ -113,7 +113,7 @@ class CrossValidated(LinearModel):
     def _strength(self) -> tuple[float, float]:
         return self.alpha_, self.l1_ratio_
 
-    def _folds(self, X: Any, backend: CpuBackend, groups: Any) -> list[tuple[Indices, Indices]]:
+    def _folds(self, X: Any, backend: RowsBackend, groups: Any) -> list[tuple[Indices, Indices]]:
         if groups is not None:
             groups = _checks.unmasked("groups", groups)
         splitter = check_cv(self.cv, backend.y, classifier=is_classifier(self))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._losses import NegativeBinomial, Poisson
 from .._types import Vector
 
@@ -44,18 +44,18 @@ def best_theta(backend: Backend, x: Vector) -> float:
     return math.inf if step > 0 else LEAST
 
 
-def _rows(x: Vector, part: CpuBackend) -> tuple[Vector, Vector, Vector]:
+def _rows(x: Vector, part: RowsBackend) -> tuple[Vector, Vector, Vector]:
     """y, its means and the weights."""
     part = part.with_weight()
     weights = np.ones(part.n_rows) if part.weights is None else part.weights
     return part.targets[0], part.loss.mean(part.scores(x)[:, 0]), weights
 
 
-def _excess_variance(x: Vector, part: CpuBackend) -> float:
+def _excess_variance(x: Vector, part: RowsBackend) -> float:
     y, mean, weights = _rows(x, part)
     return float((weights * ((y - mean) ** 2 - y)).sum())
 
 
-def _slope(x: Vector, theta: float, part: CpuBackend) -> float:
+def _slope(x: Vector, theta: float, part: RowsBackend) -> float:
     y, mean, weights = _rows(x, part)
     return float((weights * NegativeBinomial(theta).theta_slopes(y, mean)).sum())

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
 
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._kernels import kernels
 
 Job = TypeVar("Job")
@@ -17,12 +17,12 @@ Outcome = TypeVar("Outcome")
 LEAST_JOB, MOST_PASS = 2e6, 3e7
 
 
-def count_workers(backend: CpuBackend, jobs: int, pass_cost: float, passes: float) -> int:
+def count_workers(backend: RowsBackend, jobs: int, pass_cost: float, passes: float) -> int:
     suits = LEAST_JOB / passes < pass_cost < MOST_PASS
     return min(backend.threads, jobs, backend.data.most_fits()) if suits else 1
 
 
-def for_worker(backend: CpuBackend, workers: int) -> CpuBackend:
+def for_worker(backend: RowsBackend, workers: int) -> RowsBackend:
     """With its share of the threads, and its own count of rows read."""
     return replace(backend, threads=backend.threads // workers, tally=kernels.Tally())
 

@@ -6,7 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend, in_memory
+from .._backends.cpu import in_memory
+from .._backends.rows import RowsBackend
 from .._kernels import kernels
 from .._penalties import Penalty
 from .._problem.inverse import NEGLIGIBLE, Inverse
@@ -109,18 +110,18 @@ class Estimates:
         return is_small and self.backend.values(self.polished)[0] <= RESOLUTIONS * rounding
 
 
-def at_means(x: Vector, part: CpuBackend) -> CpuBackend:
+def at_means(x: Vector, part: RowsBackend) -> RowsBackend:
     """The curvature is linear in y, so its expected value is that of y's mean."""
     return replace(part, y=part.loss.mean(part.scores(x)[:, 0]))
 
 
-def _pearson(x: Vector, part: CpuBackend) -> float:
+def _pearson(x: Vector, part: RowsBackend) -> float:
     part = part.with_weight()
     mean = part.loss.mean(part.scores(x)[:, 0])
     return _weighted_sum((part.targets[0] - mean) ** 2 / part.loss.variance(mean), part)
 
 
-def _weighted_sum(values: Vector, part: CpuBackend) -> float:
+def _weighted_sum(values: Vector, part: RowsBackend) -> float:
     return float((values if part.weights is None else values * part.weights).sum())
 
 
@@ -147,7 +148,7 @@ def constant_weights(problem: LinearProblem) -> Vector | None:
     return x * inverse.takes_part(x) if value < IN_SPAN * rows.total_weight else None
 
 
-def with_targets(value: float, part: CpuBackend) -> CpuBackend:
+def with_targets(value: float, part: RowsBackend) -> RowsBackend:
     return replace(part, y=np.full(part.n_rows, value))
 
 
@@ -155,7 +156,7 @@ def null_loss(backend: Backend, has_constant: bool = True) -> float:
     """The least loss with no columns."""
     if not has_constant:
         return backend.value_of_intercepts(np.zeros(backend.outputs))
-    if backend.offset_range is None and (backend.has_rows or backend.loss.has_likelihood):
+    if backend.offset_range is None and (backend.takes_rows or backend.loss.has_likelihood):
         return backend.value_of_intercepts(backend.loss.start(*backend.targets, backend.outputs))
     rows = backend.without_columns()
     bare = LinearProblem(rows, Penalty(np.zeros(rows.outputs * rows.width)))

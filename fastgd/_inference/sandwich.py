@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
+from .._tensors import as_numpy
 from .._types import Indices, Mask, Matrix, Vector
 from .._warnings import warn
 from .estimates import Estimates, with_targets
@@ -24,7 +25,7 @@ ILL_CONDITIONED = 1e5  # a variance inflation factor, from which rows are whiten
 NO_SPREAD = 1e-10  # of M's mean diagonal entry: a direction with less has only rounding errors
 INVOLVED = 1e-5  # of a coefficient's error: a part along such a direction that spoils it
 
-RowFactors = Callable[[CpuBackend], Vector]
+RowFactors = Callable[[RowsBackend], Vector]
 
 
 class Spread(NamedTuple):
@@ -49,7 +50,7 @@ def robust(estimates: Estimates, x: Vector, factors: RowFactors, scale: float = 
 
 
 def leave_one_out(
-    x: Vector, root: Matrix, weights: Weights, absorbed: Vector | float, part: CpuBackend
+    x: Vector, root: Matrix, weights: Weights, absorbed: Vector | float, part: RowsBackend
 ) -> Vector:
     """HC3's factors: each residual is taken as if its observation had not been fitted."""
     factors, leverage = weights.in_sandwich(part), leverages(x, root, part) + absorbed
@@ -111,7 +112,7 @@ def _spread(estimates: Estimates, meat: Matrix) -> Spread:
     return Spread(factor @ root, (moves > INVOLVED * np.linalg.norm(root, axis=0)).any(axis=0))
 
 
-def _gradient_products(x: Vector, factors: RowFactors, part: CpuBackend) -> Matrix:
+def _gradient_products(x: Vector, factors: RowFactors, part: RowsBackend) -> Matrix:
     """Σ ggᵀ over the rows' gradients g."""
     residuals, origin = _unweighted(part).derivatives(x), np.zeros(part.width)
     weights = factors(part)
@@ -125,19 +126,20 @@ def _gradient_products(x: Vector, factors: RowFactors, part: CpuBackend) -> Matr
     return products.reshape(len(x), len(x))
 
 
-def _unweighted(part: CpuBackend) -> CpuBackend:
+def _unweighted(part: RowsBackend) -> RowsBackend:
     return part if part.weights is None else replace(part, weights=np.sign(part.weights))
 
 
-def _whitened_products(x: Vector, factors: RowFactors, root: Matrix, part: CpuBackend) -> Matrix:
-    meat, sizes = np.zeros((len(root), len(root))), np.sqrt(factors(part))
+def _whitened_products(x: Vector, factors: RowFactors, root: Matrix, part: RowsBackend) -> Matrix:
+    put, sizes = part.data.put, np.sqrt(factors(part))
+    meat, whitening = put(np.zeros((len(root), len(root)))), put(root.T)
     for rows, gradients in _unweighted(part).row_gradients(x):
-        moves = sizes[rows, None] * (gradients @ root.T)
+        moves = put(sizes[rows, None]) * (gradients @ whitening)
         meat += moves.T @ moves
-    return meat
+    return as_numpy(meat)
 
 
-def _group_gradients(x: Vector, groups: Indices, part: CpuBackend) -> Matrix:
+def _group_gradients(x: Vector, groups: Indices, part: RowsBackend) -> Matrix:
     """The gradient of each group's rows, a row for each group."""
     sums = np.zeros((groups.max() + 1, len(x)))
     for rows, gradients in part.row_gradients(x):

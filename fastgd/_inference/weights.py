@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._types import Vector
 
 KINDS = {
@@ -48,7 +48,7 @@ class Weights(NamedTuple):
         """The factor in the weights that has no meaning."""
         return self.total / self.n_rows if self.kind == "sampling" else 1.0
 
-    def in_sandwich(self, part: CpuBackend) -> Vector:
+    def in_sandwich(self, part: RowsBackend) -> Vector:
         """The factor on the square of each row's unweighted gradient.
 
         Repetitions add up, while a weight that scales one observation counts with its square.
@@ -68,7 +68,7 @@ class Weights(NamedTuple):
         )
 
 
-def _counts(part: CpuBackend) -> tuple[float, int, int, int, float]:
+def _counts(part: RowsBackend) -> tuple[float, int, int, int, float]:
     weights = np.ones(1) if part.weights is None else part.weights[part.weights > 0]
     n_rows = part.n_rows if part.weights is None else len(weights)
     is_given = part.weights is not None and (part.weights != 1).any()

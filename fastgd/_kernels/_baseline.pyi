@@ -10,6 +10,7 @@ weak_pivot: float
 unit_roundoff: float
 sum_error: float
 gram_error: float
+mills_series: list[float]
 value_noise: float
 wolfe: float
 recency: float

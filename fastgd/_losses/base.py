@@ -9,6 +9,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._types import Mask, Vector
+from .terms import Rowwise, Tensor, Terms, concordant_gaps
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,27 @@ class Loss(ABC):
         With `bound`, the sizes of its terms are added up instead.
         """
         return blocks
+
+    # On tensors, where the kernels cannot run. See terms.py.
+
+    def at(self, xp: Any, y: Tensor, z: Tensor) -> Any:
+        """If z has more columns than y, then y holds class numbers."""
+        if y.shape[1] < z.shape[1]:
+            y = xp.astype(y == xp.arange(z.shape[1], dtype=y.dtype, device=y.device), y.dtype)
+        return Rowwise(self, xp, y, z)
+
+    def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
+        raise ValueError(f"loss={self.name!r} is not supported on tensors.")
+
+    def concordance(self, xp: Any, curvature: Tensor) -> Tensor:
+        """An M with |∂³loss/∂z³| ≤ M·∂²loss/∂z² near a score that has this curvature."""
+        return np.inf
+
+    def gaps(self, xp: Any, y: Tensor, z: Tensor, h: Tensor, change: Tensor) -> tuple[Any, Any]:
+        """Bounds loss(z) + loss*(u) − u·z, where u is the derivative at z plus `change`. Also says
+        where the curvature h has vanished.
+        """
+        return concordant_gaps(xp, h, change, self.concordance(xp, h))
 
 
 def special() -> Any:

@@ -1,17 +1,19 @@
 """r²/2 up to |r| = delta, and then delta·(|r| − delta/2), with r = y − z."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .. import _checks
 from .._kernels import kernels
 from .._types import EPSILON, Vector
-from .base import Loss
+from .clipped_square import ClippedSquare
+from .terms import Tensor
 
 
 @dataclass(frozen=True)
-class Huber(Loss):
+class Huber(ClippedSquare):
     delta: float = 1.35
 
     name = "huber"
@@ -53,3 +55,6 @@ class Huber(Loss):
         errors = 4 * EPSILON * np.abs(y)
         slopes = np.minimum(errors, self.delta)
         return kernels.dot(errors, slopes if weights is None else weights * slopes) / 2
+
+    def residual(self, xp: Any, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return z - y, *self.outer_slopes

@@ -1,13 +1,14 @@
 """log(1 + eᶻ) − y·z, for a share y of successes."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, Mask, Vector
 from .base import Loss, mean, refuse_targets, special
+from .terms import Tensor, Terms, exp_floored
 
 LEAST_SHARE = 1e-12  # stands in for that of a class with no rows, so that the start is finite
 
@@ -76,6 +77,15 @@ class Logistic(Loss):
 
     def least(self, y: Vector) -> Vector:
         return special().entr(y) + special().entr(1 - y)
+
+    def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
+        e = exp_floored(xp, -xp.abs(z))
+        line, lesser = xp.where(z < 0, -y, 1 - y), e / (1 + e)
+        slope = line + xp.where(z < 0, lesser, -lesser)
+        return Terms(line * z + xp.log1p(e), slope, lesser / (1 + e))
+
+    def concordance(self, xp: Any, curvature: Tensor) -> Tensor:
+        return 1.0
 
 
 def class_shares(y: Vector, weights: Vector | None, n_classes: int) -> Vector:

@@ -1,11 +1,15 @@
 """log Σₖ exp(zₖ) − z_y, for a class number y."""
 
+from typing import Any
+
 import numpy as np
 
 from .._kernels import kernels
 from .._types import Vector
 from .base import refuse_targets
 from .logistic import LEAST_SHARE, Logistic, class_shares
+from .softmax import Softmax
+from .terms import Tensor
 
 LARGEST_CLASS = 1e6  # a larger y is no class number, and its blocks of x would exhaust memory
 
@@ -35,3 +39,6 @@ class Multinomial(Logistic):
     def reported(self, blocks: np.ndarray, bound: bool = False) -> np.ndarray:
         """Contrasts with the first class."""
         return blocks[..., 1:, :] + (1 if bound else -1) * blocks[..., :1, :]
+
+    def at(self, xp: Any, y: Tensor, z: Tensor) -> Any:
+        return Softmax(xp, y, z)

@@ -1,6 +1,7 @@
 """Half the deviance of a count whose mean is μ = eᶻ, and whose variance is μ + μ²/theta."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from .._kernels import kernels
 from .._types import Vector
 from .base import mean, special
 from .poisson import Poisson
+from .terms import Tensor, Terms, at_least, at_most, below_floor, exp_floored, log_of_ratio
 
 
 @dataclass(frozen=True)
@@ -47,3 +49,13 @@ class NegativeBinomial(Poisson):
         theta, digamma = self.theta, special().digamma
         of_mean = (mean - y) / (theta + mean) - np.log1p(mean / theta)
         return digamma(y + theta) - digamma(theta) + of_mean
+
+    def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
+        theta, mean = float(self.theta), exp_floored(xp, at_most(xp, z, 600.0))
+        share, expected = theta / (mean + theta), mean / (mean + theta) * (y + theta)
+        slope = share * (mean - y)
+        # Beyond the exponential's limits the loss is straight.
+        of_y = log_of_ratio(xp, y, expected, -slope) + below_floor(xp, z)
+        of_theta = log_of_ratio(xp, mean + theta, y + theta, mean - y) + at_least(xp, z - 600, 0.0)
+        value = at_least(xp, y * of_y + theta * of_theta, 0.0)
+        return Terms(value, slope, at_least(xp, share * expected, 1e-140))

@@ -1,12 +1,13 @@
 """Half the deviance y·log(y / μ) − (y − μ) of a count or rate y with the mean μ = eᶻ."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, LARGEST, Mask, Vector
 from .base import Loss, mean, refuse_targets, special
+from .terms import Tensor, Terms, at_least, below_floor, exp_floored, log_of_ratio
 
 
 class Poisson(Loss):
@@ -53,3 +54,11 @@ class Poisson(Loss):
 
     def log_density(self, y: Vector) -> Vector:
         return special().xlogy(y, y) - y - special().gammaln(y + 1)
+
+    def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
+        mean = exp_floored(xp, z)
+        log_ratio = log_of_ratio(xp, y, mean, y - mean) + below_floor(xp, z)
+        return Terms(at_least(xp, y * log_ratio - (y - mean), 0.0), mean - y, mean)
+
+    def concordance(self, xp: Any, curvature: Tensor) -> Tensor:
+        return 1.0

@@ -1,11 +1,15 @@
 """−y·log p − (1 − y)·log(1 − p), with the normal distribution's p = Φ(z)."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from .._kernels import kernels
 from .._types import Vector
 from .base import special
 from .logistic import LEAST_SHARE, Logistic
+from .terms import Tensor, Terms, at_least, exp_floored
 
 
 class Probit(Logistic):
@@ -27,3 +31,29 @@ class Probit(Logistic):
 
     def mean_slope(self, scores: np.ndarray) -> np.ndarray:
         return np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+
+    def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
+        a = xp.abs(z)
+        ratio, surprise = _mills_ratio(a), (a * a + math.log(2 * math.pi)) / 2  # −log φ(a)
+        density = exp_floored(xp, -surprise)
+        # The shares of the outcome that the score favours and of the other, and their slopes.
+        likely, other = xp.where(z < 0, 1 - y, y), xp.where(z < 0, y, 1 - y)
+        gentle, steep = density / (1 - density * ratio), 1 / ratio
+        value = xp.where(other == 0, 0.0, other * (surprise - xp.log(ratio)))
+        slope, bend = other * steep - likely * gentle, xp.where(a < 1e4, steep * (steep - a), 1.0)
+        return Terms(
+            value + likely * xp.log1p(gentle * ratio),
+            xp.where(z < 0, -slope, slope),
+            likely * gentle * (gentle + a) + other * bend,
+        )
+
+    def concordance(self, xp: Any, curvature: Tensor) -> Tensor:
+        return xp.sqrt(at_least(xp, -2 * xp.log(curvature), 0.0)) + 1
+
+
+def _mills_ratio(a: Tensor) -> Tensor:
+    """Φ(−a) / φ(a) for a ≥ 0, by Clenshaw's recurrence on the kernels' series."""
+    t, last, before = (a - 4) / (a + 4), 0.0, 0.0
+    for coefficient in kernels.mills_series[:0:-1]:
+        last, before = 2 * t * last + (coefficient - before), last
+    return (t * last + (kernels.mills_series[0] - before)) / (1 + a)

@@ -1,12 +1,14 @@
 """One loss for each column of y. The models are independent, but share passes over X."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._kernels import kernels
 from .._types import Matrix, Vector
 from .base import Loss
+from .terms import Tensor
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class Several(Loss):
 
     def resolution(self, y: Matrix, weights: Vector | None) -> float:
         return sum(self.each.resolution(column, weights) for column in _columns(y))
+
+    def at(self, xp: Any, y: Tensor, z: Tensor) -> Any:
+        return self.each.at(xp, y, z)
 
 
 def _columns(y: Matrix) -> Matrix:

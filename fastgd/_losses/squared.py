@@ -1,12 +1,13 @@
 """(y − z)² / 2."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, SMALLEST, Vector
 from .base import Loss, mean
+from .terms import Tensor, Terms
 
 
 class Squared(Loss):
@@ -45,3 +46,10 @@ class Squared(Loss):
     def log_likelihood(self, value: float, n_obs: float) -> float:
         """Of normal errors, with their variance at its own maximum."""
         return float(-n_obs / 2 * (np.log(4 * np.pi * value / n_obs) + 1))
+
+    def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
+        r = z - y
+        return Terms(r * r / 2, r, xp.ones_like(r))
+
+    def concordance(self, xp: Any, curvature: Tensor) -> Tensor:
+        return 0.0

@@ -1,18 +1,22 @@
 """max(0, 1 − t·z)², where t is 1 for y = 1, and −1 for y = 0 or −1."""
 
+from typing import Any
+
 import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, Vector
-from .base import Loss, mean, refuse_targets
+from .base import mean, refuse_targets
+from .clipped_square import ClippedSquare
 from .logistic import class_shares
+from .terms import Tensor
 
 
-class SquaredHinge(Loss):
+class SquaredHinge(ClippedSquare):
     """With several outputs, y holds class numbers, and output k is class k against the rest."""
 
     name = "squared_hinge"
-    starts_at_zero = True
+    starts_at_zero, factor = True, 2.0
 
     def kernel(self, outputs: int) -> kernels.Loss:
         each = kernels.SquaredHinge()
@@ -39,3 +43,8 @@ class SquaredHinge(Loss):
 
     def resolution(self, y: Vector, weights: Vector | None) -> float:
         return (16 * EPSILON) ** 2 * (len(y) if weights is None else kernels.sum_of(weights))
+
+    def residual(self, xp: Any, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        zero = xp.zeros_like(y)
+        low, high = xp.where(y > 0, -np.inf, zero), xp.where(y > 0, zero, np.inf)
+        return xp.where(y > 0, z - 1, z + 1), low, high

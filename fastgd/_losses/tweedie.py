@@ -1,6 +1,7 @@
 """Half the deviance of a y whose mean is μ = eᶻ, and whose variance is a multiple of μᵖ."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from .._kernels import kernels
 from .._types import SMALLEST, Vector
 from .base import Loss, mean, refuse_targets, special
 from .poisson import Poisson
+from .terms import Tensor, Terms, exp_floored, exp_remainder
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,23 @@ class Tweedie(Poisson):
     def log_likelihood(self, value: float, n_obs: float) -> float:
         """Its density has no closed form."""
         return np.nan
+
+    def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
+        if self.power == 1:
+            return super().terms(xp, y, z)
+        a, b, log_y = 2.0 - self.power, self.power - 1.0, xp.log(xp.where(y == 0, 1.0, y))
+        t = z - log_y
+        falling = exp_floored(xp, -b * t)
+        below = exp_remainder(xp, -b * t, falling)
+        if a == 0:
+            return Terms(below, 1 - falling, falling)
+        rising, size = exp_floored(xp, a * t), exp_floored(xp, a * log_y)
+        above = exp_remainder(xp, a * t, rising)
+        return Terms(
+            xp.where(y == 0, rising / a, size * (above / a + below / b)),
+            xp.where(y == 0, rising, size * (rising - falling)),
+            size * (a * rising + xp.where(y == 0, 0.0, b * falling)),
+        )
+
+    def concordance(self, xp: Any, curvature: Tensor) -> Tensor:
+        return max(2.0 - self.power, self.power - 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._estimators import logistic, spellings
 from .._estimators.base import Strength
 from .._estimators.probabilities import LogisticClassifier
@@ -53,7 +53,7 @@ class LogisticRegressionCV(CrossValidated, Adapter, LogisticClassifier):
             return np.logspace(4, -4, int(given))
         return 1 / np.asarray(given, float) if given_as_cs else np.asarray(given, float)
 
-    def _choose(self, search: Callable[..., Trials], backend: CpuBackend) -> None:
+    def _choose(self, search: Callable[..., Trials], backend: RowsBackend) -> None:
         is_given = self.l1_ratios is not None and not isinstance(self.l1_ratios, str)
         is_mixed = is_given and self.penalty in (spellings.UNSET, "elasticnet")
         ratios = np.ravel(self.l1_ratios).tolist() if is_mixed else [float(self.penalty == "l1")]

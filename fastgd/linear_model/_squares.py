@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._backends.base import Backend
-from .._backends.cpu import CpuBackend
+from .._backends.rows import RowsBackend
 from .._backends.targets import Numbers
 from .._data.per_row import Inputs
 from .._estimators.base import Strength
@@ -47,7 +47,7 @@ class LinearRegression(_Squares):
 
     def _fit(self, backend: Backend, strength: Strength, start: Matrix | None = None) -> None:
         super()._fit(backend, strength, start)
-        is_dense = isinstance(backend, CpuBackend) and not backend.data.is_sparse
+        is_dense = isinstance(backend, RowsBackend) and not backend.data.is_sparse
         if is_dense and not self.positive and backend.n_columns <= MOST_DECOMPOSED:
             problem = self._problem(backend.least_squares(), 0, 0).recentred()
             zero, first = np.zeros(backend.width), int(backend.intercept)
@@ -112,7 +112,7 @@ class ElasticNetCV(CrossValidated, _Squares):
     def _target_reader(self) -> Numbers:
         return Numbers(self._loss())
 
-    def _grid(self, backend: CpuBackend, l1_ratio: float) -> np.ndarray:
+    def _grid(self, backend: RowsBackend, l1_ratio: float) -> np.ndarray:
         if not isinstance(self.alphas, Integral):
             return np.sort(alpha_grid(self, backend, self.alphas, []))[::-1]
         if l1_ratio == 0:
@@ -120,7 +120,7 @@ class ElasticNetCV(CrossValidated, _Squares):
         top = alpha_grid(self, backend, 1, [l1_ratio])[0]
         return np.geomspace(top, top * self.eps, self.alphas)
 
-    def _choose(self, search: Callable[..., Trials], backend: CpuBackend) -> None:
+    def _choose(self, search: Callable[..., Trials], backend: RowsBackend) -> None:
         ratios = np.ravel(self.l1_ratio).tolist()
         grids = np.array([self._grid(backend, ratio) for ratio in ratios])
         errors = np.array(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._backends.cpu import in_memory
+from ..._backends.rows import with_rows
 from ..._kernels import kernels
 from ..._problem.base import Point, Scaling
 from ..._problem.linear import LinearProblem
@@ -22,7 +23,7 @@ def suits_coordinates(problem: LinearProblem) -> bool:
     backend, l1 = problem.backend, problem.penalty.l1
     if l1 is None or backend.outputs > 1 or backend.intercept != problem.has_free_intercept:
         return False
-    return in_memory(backend, "Descent").data.is_sparse and bool(problem.weights(l1).all())
+    return with_rows(backend, "Descent").data.is_sparse and bool(problem.weights(l1).all())
 
 
 def by_coordinates(

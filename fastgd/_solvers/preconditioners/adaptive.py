@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..._backends import costs
-from ..._backends.cpu import in_memory
+from ..._backends.rows import with_rows
 from ..._problem.base import Point, Problem
 from ..._problem.linear import LinearProblem
 from ..._types import TINY
@@ -46,11 +46,11 @@ class Preconditioner:
             backend = problem.backend
             self.pass_cost = backend.pass_cost + costs.ITERATION
             self.single = backend.hessian_cost > SINGLE_FROM * backend.n_rows
-            halvings = SAMPLE_HALVINGS if backend.has_rows else (0,)
+            halvings = SAMPLE_HALVINGS if backend.takes_rows else (0,)
             sizes = [max(backend.n_rows >> count, 1) for count in halvings]
             self.rows = min(sizes, key=lambda rows: self._total_cost(problem, rows))
             passes = DIAGONAL_PASSES
-            if backend.outputs > 1 and backend.has_rows:  # their curvature is far from zero's
+            if backend.outputs > 1 and backend.takes_rows:  # their curvature is far from zero's
                 passes = BLOCK_PASSES if problem.weights(point.x).any() else 0
             if self._total_cost(problem, self.rows) < passes * self.pass_cost:
                 self._factor(problem, point, by_influence=False)
@@ -93,7 +93,7 @@ class Preconditioner:
             else:
                 rows = spread_rows(n_rows, self.rows)
                 inflation = np.full(len(rows), n_rows / len(rows))
-            sample = in_memory(problem.backend, "A sample").take_rows(rows, inflation)
+            sample = with_rows(problem.backend, "A sample").take_rows(rows, inflation)
         self.metric = factored = Factored(problem, point.x, sample, self.single)
         self.single, self.rows = factored.single, min(2 * self.rows, n_rows)
         if factored.is_deficient and sample is not None:  # a rare column, or a true dependence

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._backends.cpu import CpuBackend
+from ..._backends.rows import RowsBackend
 from ..._kernels import kernels
 from ..._problem.base import Curvature
 from ..._problem.linear import LinearProblem
@@ -18,7 +18,7 @@ class Factored:
     has_scale = True
 
     def __init__(
-        self, problem: LinearProblem, x: Vector, sample: CpuBackend | None, single: bool
+        self, problem: LinearProblem, x: Vector, sample: RowsBackend | None, single: bool
     ) -> None:
         self.problem, self.factor = problem, kernels.Cholesky(problem.size, problem.threads)
         for self.single in (True, False) if single else (False,):

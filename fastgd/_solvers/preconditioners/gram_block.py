@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._backends import costs
-from ..._backends.cpu import CpuBackend, in_memory
+from ..._backends.rows import RowsBackend, with_rows
 from ..._kernels import kernels
 from ..._problem.base import Scaling
 from ..._problem.linear import LinearProblem
@@ -31,11 +31,11 @@ class BlockPlan(NamedTuple):
 def plan_block(problem: LinearProblem, scaling: Scaling) -> BlockPlan | None:
     """None if no block would help, or if a factor of the whole Hessian would be the same."""
     backend, width = problem.backend, problem.backend.n_columns
-    if not backend.has_rows or not problem.penalty.is_smooth:
+    if not backend.takes_rows or not problem.penalty.is_smooth:
         return None
-    plain = in_memory(backend, "A sample").least_squares()
+    plain = with_rows(backend, "A sample").least_squares()
 
-    def priced(columns: Indices, part: CpuBackend) -> BlockPlan:
+    def priced(columns: Indices, part: RowsBackend) -> BlockPlan:
         rows = max(ROWS_PER_COLUMN * len(columns), backend.n_rows // LEAST_SAMPLE)
         rows = rows if rows < backend.n_rows / 2 else backend.n_rows
         row_cost = costs.SINGLE_PRECISION * part.hessian_cost / part.n_rows
@@ -75,7 +75,7 @@ class GramBlock:
     def __init__(
         self, problem: LinearProblem, x: Vector, scaling: Scaling, plan: BlockPlan
     ) -> None:
-        rows, columns = in_memory(problem.backend, "A sample"), plan.columns
+        rows, columns = with_rows(problem.backend, "A sample"), plan.columns
         if plan.rows < rows.n_rows:
             sample = spread_rows(rows.n_rows, plan.rows)
             rows = rows.take_rows(sample, np.full(len(sample), rows.n_rows / len(sample)))

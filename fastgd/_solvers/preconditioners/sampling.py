@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._backends.cpu import in_memory
+from ..._backends.rows import with_rows
 from ..._problem.linear import LinearProblem
 from ..._types import TINY, Indices, Vector
 
@@ -28,7 +28,7 @@ def influential_rows(problem: LinearProblem, x: Vector, count: int) -> tuple[Ind
     linear = -2 * scaling.centre * inverse
     if problem.backend.intercept:
         linear[:, 0] = inverse[:, 0] + (scaling.centre**2 * inverse).sum(axis=1)
-    chance = in_memory(problem.backend, "A sample").influence(x, linear.ravel(), inverse.ravel())
+    chance = with_rows(problem.backend, "A sample").influence(x, linear.ravel(), inverse.ravel())
     chance *= count / max(chance.sum(), TINY)
     np.clip(chance, 0, 1, out=chance)
     # Systematic sampling: a row is drawn where the running total passes a whole number.

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..._backends.cpu import in_memory
+from ..._backends.rows import with_rows
 from ..._problem.base import Problem
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
@@ -58,9 +59,9 @@ def _cheapest(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
     backend, cost = problem.backend, problem.newton_cost
     if not problem.penalty.is_separable:
         return _for_groups(problem, x, goal)
-    if not backend.has_rows:
+    if not backend.takes_rows:
         return in_few_rounds(problem, x, goal, Auto())
-    if _lacks_curvature(problem, x):
+    if backend.has_rows and _lacks_curvature(problem, x):
         return then_newton(problem, x, goal)
     is_dear = cost > max(NEGLIGIBLE, FEW_PASSES * backend.pass_cost) and not goal.polishes(problem)
     if is_dear and goal.proof and backend.pass_cost < SMALL_PASS and suits_coordinates(problem):
@@ -138,7 +139,7 @@ def _after_lbfgs(
 
 def _from_sample(problem: LinearProblem, x: Vector, goal: Goal, rows: int) -> Iterates:
     """The first iteration fits a sample of the rows, about as well as its noise deserves."""
-    backend = in_memory(problem.backend, "A sample")
+    backend = with_rows(problem.backend, "A sample")
     intercepts = problem.blocks(x)[:, 0] if backend.intercept else np.zeros(backend.outputs)
     start_value = backend.value_of_intercepts(np.ascontiguousarray(intercepts))
     yield Iterate(x, start_value)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._backends.cpu import in_memory
+from ..._backends.rows import with_rows
 from ..._problem.linear import LinearProblem
 from ..._types import Indices, Vector
 from ..base import Goal, Iterates
@@ -21,7 +21,7 @@ def on_packed_copy(problem: LinearProblem, x: Vector, goal: Goal, method: Method
 
 
 def _columns_to_pack(problem: LinearProblem, x: Vector) -> Indices | None:
-    backend = in_memory(problem.backend, "Packing")
+    backend = with_rows(problem.backend, "Packing")
     if (columns := backend.data.packing_order(problem.threads)) is None:
         return None
     is_needed = np.array(problem.weights((x != 0) | (problem.penalty.strength == 0)).any(axis=0))
@@ -31,7 +31,7 @@ def _columns_to_pack(problem: LinearProblem, x: Vector) -> Indices | None:
 
 
 def _with_bands(problem: LinearProblem) -> LinearProblem:
-    banded = in_memory(problem.backend, "Packing").with_bands()
+    banded = with_rows(problem.backend, "Packing").with_bands()
     return problem if banded is problem.backend else problem.on(banded)
 
 

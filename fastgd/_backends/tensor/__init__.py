@@ -1,0 +1,1 @@
+"""Rows in a tensor on a device, summed there through the Array API."""

@@ -1,0 +1,304 @@
+"""Tensors on a device give what the same values give as NumPy arrays."""
+
+import pickle
+import subprocess
+import sys
+import tracemalloc
+
+import array_api_strict
+import numpy as np
+import pytest
+from libraries import ON_GPU, TENSORS, strict
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.metrics import make_scorer, mean_absolute_error
+from support import problem
+
+import fastgd as fg
+from fastgd._backends.tensor import backend, fused
+from fastgd._backends.tensor.tracing import traced
+from fastgd._losses import LOSSES, make_loss
+from fastgd._tensors import as_numpy, is_tensor
+
+needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
+MODELS = [
+    ("logistic", fg.LogisticRegression()),
+    ("logistic", fg.LogisticRegression(0, fit_intercept=False)),
+    ("logistic", fg.LogisticRegression(2, l1_ratio=1, standardize=True)),
+    ("logistic", fg.LogisticRegression(bounds=(0, None), class_weight="balanced")),
+    ("logistic", fg.LogisticRegression(solver="lbfgs", costs=[[0, 1], [3, 0]])),
+    ("multinomial", fg.LogisticRegression()),
+    ("multinomial", fg.LogisticRegression(3, l1_ratio=1, penalty_groups=[0, 0, 1, 1, 2, 2])),
+    ("multinomial", fg.LogisticRegression(multi_class="ovr")),
+    ("multinomial", fg.LogisticRegression(multi_class="ovo")),
+    ("multinomial", fg.LinearSVC()),
+    ("squared", fg.LinearRegression()),
+    ("squared", fg.LinearRegression(loss="huber")),
+    ("squared", fg.linear_model.Lasso(0.05)),
+    ("poisson", fg.GLM("poisson")),
+    ("negative_binomial", fg.GLM("negative_binomial")),
+    ("gamma", fg.GLM("gamma", 1.0)),
+    ("probit", fg.GLM("binomial", link="probit")),
+]
+
+
+@pytest.fixture(params=TENSORS)
+def put(request, on_device):
+    return TENSORS[request.param]
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def assert_same_fit(found, expected):
+    assert type(found.coef_) is np.ndarray
+    assert_allclose(found.coef_, expected.coef_, rtol=2e-4, atol=2e-5)
+    assert_allclose(found.intercept_, expected.intercept_, rtol=2e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize(("loss", "model"), MODELS, ids=str)
+def test_fits_predictions_and_scores(put, loss, model):
+    X, y = problem(loss, spread=0.5)
+    weights, model = np.arange(200) % 4 * 1.0, clone(model).set_params(tol=1e-12)
+    expected = clone(model).fit(X, y, weights)
+    assert_same_fit(model.fit(put(X), put(y), put(weights)), expected)
+    for name in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+        if hasattr(model, name):
+            found = getattr(model, name)(put(X))
+            assert type(found) is type(put(X)) and found.device == put(X).device
+            assert_allclose(as_numpy(found), getattr(model, name)(X), atol=1e-11)
+    assert model.score(put(X), put(y), weights) == pytest.approx(model.score(X, y, weights))
+
+
+def test_offsets_exposures_targets_and_labels(put):
+    X, y = problem("poisson", spread=0.5)
+    extra, Y = np.linspace(0.5, 2, 200), np.column_stack([y, y[::-1], y % 2])
+    model = fg.GLM().fit(put(X), y, offset=put(extra), exposure=put(extra))
+    assert_same_fit(model, fg.GLM().fit(X, y, offset=extra, exposure=extra))
+    found = model.predict(put(X), put(extra), put(extra))
+    assert_allclose(as_numpy(found), model.predict(X, extra, extra))
+    for model, target in [
+        (fg.LinearRegression(), Y),
+        (fg.GLM(), Y),
+        (fg.LogisticRegression(), Y > 0),
+    ]:
+        assert_same_fit(model.fit(put(X), put(target)), clone(model).fit(X, target))
+        assert_allclose(as_numpy(model.predict(put(X))), model.predict(X))
+    words = np.array(["a", "b", "c"])[y % 3]
+    model = fg.LogisticRegression().fit(put(X), words, offset=put(X[:, :3]))
+    assert_array_equal(model.predict(put(X), put(X[:, :3])), model.predict(X, X[:, :3]))
+
+
+@pytest.mark.parametrize(
+    ("loss", "shape", "l1_ratio"),
+    [("logistic", (30_000, 150), 0), ("multinomial", (6000, 140), 0), ("logistic", (80, 4500), 1)],
+)
+def test_problems_that_take_samples_blocks_and_working_sets(put, loss, shape, l1_ratio):
+    X, y = problem(loss, *shape, spread=0.3, classes=30)
+    X, model = (X + 50 * (np.arange(shape[1]) == 2)).astype(np.float32), fg.LogisticRegression(4)
+    expected = clone(model.set_params(l1_ratio=l1_ratio)).fit(X, y).result_
+    found = model.fit(put(X), y).result_
+    assert found.converged and found.value - found.gap <= expected.value * (1 + 1e-14)
+    assert found.value == pytest.approx(expected.value, rel=1e-8)
+
+
+def test_paths_and_cross_validation(put):
+    X, y = problem("multinomial", 120, 4, spread=0.3)
+    lasso = fg.LogisticRegression(l1_ratio=1, tol=1e-12)
+    assert_allclose(fg.path(lasso, put(X), y, 4).coefs, fg.path(lasso, X, y, 4).coefs, atol=1e-4)
+    for model in (
+        fg.LogisticRegressionCV([9, 1], cv=2),
+        fg.LogisticRegressionCV([9, 1], cv=2, scoring="roc_auc_ovr"),
+        fg.LinearRegressionCV([9, 1], cv=2, scoring=make_scorer(mean_absolute_error)),
+    ):
+        offset = X[:, :3] if hasattr(model, "class_weight") else X[:, 0]
+        expected = clone(model).fit(X, y, offset=offset).scores_
+        assert_allclose(model.fit(put(X), put(y), offset=offset).scores_, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("loss", "model", "cov"),
+    [
+        ("logistic", fg.LogisticRegression(0), "HC3"),
+        ("multinomial", fg.LogisticRegression(0), "robust"),
+        ("gamma", fg.GLM("gamma"), "model"),
+        ("squared", fg.LinearRegression(), "robust"),
+    ],
+    ids=str,
+)
+def test_summaries(put, loss, model, cov):
+    X, y = problem(loss, spread=0.3)
+    X[:, 1] = X[:, 0] + (1e-3 if loss == "squared" else 1) * X[:, 1]
+    found, expected = (clone(model).fit(A, y).summary(A, y, cov=cov) for A in (put(X), X))
+    assert_allclose(found.std_err, expected.std_err, rtol=1e-4)
+    assert found.aic == pytest.approx(expected.aic)
+
+
+def test_separation_and_dependent_columns_are_told(put):
+    X, y = problem(spread=0)
+    with pytest.warns(fg.SeparationWarning):
+        fg.LogisticRegression(0).fit(put(X), X[:, 0] > 0)
+    with pytest.warns(fg.CollinearityWarning):
+        fg.LinearRegression().fit(put(X[:, [0, 1, 1]]), y)
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("quantile", lambda X, y: fg.LinearRegression(loss="quantile").fit(X, y)),
+        ("sgd", lambda X, y: fg.LogisticRegression(solver="sgd").fit(X, y)),
+        ("firth", lambda X, y: fg.LogisticRegression(0, firth=True).fit(X, y)),
+        ("partial_fit", lambda X, y: fg.LinearRegression().partial_fit(X, y)),
+        ("OrdinalRegression", lambda X, y: fg.OrdinalRegression().fit(X, y)),
+        ("fit_many", lambda X, y: fg.fit_many(fg.LinearRegression(), X, y, groups=y)),
+        ("evaluate", lambda X, y: fg.evaluate(fg.LogisticRegression().fit(X, y), X, y)),
+        ("groups", lambda X, y: fg.GLM().fit(X, y).summary(X, y, cov="robust", groups=y)),
+    ],
+)
+def test_the_rest_is_refused_by_name(put, name, call):
+    X, y = problem()
+    with pytest.raises(ValueError, match=f"{name}.* is not supported on tensors"):
+        call(put(X), y)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_bad_values_and_shapes_are_named(put, value):
+    X, y = problem()
+    model, bad = fg.LogisticRegression().fit(X, y), X.copy()
+    bad[150, 4] = value
+    for call in (clone(model).fit, model.score):
+        with pytest.raises(ValueError, match=r"(NaN|infinity) at row 150, column 4"):
+            call(put(bad), y)
+    for wrong, message in [(X[0], "2D"), (X[:0], "empty"), (X * 1j, "Complex"), (X.T, "features")]:
+        with pytest.raises(ValueError, match=message):
+            model.predict(put(wrong))
+    with pytest.raises(ValueError, match="200 rows but offset has 199"):
+        model.predict(put(X), y[1:])
+
+
+def test_tensors_on_two_devices():
+    X, y = problem()
+    elsewhere = array_api_strict.asarray(y, device=array_api_strict.Device("device2"))
+    with pytest.raises(ValueError, match=r"X is on .*device1.* but y is on .*device2"):
+        fg.LogisticRegression().fit(strict(X), elsewhere)
+    with pytest.raises(ValueError, match="X is on the host but sample_weight is on"):
+        fg.LogisticRegression().fit(X, y, elsewhere)
+
+
+def test_no_copy_of_x_or_of_all_scores_is_made():
+    X, y = problem("multinomial", 100_000, 200, spread=0, classes=200)
+    f = fg.Objective(strict(X), y, "multinomial")
+    tracemalloc.start()
+    f.gradient(np.zeros(200 * 201))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 5
+
+
+def test_a_pass_waits_for_the_device_once(put, monkeypatch):
+    (X, y), waits = problem("multinomial"), []
+    f = fg.Objective(put(X), y, "multinomial")
+    monkeypatch.setattr(backend, "as_numpy", lambda x: waits.append(x.shape) or as_numpy(x))
+    f.gradient(np.zeros(21))
+    assert waits == [(22,)]
+
+
+def test_a_pickle_needs_no_tensor_library(put):
+    X, y = problem()
+    stored = pickle.dumps(fg.LogisticRegressionCV([9, 1], cv=2).fit(put(X), put(y)))
+    assert not any(name in stored for name in (b"torch", b"cupy", b"array_api"))
+
+
+def test_nothing_is_imported_without_a_tensor():
+    code = "import fastgd, sys; fastgd.GLM().fit([[0], [1]], [1, 2]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "array_api_compat", "fastgd._backends.tensor"} & set(modules)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("flipped", [False, True])
+def test_every_float_type_is_read_exactly_and_not_tracked(torch, on_device, dtype, flipped):
+    X, y = problem(spread=0.5)
+    tensor = TENSORS["torch"](X).to(getattr(torch, dtype))
+    tensor = (tensor.T.contiguous().T if flipped else tensor).requires_grad_()
+    model = fg.LogisticRegression(tol=1e-13).fit(tensor, y)
+    expected = clone(model).fit(as_numpy(tensor.double()), y)
+    assert model.result_.value == pytest.approx(expected.result_.value, rel=1e-12)
+    assert not model.predict_proba(tensor).requires_grad and tensor.grad is None
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_cpu_tensors_reach_the_kernels_without_a_copy(torch, dtype):
+    X, y = problem()
+    tensor = torch.tensor(X, dtype=getattr(torch, dtype), requires_grad=True)
+    assert fg.Objective(tensor, torch.tensor(y))._sums.data.X.ctypes.data == tensor.data_ptr()
+    assert not is_tensor(fg.LogisticRegression().fit(tensor, y).predict(tensor))
+    with pytest.raises(ValueError, match="Sparse and nested tensors"):
+        fg.LogisticRegression().fit(tensor.float().to_sparse(), y)
+
+
+def test_running_out_of_memory_is_explained(torch, on_device, monkeypatch):
+    def refuse(*_):
+        raise torch.OutOfMemoryError
+
+    X, y = problem("multinomial")
+    monkeypatch.setattr(torch, "exp", refuse)
+    monkeypatch.setattr("array_api_compat.torch.exp", refuse)
+    with pytest.raises(MemoryError, match=r"ran out of memory.* tiles"):
+        fg.LogisticRegression().fit(TENSORS["torch"](X), y)
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in LOSSES if n != "multinomial" and not make_loss(n).slopes]
+)
+def test_the_traced_source_is_the_losss_formula(name):
+    class NumPy:
+        load = staticmethod(lambda place: numbers[place])
+
+        def __getattr__(self, function):
+            return getattr(np, function)
+
+    loss, y, z = make_loss(name), problem(name)[1] * 1.0, np.linspace(-4, 4, 200)
+    (source, numbers), scope = traced(loss), {"tl": NumPy(), "libdevice": np}
+    exec(source, scope)
+    with np.errstate(divide="ignore"):
+        assert_array_equal(scope["terms"](y, z, 0), loss.terms(np, y, z)[:2])
+
+
+@needs_gpu
+@pytest.mark.parametrize("shape", [(1, 1), (70_001, 3), (5000, 768), (999, 1500), (300, 8192)])
+def test_the_fused_pass_is_the_kernels(torch, on_device, shape):
+    X, y = problem("logistic", *shape, spread=0)
+    X, x = X.astype(np.float32), np.linspace(-1, 1, shape[1] + 1) / np.sqrt(shape[1])
+    tensor, kernel = (fg.Objective(A, y)._sums for A in (TENSORS["torch"](X), X))
+    for change in (
+        lambda rows: rows,
+        lambda rows: rows.take_rows(np.arange(0, shape[0], 3)).shifted(x[1:]),
+    ):
+        value, gradient = fused.one_pass(change(tensor), x)
+        assert_allclose(value, change(kernel).value_gradient(x)[0], rtol=1e-13)
+        assert_allclose(gradient, change(kernel).value_gradient(x)[1], rtol=1e-11, atol=1e-12)
+
+
+@needs_gpu
+def test_a_gpu_fit_keeps_to_its_memory_and_its_tolerance_under_tf32(torch, monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    X, y = problem("multinomial", 200_000, 300, spread=0, classes=300)
+    tensor = TENSORS["torch"](X := X.astype(np.float32))
+    torch.cuda.reset_peak_memory_stats()
+    before, model = torch.cuda.memory_allocated(), fg.LogisticRegression(100).fit(tensor, y)
+    model.predict(tensor)
+    assert torch.cuda.max_memory_allocated() - before < X.nbytes * 0.6
+    value = fg.Objective(X, y, "multinomial", alpha=100).value(model.result_.x)
+    assert model.result_.converged and model.result_.value == pytest.approx(value, rel=1e-13)
+    with pytest.raises(ValueError, match="X is on cuda:0 but y is on the host"):
+        model.fit(tensor, torch.tensor(y))
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-6)
+    try:
+        with pytest.raises(MemoryError, match="cuda:0 ran out of memory"):
+            model.fit(tensor, y)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
