@@ -1,7 +1,8 @@
-"""Compiles the kernels once for each instruction set."""
+"""Compiles the kernels once for each instruction set of the target CPU."""
 
 import os
 import platform
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -9,12 +10,11 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
+from setuptools.errors import PlatformError
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
-INSTRUCTION_SETS = {"baseline": []}
-if platform.machine().lower() in ("x86_64", "amd64"):
-    INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
+X86_SETS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
+INSTRUCTION_SETS = {"baseline": [], **X86_SETS}
 if only := os.environ.get("FASTGD_BUILD_ONLY"):  # a quicker build while developing
     INSTRUCTION_SETS = {only: INSTRUCTION_SETS[only]}
 
@@ -27,6 +27,7 @@ DIRECTIVES = {
     "initializedcheck": False,
     "cdivision": True,
     "auto_pickle": False,
+    "freethreading_compatible": True,
 }
 LINK_FLAGS = []
 if os.environ.get("FASTGD_CHECKED"):  # see scripts/sanitize
@@ -34,53 +35,79 @@ if os.environ.get("FASTGD_CHECKED"):  # see scripts/sanitize
     FLAGS += [*LINK_FLAGS, "-O1", "-g1"]
     DIRECTIVES |= {"boundscheck": True, "initializedcheck": True}
 
+# GCC on Windows aligns the stack to 16 bytes, but puts wider vectors there (GCC bug 54412).
+MINGW_FLAGS = ["-DMS_WIN64", "-Wa,-muse-unaligned-vector-move"]
+PROBE = """
+#ifdef __GNUC__
+int is_gnu;
+#endif
+#ifdef __x86_64__
+int is_x86;
+#endif
+#if defined _WIN64 && !defined __clang__
+int is_mingw;
+#endif
+"""
+NEEDS = (
+    "fastgd's kernels need GCC or Clang, because they use those compilers' vector types. On "
+    "Windows, Microsoft's compiler will not do: install MinGW-w64 (for example with `winget "
+    "install BrechtSanders.WinLibs.POSIX.UCRT`) and put its gcc on the PATH, or install a wheel."
+)
+
+if sys.platform == "darwin":  # a universal Python would build for both CPUs, and so without AVX2
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
+
 
 class BuildKernels(build_ext):
-    """Adds OpenMP where the compiler has it."""
+    """Asks the compiler what it builds for, which need not be this machine."""
+
+    def run(self):
+        if sys.platform == "win32":
+            if self.compiler == "msvc" or not shutil.which(os.environ.get("CC", "gcc")):
+                raise PlatformError(NEEDS)
+            self.compiler = "mingw32"
+        super().run()
 
     def build_extensions(self):
-        compile_flags, link_flags = ["-fopenmp"], ["-fopenmp"]
-        if sys.platform == "darwin":
-            compile_flags, link_flags = ["-Xpreprocessor", "-fopenmp"], ["-lomp"]
-        if self.has_openmp(compile_flags, link_flags):
-            for extension in self.extensions:
-                extension.extra_compile_args += compile_flags
-                extension.extra_link_args += link_flags
-        else:
-            self.warn("OpenMP was not found: fastgd will run on one thread")
+        target = self.target()
+        if b"is_gnu" not in target:
+            raise PlatformError(NEEDS)
+        if b"is_x86" not in target:
+            self.extensions[:] = [e for e in self.extensions if not e.name.endswith((*X86_SETS,))]
+        is_mingw = b"is_mingw" in target
+        translated = cythonize(
+            self.extensions, build_dir="build/cython", compiler_directives=DIRECTIVES
+        )
+        for extension, in_c in zip(self.extensions, translated, strict=True):
+            extension.sources = in_c.sources
+            extension.extra_compile_args += MINGW_FLAGS * is_mingw
+            extension.extra_link_args += ["-static-libgcc", "-s"] * is_mingw
         self.parallel = self.parallel or True
         super().build_extensions()
 
-    def has_openmp(self, compile_flags, link_flags):
+    def target(self):
+        """The compiled probe, whose variables' names tell of the compiler and its target."""
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
-            probe.write_text("#include <omp.h>\nint probe(void) { return omp_get_max_threads(); }")
-            try:
-                objects = self.compiler.compile([str(probe)], folder, extra_postargs=compile_flags)
-                self.compiler.link_shared_object(
-                    objects, str(probe.with_suffix(".so")), extra_postargs=link_flags
-                )
-            except (CompileError, LinkError):
-                return False
-        return True
+            probe.write_text(PROBE)
+            (compiled,) = self.compiler.compile([str(probe)], folder, extra_postargs=["-fno-lto"])
+            return Path(compiled).read_bytes()
 
 
-def extension(name, flags, depends=()):
+def extension(name, flags):
     return Extension(
         f"fastgd._kernels._{name}",
         [f"src_cython/_{name}.pyx"],
         include_dirs=["src_cython"],
-        depends=list(depends),
+        depends=sorted(path.as_posix() for path in Path("src_cython").glob("*.h")),
         extra_compile_args=FLAGS + flags,
         extra_link_args=list(LINK_FLAGS),
     )
 
 
-headers = sorted(str(path) for path in Path("src_cython").glob("*.h"))
-kernels = [extension(name, flags, headers) for name, flags in INSTRUCTION_SETS.items()]
 setup(
-    ext_modules=cythonize(
-        [*kernels, extension("cpu", [])], build_dir="build/cython", compiler_directives=DIRECTIVES
-    ),
+    ext_modules=[
+        extension(name, flags) for name, flags in (INSTRUCTION_SETS | {"cpu": []}).items()
+    ],
     cmdclass={"build_ext": BuildKernels},
 )

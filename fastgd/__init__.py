@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _kernels as _kernels  # now, so that threadpoolctl finds its OpenMP runtime
+from . import _config as _config  # now, so that threadpoolctl knows of our threads
 from . import _moved as _moved
 from ._version import __version__ as __version__
 

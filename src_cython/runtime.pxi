@@ -1,52 +1,20 @@
-# Memory, arrays, threads and Ctrl-C.
+# Memory, arrays and Ctrl-C.
 
 cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdlib cimport free
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
-from posix.stdlib cimport posix_memalign
 
 import numpy as np
 
 cdef extern from "runtime.h" nogil:
-    const bint HAS_OPENMP
     const Py_ssize_t LEAST_BLOCK
-    int thread_number()
-    int openmp_threads()
-    int openmp_cores()
-    bint openmp_binds()
-    bint can_end_threads()
-    void end_threads()
     void ask_for_huge_pages(void* block, size_t size)
     double seconds_now()
     bint signal_raised()
     bint read_flag(const int* flag)
     Py_ssize_t take_number(Py_ssize_t* counter)
     void raise_flag(int* flag)
-
-has_openmp = HAS_OPENMP
-cdef bint has_lost_threads = False  # in a forked child, which must then do without
-
-
-def max_threads():
-    return openmp_threads()
-
-
-def visible_cores():
-    return openmp_cores()
-
-
-def binds_threads():
-    return openmp_binds()
-
-
-def release_threads():
-    end_threads()
-
-
-def note_fork():
-    global has_lost_threads
-    has_lost_threads = not can_end_threads()
 
 
 @cython.final
@@ -62,11 +30,13 @@ cdef class Arena:
         cdef void** block = NULL
         cdef Py_ssize_t size = max(count, LEAST_BLOCK)
         if not 0 < count <= self.room:
-            if not 0 <= count < 2.0 ** 56 or posix_memalign(<void**>&block, 64, 8 * size + 64):
+            if 0 <= count < 2.0 ** 56:
+                block = <void**>malloc(8 * size + 64)
+            if block == NULL:
                 raise MemoryError(f"fastgd could not allocate {8e-9 * count:.1f} GB to work in")
             ask_for_huge_pages(block, 8 * size)
             block[0] = self.newest
-            self.newest, self.spare, self.room = block, <double*>(<char*>block + 64), size
+            self.newest, self.spare, self.room = block, <double*>((<size_t>block | 63) + 1), size
         size = (count + 7) // 8 * 8
         self.spare, self.room = self.spare + size, self.room - size
         return self.spare - size

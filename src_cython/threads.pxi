@@ -1,8 +1,13 @@
 # The one place where work is shared among threads. The size of a job alone decides how it is cut
 # into tasks, and the tasks' sums are added in order, so the bits do not depend on the threads.
 
-from cython.parallel cimport parallel
 from libc.string cimport memcpy, memset
+
+cdef extern from "pool.h" nogil:
+    bint may_spin
+    void run_shares(void (*share)(void*, int) noexcept nogil, void* job, int threads)
+    void keep_cores()
+    void prepare_for_forks()
 
 cdef enum:
     MOST_SHARES = 128   # threads that work on one job
@@ -17,6 +22,8 @@ ctypedef void (*Task)(void* job, Py_ssize_t task, int thread) noexcept nogil
 ctypedef void (*Slice)(void* job, Py_ssize_t first, Py_ssize_t end, double* sums) noexcept nogil
 
 cdef struct Shares:
+    Task work
+    void* job
     Py_ssize_t* taken  # of each thread's share, on a cache line of its own
     Py_ssize_t tasks
     int threads
@@ -31,19 +38,29 @@ cdef struct Slices:
 
 cdef list regions = None
 cdef bint is_timing_regions = False
+prepare_for_forks()
 
 
-cdef void take_tasks(Task work, void* job, const Shares* shares, int thread) noexcept nogil:
+def set_up_workers(bint spins, bint keeps_cores):
+    """Says whether idle workers spin before they sleep, and run on the cores that we have now."""
+    global may_spin
+    may_spin = spins
+    if keeps_cores:
+        keep_cores()
+
+
+cdef void take_tasks(void* job, int thread) noexcept nogil:
     """A thread does its own share, whose data may still be in its cache, and then helps others."""
+    cdef const Shares* shares = <const Shares*>job
     cdef Py_ssize_t first, end, i
     cdef int turn, owner
-    for turn in range(shares.threads if thread < shares.threads else 0):
+    for turn in range(shares.threads):
         owner = (thread + turn) % shares.threads
         first = shares.tasks * owner // shares.threads
         end = shares.tasks * (owner + 1) // shares.threads
         i = take_number(shares.taken + CACHE_LINE * owner)
         while i < end - first:
-            work(job, end - 1 - i if shares.backwards else first + i, thread)
+            shares.work(shares.job, end - 1 - i if shares.backwards else first + i, thread)
             i = take_number(shares.taken + CACHE_LINE * owner)
 
 
@@ -52,16 +69,15 @@ cdef void run_tasks(
 ) noexcept nogil:
     """Calls work(job, task, thread) for each task, in any order."""
     cdef Py_ssize_t taken[MOST_SHARES * CACHE_LINE]
-    cdef Shares shares = Shares(&taken[0], tasks, min(threads, tasks, MOST_SHARES), backwards)
+    threads = min(threads, tasks, MOST_SHARES)
+    cdef Shares shares = Shares(work, job, &taken[0], tasks, threads, backwards)
     cdef bint is_timed = is_timing_regions and tasks > 1
     cdef double start = seconds_now() if is_timed else 0
     cdef Py_ssize_t i
-    if shares.threads > 1 and not has_lost_threads:
-        for i in range(shares.threads):
+    if threads > 1:
+        for i in range(threads):
             taken[CACHE_LINE * i] = 0
-        # Always the whole team: OpenMP ends the threads that a smaller one leaves out.
-        with parallel(num_threads=threads):
-            take_tasks(work, job, &shares, thread_number())
+        run_shares(take_tasks, &shares, threads)
     else:
         for i in range(tasks):
             work(job, tasks - 1 - i if backwards else i, 0)

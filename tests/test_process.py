@@ -3,14 +3,18 @@
 import os
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from ctypes.util import find_library
+from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import problem
+from threadpoolctl import threadpool_limits
 
 import fastgd as fg
 from fastgd._config import thread_count
@@ -21,6 +25,7 @@ import numpy as np
 from support import problem
 import fastgd as fg
 """
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
@@ -48,7 +53,7 @@ def test_ctrl_c_ends_an_endless_fit_and_leaves_the_library_usable():
 X, y = problem(n=20_000, d=300)
 before = fg.LogisticRegression().fit(X, y).coef_
 for solver in (fg.GradientDescent(1e-12), fg.Accelerated(1e-12), "sgd"):
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     try:
         fg.LogisticRegression(solver=solver, tol=0, max_iter=10**8).fit(X, y)
     except KeyboardInterrupt:
@@ -57,21 +62,72 @@ for solver in (fg.GradientDescent(1e-12), fg.Accelerated(1e-12), "sgd"):
     assert run(code).split() == ["True"] * 3
 
 
-@pytest.mark.parametrize("runtime", ["its own", "LLVM's"])
-def test_a_forked_child_can_fit(runtime):
-    llvm = {"LD_PRELOAD": find_library("omp"), "KMP_INIT_AT_FORK": "FALSE"}
-    if runtime == "LLVM's" and not llvm["LD_PRELOAD"]:
-        pytest.skip("libomp is not installed")
-    code = """
+FORKS = """
 X, y = problem(n=100_000)
-before = fg.LogisticRegression(n_jobs=2).fit(X, y).coef_
-if child := os.fork():
-    print(os.waitpid(child, 0)[1])
-else:
+fit = lambda: fg.LogisticRegression(n_jobs=2).fit(X, y).coef_
+before = fit()
+
+def status_of_a_child():
+    if child := os.fork():
+        return os.waitpid(child, 0)[1]
     signal.alarm(60)
-    os._exit(int((fg.LogisticRegression(n_jobs=2).fit(X, y).coef_ != before).any()))
+    is_same = (fit() == before).all()
+    os._exit(not is_same or (sys.platform == "linux" and len(os.listdir("/proc/self/task")) < 2))
 """
-    assert run(code, **llvm if runtime == "LLVM's" else {}) == "0"
+
+
+@posix
+@pytest.mark.parametrize("beside", ["sklearn", "torch", "libomp"])
+def test_a_forked_child_fits_on_threads_beside_an_openmp_runtime(beside):
+    work = {
+        "sklearn": "from sklearn.cluster import KMeans; KMeans(2, n_init=1).fit(X)",
+        "torch": "import torch; torch.ones(10**7).sum()",
+        "libomp": f"import ctypes; ctypes.CDLL({find_library('omp')!r}).omp_get_max_threads()",
+    }[beside]
+    if not (find_library("omp") if beside == "libomp" else find_spec(beside)):
+        pytest.skip(f"{beside} is not installed")
+    code = f"{FORKS}{work}\nprint(status_of_a_child(), (fit() == before).all())"
+    assert run(code, OPENBLAS_NUM_THREADS="1") == "0 True"
+
+
+@posix
+def test_a_fork_during_another_threads_fit():
+    code = """
+busy = fg.LogisticRegression(solver=fg.GradientDescent(1e-12), tol=0, max_iter=10**8, n_jobs=3)
+threading.Thread(target=busy.fit, args=(X, y), daemon=True).start()
+time.sleep(0.3)
+print({status_of_a_child() for _ in range(10)}, flush=True)
+os._exit(0)
+"""
+    assert run(FORKS + code, OPENBLAS_NUM_THREADS="1") == "{0}"
+
+
+@linux
+def test_idle_workers_sleep_and_end_before_a_fork():
+    code = """
+time.sleep(0.5)
+used = time.process_time()
+time.sleep(0.5)
+used, threads = time.process_time() - used, len(os.listdir("/proc/self/task"))
+status_of_a_child()
+print(used < 0.1, threads - len(os.listdir("/proc/self/task")))
+"""
+    assert run(FORKS + code, OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="") == "True 1"
+
+
+@pytest.mark.parametrize("setting", ["1", " 1,4"])
+def test_omp_num_threads_limits_the_threads(setting):
+    assert "threads: 1" in run("fg.show_config()", OMP_NUM_THREADS=setting)
+
+
+@pytest.mark.parametrize("api", [None, "openmp"])
+def test_threadpoolctl_limits_the_threads(api):
+    before = thread_count(None)
+    with threadpool_limits(1, api), ThreadPoolExecutor(1) as pool:
+        assert thread_count(None) == pool.submit(thread_count, None).result() == 1
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(threadpool_limits, 1, "openmp").result()
+        assert (pool.submit(thread_count, None).result(), thread_count(None)) == (1, before)
 
 
 @linux
@@ -88,9 +144,9 @@ start = count()
 {fit}
 limited = count()
 fg.LogisticRegression(n_jobs=2).fit(X, y)
-print(limited - start, count() - start == fg._kernels.kernels.has_openmp)
+print(limited - start, count() - start)
 """
-    assert run(code) == "0 True"
+    assert run(code) == "0 1"
 
 
 @linux
@@ -108,8 +164,15 @@ print(pinned, thread_count(None) == before)
 
 @linux
 def test_binding_threads_to_cores_loses_none():
-    code = "from fastgd._config import thread_count; print(thread_count(None))"
-    assert int(run(code, "", OMP_PROC_BIND="true")) >= int(run(code, ""))
+    prelude = "import os, fastgd; cores = os.sched_getaffinity(0)" + PRELUDE
+    code = """
+fg.LogisticRegression(n_jobs=2).fit(*problem(n=100_000))
+newest = max(map(int, os.listdir("/proc/self/task")))
+print(fg._config.thread_count(None), os.sched_getaffinity(newest) == cores)
+"""
+    threads, is_free = run(code, prelude, OMP_PROC_BIND="true").split()
+    assert int(threads) >= thread_count(None)
+    assert is_free == "True"
 
 
 def test_joblib_workers_share_the_cores_and_give_the_same_bits():
@@ -129,10 +192,32 @@ def test_python_threads_fit_at_once():
     problems = [problem(n=n, seed=n) for n in (50, 500, 5000, 50_000)] * 4
 
     def fit(data):
-        return fg.LogisticRegression().fit(*data).coef_
+        return fg.LogisticRegression(n_jobs=3).fit(*data).coef_
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(16) as pool:
         assert_array_equal(list(pool.map(fit, problems)), list(map(fit, problems)))
+
+
+def test_python_threads_share_a_model_and_an_objective():
+    X, y = problem(n=5000)
+    x = np.full(X.shape[1] + 1, 0.1)
+
+    def use(model, f):
+        return np.r_[model.predict_proba(X[:1])[0], f.gradient(x), f.hessian(x)[0], f.value(x)]
+
+    def fresh():
+        return fg.LogisticRegression().fit(X, y), fg.Objective(X, y)
+
+    with ThreadPoolExecutor(8) as pool:
+        for _ in range(20):
+            shared = fresh()
+            for each in [pool.submit(use, *shared) for _ in range(16)]:
+                assert_array_equal(each.result(), use(*shared))
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this build has a GIL")
+def test_a_fit_leaves_the_gil_off():
+    assert run("fg.LogisticRegression().fit(*problem()); print(sys._is_gil_enabled())") == "False"
 
 
 @linux

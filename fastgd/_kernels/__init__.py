@@ -33,5 +33,3 @@ if TYPE_CHECKING:
     from . import _baseline as kernels
 else:
     kernels = import_module(f"._{instruction_set}", __name__)
-
-os.register_at_fork(before=kernels.release_threads, after_in_child=kernels.note_fork)

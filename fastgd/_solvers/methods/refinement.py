@@ -10,7 +10,7 @@ from ..._data.base import BLOCK_VALUES
 from ..._kernels import kernels
 from ..._problem.base import Curvature, Point, Problem
 from ..._problem.linear import LinearProblem
-from ..._types import EPSILON, Vector
+from ..._types import EPSILON, Matrix, Vector
 from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
@@ -53,15 +53,20 @@ def _with_last_digits(problem: LinearProblem, at: Iterate, goal: Goal) -> Iterat
     rows = in_memory(problem.backend, "Refinement")
     if rows.n_rows * rows.width > BLOCK_VALUES:
         return at
-    A = np.c_[
-        np.ones((rows.n_rows, int(rows.intercept)), np.longdouble), rows.data.block(slice(None))
-    ]
-    residuals = A @ at.x - rows.y + (0 if rows.offset is None else rows.offset)
-    gradient = (residuals if rows.weights is None else rows.weights * residuals) @ A
-    gradient, matrix = (gradient + penalty.ridge * at.x).astype(float), problem.hessian(at.x)
+    A = np.c_[np.ones((rows.n_rows, int(rows.intercept))), rows.data.block(slice(None))]
+    offset = np.zeros(rows.n_rows) if rows.offset is None else rows.offset
+    residuals = _affine(offset, np.c_[A, rows.targets[0]], np.append(at.x, -1.0))
+    weighted = residuals if rows.weights is None else rows.weights * residuals
+    gradient, matrix = _affine(penalty.ridge * at.x, A.T, weighted), problem.hessian(at.x)
     point = problem.at(at.x + penalty.kernel.quadratic_model(1).step(matrix, gradient, at.x))
     certificate = certify(problem, point, allowed, Curvature(matrix, point.x))
     return at._replace(x=point.x, certificate=certificate) if certificate.gap <= allowed else at
+
+
+def _affine(b: Vector, A: Matrix, x: Vector) -> Vector:
+    """b + Ax, summed in twice the precision. NumPy's longdouble is only float64 on some systems."""
+    moved, _ = kernels.move_intercepts(np.c_[b, A].ravel(), x, 1.0)
+    return moved[:: len(x) + 1]
 
 
 def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
