@@ -5,14 +5,15 @@ from libc.string cimport memcpy
 
 cdef int MOST_HALVINGS = 2000  # from the largest step in float64 to the smallest
 cdef int MOST_RISES = 20    # to above the start, in a run that is diverging
-cdef int MOST_SWINGS = 200  # rises since the lowest value, in a run that will never settle
+cdef int ROUND_SWINGS = 100  # rises since the lowest value, whose peaks are added up
+cdef int MOST_ROUNDS = 4    # in a row whose peaks do not fall, in a run that will never settle
 
 
 cdef class FirstOrder(Stepper):
     """What the methods that use gradients alone share."""
 
-    cdef double start_value, lowest
-    cdef int rises, swings
+    cdef double start_value, lowest, peaks, last_peaks
+    cdef int rises, swings, idle_rounds
 
     def __init__(self, oracle, x, penalty, double length):
         Stepper.__init__(self, oracle, x, penalty)
@@ -22,10 +23,21 @@ cdef class FirstOrder(Stepper):
         """Judges a fixed step to the trial point. With no tolerance to meet, F may swing."""
         cdef double above = self.trial_value - VALUE_NOISE * fabs(self.trial_value)
         self.rises += above > max(self.value, self.start_value)
-        self.swings += above > self.value and self.threshold() > 0
         if self.trial_value < self.lowest:
-            self.lowest, self.swings = self.trial_value, 0
-        return not isfinite(above) or self.rises > MOST_RISES or self.swings > MOST_SWINGS
+            self.lowest, self.swings, self.peaks, self.idle_rounds = self.trial_value, 0, 0, 0
+        elif above > self.value and self.threshold() > 0:
+            self.note_swing()
+        return not isfinite(above) or self.rises > MOST_RISES or self.idle_rounds >= MOST_ROUNDS
+
+    cdef void note_swing(self) noexcept nogil:
+        """Swings that are dying away are no failure."""
+        self.swings, self.peaks = self.swings + 1, self.peaks + self.trial_value
+        if self.swings == ROUND_SWINGS:
+            if self.peaks < self.last_peaks - 1e-7 * fabs(self.peaks):
+                self.idle_rounds = 0
+            else:
+                self.idle_rounds += 1
+            self.swings, self.peaks, self.last_peaks = 0, 0, self.peaks
 
     cdef void least_subgradient(self, const double* x, const double* g) noexcept nogil:
         """direction ← the shortest subgradient of F at x."""
