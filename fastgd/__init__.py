@@ -28,12 +28,14 @@ if TYPE_CHECKING:
     from ._functions.atoms import affine as affine
     from ._functions.atoms import exp as exp
     from ._functions.atoms import log as log
-    from ._functions.atoms import norm as norm
     from ._functions.atoms import quadratic as quadratic
+    from ._functions.atoms import softplus as softplus
     from ._functions.atoms import sqrt as sqrt
     from ._functions.checks import check_convexity as check_convexity
     from ._functions.checks import check_gradient as check_gradient
     from ._functions.function import Function as Function
+    from ._functions.kinks import maximum as maximum
+    from ._functions.kinks import norm as norm
     from ._functions.objective import Objective as Objective
     from ._inference.evaluation import evaluate as evaluate
     from ._sigmoid import sigmoid as sigmoid
@@ -84,14 +86,16 @@ _HOMES = {
     "linear_model": "linear_model",
     "log": "_functions.atoms",
     "maximize": "_solvers.minimize",
+    "maximum": "_functions.kinks",
     "minimize": "_solvers.minimize",
-    "norm": "_functions.atoms",
+    "norm": "_functions.kinks",
     "path": "_estimators.path",
     "plot": "plot",
     "quadratic": "_functions.atoms",
     "reference": "reference",
     "show_config": "_config",
     "sigmoid": "_sigmoid",
+    "softplus": "_functions.atoms",
     "sqrt": "_functions.atoms",
     "to_sklearn": "_estimators.export",
     "tune_step": "_solvers.tune",

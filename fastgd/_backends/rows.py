@@ -85,7 +85,8 @@ class RowsBackend(Backend):
         return function(self)
 
     def reweighted(self, factor: float) -> Self:
-        return replace(self, weights=factor * cast(Vector, self.weights))
+        weights = np.ones(self.n_rows) if self.weights is None else self.weights
+        return replace(self, weights=factor * weights)
 
     def without_offsets(self) -> Self:
         if self.offset is None or self.y is None or not self.loss.depends_on_residual:

@@ -11,8 +11,9 @@ from .. import _checks
 from .._data import per_column
 from .._types import Vector
 from .differences import STEP, differences
-from .function import Function, require_function, size_of
+from .function import Function, as_function
 from .problem import problem_for
+from .size import size_of
 
 HESSIANS = 20  # points at which the Hessian is searched for downward curvature
 MOST_VARIABLES = 200  # beyond which only chords are tried
@@ -44,9 +45,9 @@ def check_convexity(
 
     Parameters
     ----------
-    f : Function
+    f : Function or callable
     bounds : (lower, upper)
-        The finite box to look in.
+        The finite box to look in. If `f` takes any number of variables, give a value for each.
     n_samples : int
         Random chords.
     random_state : int, Generator or None
@@ -63,9 +64,8 @@ def check_convexity(
     >>> fg.check_convexity(cube, (0, 1)).convex, fg.check_convexity(cube, (-1, 1)).convex
     (True, False)
     """
-    lower, upper = per_column.finite_box(
-        bounds, size_of(require_function(f), bounds), "check_convexity"
-    )
+    f = as_function(f)
+    lower, upper = per_column.finite_box(bounds, size_of(f, bounds), "check_convexity")
     count, rng = _checks.integer("n_samples", n_samples, 1), _checks.generator(random_state)
     largest, tested = 0.0, False
     with np.errstate(all="ignore"):
@@ -109,6 +109,15 @@ def check_gradient(f: Function, x: ArrayLike) -> float:
     A right gradient gives 1e-6 or less; a wrong one usually gives 1e-2 or more. Choose a point
     away from corners and from the minimum, where a relative error means little.
 
+    Parameters
+    ----------
+    f : Function
+    x : array_like of shape (n_variables,)
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> import fastgd as fg
@@ -116,7 +125,8 @@ def check_gradient(f: Function, x: ArrayLike) -> float:
     >>> round(fg.check_gradient(wrong, [1.0]), 6)
     0.5
     """
-    x = require_function(f)._vector(x)
+    f = as_function(f)
+    x = f._vector(x)
     value, given = f._value_and_gradient(x)
     if not np.isfinite(value):
         raise ValueError(f"f is {value} at x. Choose a point inside its domain.")

@@ -1,13 +1,14 @@
-"""Derivatives by SciPy's finite differences."""
+"""Derivatives by finite differences."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._types import Vector
+from .._types import Matrix, Vector
 
 STEP = 2.0**-18  # about the cube root of the rounding unit
+FORWARD_STEP = 2.0**-26  # its square root
 
 
 def differences(
@@ -54,3 +55,30 @@ def differences(
                 break
             step = step / 256
     return result
+
+
+def forward_differences(
+    function: Callable[[Vector], float], x: Vector, box: tuple[Vector | None, Vector | None]
+) -> tuple[float, Vector]:
+    """The value, and a rough gradient for one more call a variable."""
+    value, (lower, upper) = function(x), box
+    if not np.isfinite(value):
+        return value, np.full(len(x), np.nan)
+    step = FORWARD_STEP * np.maximum(np.abs(x), 1)
+    ends = x + step
+    if upper is not None:
+        ends = np.where(ends > upper, np.maximum(x - step, lower), ends)  # type: ignore[arg-type]
+    slopes = np.zeros(len(x))
+    for j in np.flatnonzero(ends != x):
+        slopes[j] = (function(np.where(np.arange(len(x)) == j, ends, x)) - value) / (ends - x)[j]
+    return value, slopes
+
+
+def second_differences(function: Callable[[Vector], float], size: int, at_zero: float) -> Matrix:
+    """The Hessian at zero, for a step of 1: the curvature along each axis and each diagonal."""
+    axes, along = np.eye(size), np.zeros((size, size))
+    for i, j in zip(*np.triu_indices(size), strict=True):
+        move = np.maximum(axes[i], axes[j])
+        along[i, j] = along[j, i] = function(move) + function(-move) - 2 * at_zero
+    own = along.diagonal()
+    return np.where(axes, own, (along - own - own[:, None]) / 2)

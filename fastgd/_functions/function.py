@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any
@@ -11,19 +12,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._data import per_column
 from .._kernels import kernels
 from .._types import Matrix, Vector
+from . import rules
+from .curves import Absolute, Curve, Given, Log, Power
 from .differences import differences
 
-OPPOSITE = {"affine": "affine", "convex": "concave", "concave": "convex", "unknown": "unknown"}
+
+class _Calls(threading.local):
+    count = 0
+
+
+calls = _Calls()  # of the users' value functions, in this thread
 
 
 class Function:
     """Any Python function of a vector, with its derivatives.
 
     Functions combine: ``f + g``, ``f - g``, ``3 * f``, ``f / 2``, ``-f``, ``f + 1``,
-    ``f.compose(A, b)``, `exp`, `log` and `sqrt`. ``f(x)`` is ``f.value(x)``.
+    ``f**2``, ``abs(f)``, ``f.compose(A, b)``, ``g.of(f)``, `exp`, `log`, `sqrt`, `softplus` and
+    `maximum`. ``f(x)`` is ``f.value(x)``.
 
     Parameters
     ----------
@@ -32,11 +40,17 @@ class Function:
         infinity.
     gradient, hessian : callable, optional
         Finite differences stand in for those that are left out.
+    curvature : {"unknown", "convex", "concave", "affine"}
+        What you know of the function. It is taken on trust; `check_convexity` can test it.
+    monotone : {None, "increasing", "decreasing"}
+        For a function of one variable: that it never falls, or never rises. `of` uses this.
 
     Attributes
     ----------
     curvature : {"affine", "convex", "concave", "unknown"}
-        What the rules of composition prove. A Python function's is "unknown".
+        What was declared, or what the rules of convexity prove.
+    monotone : {None, "increasing", "decreasing"}
+        Likewise.
     is_strict : bool
         Whether it is known to be strictly convex or concave, and so has one optimum at most.
 
@@ -53,7 +67,10 @@ class Function:
     _size: int | None = None
     _l1: Any = None  # a weight for each entry, or one for all
     _curvature = "unknown"
-    _differentiable = True  # the smooth part, as far as is known
+    _log_curvature = "unknown"  # that of log(f), which is known only for a positive f
+    _span, _trend = rules.ANY_VALUE, rules.ANY_TREND
+    _differentiable = True  # the smooth part, as far as is known, and but for a norm's tip
+    _has_kinks = False  # that `_rounded` rounds off
     _has_gradient = _has_hessian = True  # with no finite differences
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to our operators
 
@@ -62,7 +79,13 @@ class Function:
         value: Callable[[Vector], float],
         gradient: Callable[[Vector], ArrayLike] | None = None,
         hessian: Callable[[Vector], ArrayLike] | None = None,
+        *,
+        curvature: str = "unknown",
+        monotone: str | None = None,
     ) -> None:
+        self._curvature = _checks.choice("curvature", curvature, rules.OPPOSITE)
+        if monotone is not None:
+            self._trend = rules.MONOTONE[_checks.choice("monotone", monotone, rules.MONOTONE)]
         self._given: dict[str, Any] = {"value": value, "gradient": gradient, "hessian": hessian}
         for name, given in self._given.items():
             if not callable(given) and (given is not None or name == "value"):
@@ -74,27 +97,77 @@ class Function:
         return self._curvature
 
     @property
+    def monotone(self) -> str | None:
+        return next((name for name, trend in rules.MONOTONE.items() if self._trend <= trend), None)
+
+    @property
     def is_strict(self) -> bool:
         return self._curvature in ("convex", "concave") and self._is_strict()
 
     def value(self, x: ArrayLike) -> float:
-        """The value at `x`."""
+        """The value at `x`.
+
+        Parameters
+        ----------
+        x : array_like of shape (n_variables,)
+
+        Returns
+        -------
+        float
+        """
         return self._value(self._vector(x))
 
     def gradient(self, x: ArrayLike) -> Vector:
-        """The gradient at `x`. At a corner, a subgradient."""
+        """The gradient at `x`. At a kink, a subgradient.
+
+        Parameters
+        ----------
+        x : array_like of shape (n_variables,)
+
+        Returns
+        -------
+        ndarray of shape (n_variables,)
+        """
         return self.value_and_gradient(x)[1]
 
     def value_and_gradient(self, x: ArrayLike) -> tuple[float, Vector]:
-        """Both at once, which for an `Objective` is one pass over X."""
+        """Both at once, which for an `Objective` is one pass over X.
+
+        Parameters
+        ----------
+        x : array_like of shape (n_variables,)
+
+        Returns
+        -------
+        value : float
+        gradient : ndarray of shape (n_variables,)
+        """
         return self._value_and_gradient(self._vector(x))
 
     def hessian(self, x: ArrayLike) -> Matrix:
-        """The matrix of second derivatives at `x`."""
+        """The matrix of second derivatives at `x`.
+
+        Parameters
+        ----------
+        x : array_like of shape (n_variables,)
+
+        Returns
+        -------
+        ndarray of shape (n_variables, n_variables)
+        """
         return self._hessian(self._vector(x))
 
     def directional_derivative(self, x: ArrayLike, v: ArrayLike) -> float:
-        """The slope at `x` along `v`, which is taken as it is and not made a unit vector."""
+        """The slope at `x` along `v`, which is taken as it is and not made a unit vector.
+
+        Parameters
+        ----------
+        x, v : array_like of shape (n_variables,)
+
+        Returns
+        -------
+        float
+        """
         x, v = self._vector(x), self._vector(v, "v")
         if len(v) != len(x):
             raise ValueError(f"x has {len(x)} values but v has {len(v)}.")
@@ -104,8 +177,35 @@ class Function:
         return slope + float((self._l1 * np.where(x == 0, np.abs(v), np.sign(x) * v)).sum())
 
     def compose(self, A: ArrayLike, b: ArrayLike | None = None) -> Function:
-        """The function ``x ↦ f(A·x + b)``."""
+        """The function ``x ↦ f(A·x + b)``.
+
+        Parameters
+        ----------
+        A : array_like of shape (n_variables, n_new_variables)
+        b : array_like of shape (n_variables,), optional
+
+        Returns
+        -------
+        Function
+        """
         return Composed(self, A, b)
+
+    def of(self, f: Function) -> Function:
+        """The function ``x ↦ g(f(x))``, where g is this one, and takes one variable.
+
+        Parameters
+        ----------
+        f : Function or callable
+
+        Returns
+        -------
+        Function
+            It is convex if g is convex, and either f is affine, or g increases and f is convex, or
+            g decreases and f is concave. Swapping the two words gives the rule for concave.
+        """
+        if self._size not in (None, 1):
+            raise ValueError(f"g.of(f) needs a g of one variable, but g has {self._size}.")
+        return Chain(Given(self), as_function(f))
 
     def __call__(self, x: ArrayLike) -> float:
         return self.value(x)
@@ -130,7 +230,18 @@ class Function:
         return -self + other
 
     def __truediv__(self, divisor: float) -> Function:
-        return self * (1 / divisor)
+        return self * (1 / divisor) if isinstance(divisor, Real) else NotImplemented
+
+    def __rtruediv__(self, factor: float) -> Function:
+        return factor * self**-1
+
+    def __pow__(self, p: float) -> Function:
+        if (p := _checks.number("An exponent", p, -np.inf)) == 0:
+            return 0 * self + 1
+        return self if p == 1 else Chain(Power(p), self)
+
+    def __abs__(self) -> Function:
+        return Chain(Absolute(), self)
 
     def __repr__(self) -> str:
         size = "" if self._size is None else f" of {self._size} variables"
@@ -139,7 +250,12 @@ class Function:
     def _is_strict(self) -> bool:
         return False
 
+    def _rounded(self, width: float, keeps_l1: bool = False) -> Function:
+        """With its kinks rounded off. If f is convex by the rules, this lies nowhere above it."""
+        return self
+
     def _smooth_value(self, x: Vector) -> float:
+        calls.count += 1
         return float(self._call("value", x, ()))
 
     def _smooth(self, x: Vector) -> tuple[float, Vector]:
@@ -198,6 +314,21 @@ class Formula(Function):
     def _smooth_value(self, x: Vector) -> float:
         return self._smooth(x)[0]
 
+    def _inherit(self, parts: list[Function]) -> None:
+        self._has_kinks = any(f._has_kinks or f._l1 is not None for f in parts)
+        self._has_gradient = all(f._has_gradient for f in parts)
+        self._has_hessian = all(f._has_hessian for f in parts)
+
+
+def common_size(parts: Iterable[Function]) -> int | None:
+    sizes = {f._size for f in parts} - {None}
+    if len(sizes) > 1:
+        raise ValueError(
+            f"Cannot combine functions of {' and '.join(map(str, sizes))} variables. An "
+            "Objective's variables include the intercept, which comes first."
+        )
+    return next(iter(sizes), None)
+
 
 def combination(terms: Iterable[tuple[Any, Function]], constant: Any = 0.0) -> Function:
     """Σ factor·f + constant. ``-(-f)`` is f itself, so an `Objective` keeps its own solvers."""
@@ -216,22 +347,26 @@ def combination(terms: Iterable[tuple[Any, Function]], constant: Any = 0.0) -> F
 
 class Combination(Formula):
     def __init__(self, terms: list[tuple[float, Function]], constant: float) -> None:
-        sizes = {f._size for _, f in terms} - {None}
-        if len(sizes) > 1:
-            raise ValueError(
-                f"Cannot add functions of {' and '.join(map(str, sizes))} variables. An "
-                "Objective's variables include the intercept, which comes first."
-            )
-        self._terms, self._constant, self._size = terms, constant, next(iter(sizes), None)
+        self._terms, self._constant = terms, constant
+        self._size = common_size(f for _, f in terms)
         self._live = live = [(factor, f) for factor, f in terms if factor]
-        kinds = {f.curvature if factor > 0 else OPPOSITE[f.curvature] for factor, f in live}
-        kinds = kinds - {"affine"} or {"affine"}
-        self._curvature = kinds.pop() if len(kinds) == 1 else "unknown"
+        self._inherit([f for _, f in live])
+        self._curvature = rules.of_sum(rules.of_multiple(factor, f.curvature) for factor, f in live)
+        self._trend = frozenset().union(*(rules.trend_of_product([k], f._trend) for k, f in live))
+        ends = [sorted(factor * end for end in f._span) for factor, f in live]
+        self._span = constant + sum(e[0] for e in ends), constant + sum(e[1] for e in ends)
+        logs = [f._log_curvature if factor > 0 else "unknown" for factor, f in live]
+        if len(logs) == 1 and constant == 0:
+            self._log_curvature = logs[0]
+        elif constant >= 0 and all(map(rules.is_convex, logs)):  # as in 1 + exp(x)
+            self._log_curvature = "convex"
         l1 = sum(factor * f._l1 for factor, f in live if f._l1 is not None)
         self._l1 = l1 if np.any(l1) else None
         self._differentiable = all(f._differentiable for _, f in live)
-        self._has_gradient = all(f._has_gradient for _, f in live)
-        self._has_hessian = all(f._has_hessian for _, f in live)
+
+    def _rounded(self, width: float, keeps_l1: bool = False) -> Function:
+        terms = [(k, f._rounded(width, keeps_l1 and k > 0)) for k, f in self._live]
+        return Combination(terms, self._constant)
 
     def _is_strict(self) -> bool:
         return any(f.is_strict for _, f in self._live)
@@ -256,7 +391,7 @@ class Wrapper(Formula):
     def __init__(self, f: Function) -> None:
         self._inner, self._size = f, f._size
         self._differentiable = f._differentiable and f._l1 is None
-        self._has_gradient, self._has_hessian = f._has_gradient, f._has_hessian
+        self._inherit([f])
 
 
 class Composed(Wrapper):
@@ -271,6 +406,12 @@ class Composed(Wrapper):
             )
         self._b = _checks.finite("b", _checks.per_entry("b", b, len(A), 0.0), "index")
         self._size, self._curvature = A.shape[1], f.curvature
+        self._span, self._log_curvature = f._span, f._log_curvature
+        if A.shape == (1, 1):
+            self._trend = rules.trend_of_product(A[0], f._trend)
+
+    def _rounded(self, width: float, keeps_l1: bool = False) -> Function:
+        return Composed(self._inner._rounded(width), self._A, self._b)
 
     def _is_strict(self) -> bool:
         return self._inner.is_strict and bool(np.linalg.matrix_rank(self._A) == self._size)
@@ -286,23 +427,58 @@ class Composed(Wrapper):
         return self._inner._sandwich(self._A @ x + self._b, self._A)
 
 
-def require_function(f: Any) -> Function:
-    if not isinstance(f, Function):
-        raise ValueError(
-            f"f must be a fastgd Function or Objective; got {f!r}. Wrap a Python function as "
-            "fg.Function(value, gradient)."
-        )
-    return f
+class Chain(Wrapper):
+    """curve(f(x)). Its derivatives follow the chain rule."""
+
+    def __init__(self, curve: Curve, f: Function) -> None:
+        super().__init__(f)
+        self._curve, self._span, (outer, trend) = curve, curve.span, curve.shape(f)
+        self._differentiable &= curve.is_smooth
+        self._has_kinks |= not curve.is_smooth
+        self._has_gradient &= curve.has_gradient
+        self._has_hessian &= curve.has_hessian
+        self._trend = rules.trend_of_product(trend, f._trend)
+        self._curvature = rules.of_chain(outer, trend, f.curvature)
+        self._log_curvature, self._may_be_strict = curve.log_curvature(f), curve.is_strict
+        if self._curvature == "unknown":
+            self._may_be_strict = False
+            if isinstance(curve, Log):
+                self._curvature = f._log_curvature
+            elif rules.is_convex(self._log_curvature):
+                self._curvature = "convex"
+
+    def _is_strict(self) -> bool:
+        inner = self._inner
+        if inner.curvature == "affine":  # flat along the level sets, if there are any
+            return self._may_be_strict and self._size == 1 and bool(inner.gradient([0.0]).any())
+        return self._may_be_strict and inner.is_strict
+
+    def _rounded(self, width: float, keeps_l1: bool = False) -> Function:
+        return Chain(self._curve.rounded(width), self._inner._rounded(width))
+
+    @np.errstate(all="ignore")
+    def _smooth_value(self, x: Vector) -> float:
+        return float(self._curve.at(np.float64(self._inner._value(x)), 0)[0])
+
+    @np.errstate(all="ignore")
+    def _smooth(self, x: Vector) -> tuple[float, Vector]:
+        value, gradient = self._inner._value_and_gradient(x)
+        outer, slope, *_ = self._curve.at(np.float64(value), 1)
+        return float(outer), np.where(gradient == 0, 0.0, slope * gradient)
+
+    def _hessian(self, x: Vector) -> Matrix:
+        return self._sandwich(x, None)
+
+    @np.errstate(all="ignore")
+    def _sandwich(self, x: Vector, A: Matrix | None) -> Matrix:
+        value, gradient = self._inner._value_and_gradient(x)
+        _, slope, bend = self._curve.at(np.float64(value), 2)
+        matrix = self._inner._hessian(x) if A is None else self._inner._sandwich(x, A)
+        gradient = gradient if A is None else gradient @ A
+        return slope * matrix + np.outer(bend * gradient, gradient)
 
 
-def size_of(f: Function, bounds: Any) -> int:
-    """The number of variables, for a caller that has no point to tell it from."""
-    size = f._size
-    if not size and bounds is not None:
-        size = max(np.size(side) for side in per_column.sides(bounds, None))
-    if not size:
-        raise ValueError(
-            "This function takes a vector of any length. Give x0, or bounds with a value for each "
-            "variable."
-        )
-    return size
+def as_function(f: Any) -> Function:
+    if not callable(f):
+        raise ValueError(f"f must be a function of a vector, or an fg.Function; got {f!r}.")
+    return f if isinstance(f, Function) else Function(f)

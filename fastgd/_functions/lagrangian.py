@@ -25,6 +25,23 @@ class Constraint:
     convex: bool  # the points that satisfy it are known to form a convex set
 
 
+def with_bounds(constraints: list[Constraint], problem: Problem) -> Constraint:
+    """All of them as one, whose last rows are the bounds."""
+    eye, endless, (lower, upper) = (
+        np.eye(problem.size),
+        np.full(problem.size, np.inf),
+        problem.penalty.box,
+    )
+    return Constraint(
+        lambda x: np.concatenate([*(c.values(x) for c in constraints), x]),
+        lambda x: np.concatenate([*(c.jacobian(x) for c in constraints), eye]),
+        np.concatenate([*(c.lower for c in constraints), -endless if lower is None else lower]),
+        np.concatenate([*(c.upper for c in constraints), endless if upper is None else upper]),
+        all(c.linear for c in constraints),
+        all(c.convex for c in constraints),
+    )
+
+
 def as_list(constraints: Any) -> list[Any]:
     return list(constraints) if isinstance(constraints, (list, tuple)) else [constraints]
 

@@ -21,6 +21,7 @@ from .._problem.linear import LinearProblem
 from .._problem.prepare import penalty_weights
 from .._types import Matrix, Vector
 from .function import Formula
+from .rules import NOT_NEGATIVE
 
 
 class Objective(Formula):
@@ -60,7 +61,7 @@ class Objective(Formula):
     [0.0, -0.5]
     """
 
-    _curvature = "convex"
+    _curvature, _span = "convex", NOT_NEGATIVE
 
     def __init__(
         self,
@@ -114,8 +115,10 @@ class Objective(Formula):
     def _hessian(self, x: Vector) -> Matrix:
         return self._problem(len(x), None, False).hessian(x)
 
-    def _problem(self, size: int, bounds: Any, recentre: bool) -> LinearProblem:
+    def _problem(self, size: int, bounds: Any, recentre: bool, factor: float = 1) -> LinearProblem:
         backend = replace(self._sums, threads=thread_count(self._n_jobs), tally=kernels.Tally())  # type: ignore[type-var]
         penalty = make_penalty(self._l2, self._l1, *per_column.box(bounds, size))
+        if factor != 1:
+            backend, penalty = backend.reweighted(factor), penalty.scaled(factor)
         problem = LinearProblem(backend, penalty)
         return problem.recentred() if recentre else problem

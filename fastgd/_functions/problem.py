@@ -9,9 +9,10 @@ from .._kernels import kernels
 from .._penalties import make_penalty
 from .._problem.base import MOST_FACTORED, Point, Problem, Scaling, require_hessian_fits
 from .._types import LARGEST, Matrix, Vector
-from .differences import STEP, differences
-from .function import Function
+from .differences import STEP, differences, forward_differences
+from .function import Combination, Function, calls
 from .objective import Objective
+from .rules import is_convex
 
 FLATTEST = 1e-9  # of the largest curvature, once each variable's own is 1; Cholesky still takes it
 LONGEST_STEP = 1e3  # with no curvature at all, a Newton step is this many times as long as x
@@ -23,17 +24,24 @@ def problem_for(f: Function, size: int, bounds: Any, recentre: bool) -> Problem:
     """A fresh `Problem` for one run. `recentre` allows it coordinates of its own."""
     if isinstance(f, Objective):
         return f._problem(size, bounds, recentre)
+    if isinstance(f, Combination) and len(f._live) == 1 and not f._constant:
+        factor, term = f._live[0]
+        if isinstance(term, Objective) and term._sums.takes_rows and factor > 0:
+            return term._problem(size, bounds, recentre, factor)
     return FunctionProblem(f, size, *per_column.box(bounds, size))
 
 
 class FunctionProblem(Problem):
-    """A pass is one evaluation of the function and its gradient."""
+    """A pass is one evaluation of the function, with its gradient if it has one."""
+
+    is_rough = False  # forward differences will do for a missing gradient
 
     def __init__(
         self, f: Function, size: int, lower: Vector | None = None, upper: Vector | None = None
     ) -> None:
         self.f, self.size, self.tally = f, size, kernels.Tally()
-        self.convex = f.curvature in ("affine", "convex")
+        self.convex = is_convex(f.curvature)
+        self.has_gradient = f._has_gradient
         most = MOST_WITH_GRADIENT if f._has_gradient else MOST_WITH_VALUES
         self.has_cheap_hessian = size <= (MOST_FACTORED if f._has_hessian else most)
         # A negative L1 term has no proximal step that is of use, so it stays with the rest.
@@ -50,16 +58,23 @@ class FunctionProblem(Problem):
 
     def smooth(self, x: Vector) -> tuple[float, Vector]:
         if self._last is None or not np.array_equal(self._last[0], x):
-            self.tally.rows += 1
+            before = calls.count
             self._last = x.copy(), *self._evaluate(x)
+            self.tally.rows += 1 if self.has_gradient else max(calls.count - before, 1)
         return self._last[1:]
+
+    def set_rough(self, is_rough: bool) -> None:
+        if not self.has_gradient:
+            self.is_rough, self._last = is_rough, None
 
     def _evaluate(self, x: Vector) -> tuple[float, Vector]:
         f = self.f
         if not np.isfinite(x).all():
             return np.inf, np.full(self.size, np.nan)
+        value = f._smooth_value if self.splits else f._value
+        if self.is_rough:
+            return forward_differences(value, x, self.penalty.box)
         if self.penalty.box[0] is not None and not f._has_gradient:  # f may end at a bound
-            value = f._smooth_value if self.splits else f._value
             return value(x), differences(value, x, self.penalty.box)
         return f._smooth(x) if self.splits else f._value_and_gradient(x)
 

@@ -58,6 +58,7 @@ class Problem(ABC):
     convex = False
     quadratic = False  # the smooth part's Hessian is constant
     differentiable = True  # if not, `smooth` gives a subgradient
+    has_gradient = True  # if not, `smooth` takes differences of values
     threads = 1
     rows_per_pass = 1
 
@@ -86,6 +87,10 @@ class Problem(ABC):
     def scaling(self, x: Vector | None = None) -> Scaling:
         """The curvature near x, or for None one that suits a whole run."""
         return Scaling(np.zeros((1, self.size)), np.ones(self.size))
+
+    def set_rough(self, is_rough: bool) -> None:
+        """Says whether a cheaper gradient with half of the digits will do."""
+        return None
 
     def resolution(self) -> float:
         """A gap below which rounding decides."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._functions.function import Function, require_function
+from .._functions.function import Function, as_function
 from .._functions.lagrangian import Lagrangian, as_list, checked_constraint
 from .._functions.problem import FunctionProblem, problem_for
 from .._problem.base import Problem
@@ -24,6 +24,7 @@ from .result import Result, Status
 from .starts import best_run, starting_points
 from .strategies.auto import Auto
 from .strategies.constrained import Multipliers
+from .strategies.rounding_off import RoundedOff, can_be_rounded
 from .strategies.vetting import Vetted
 
 SOLVERS: dict[str, Solver] = {
@@ -67,7 +68,8 @@ def minimize(
 
     Parameters
     ----------
-    f : Function or Objective
+    f : Function, Objective or callable
+        A plain Python function of a vector is taken as ``Function(f)``.
     x0 : array_like or "random", optional
         The start, which is moved inside `bounds`. By default zeros. An `Objective` starts at
         its best constant if it overflows there, or if it has the Poisson loss and no fixed step.
@@ -75,12 +77,13 @@ def minimize(
         "auto", "gd", "accelerated", "sgd", "lbfgs", "newton" or "grid".
     tol : float
         A converged run has ``F − F* ≤ tol·|F*|``. For a `Function`, F* is the nearby minimum. The
-        manual's page on the certificate says what counts where F* is about zero. ``tol=0`` runs
-        exactly `max_iter` iterations.
+        manual's page on the certificate says what counts where F* is about zero. With ``tol=0`` no
+        gap ends the run. It takes `max_iter` iterations, unless it diverges or, like a grid search,
+        has nothing left to try.
     atol : float
         Also stop at this absolute gap.
     max_iter : int, optional
-        By default, the solver's own bound. Under constraints it counts updates of the multipliers.
+        By default, the solver's own bound.
     bounds : (lower, upper), optional
         Each side is None, a scalar or a value for each entry of x. SciPy's `Bounds` is taken too,
         and so is its list of a pair for each variable.
@@ -138,6 +141,15 @@ def maximize(
     The values in the result, in its history and in the callback's argument are those of `f`. The
     multipliers satisfy ``∇f = Σ Jᵀλ``.
 
+    Parameters
+    ----------
+    f, x0, solver, tol, atol, max_iter, bounds, constraints, starts, callback, random_state, verbose
+        As in `minimize`.
+
+    Returns
+    -------
+    Result
+
     Examples
     --------
     >>> import fastgd as fg
@@ -145,7 +157,7 @@ def maximize(
     4.0
     """
     goal = replace(checked_goal(tol, atol, max_iter, random_state), sign=-1)
-    f, method = -require_function(f), as_solver(solver)
+    f, method = -as_function(f), as_solver(solver)
     best = run(f, x0, method, goal, bounds, constraints, starts, callback, verbose)
     best = best.ended(
         best.ending._replace(message=best.ending.message.replace("minimum", "maximum"))
@@ -170,7 +182,7 @@ def run(
         raise ValueError(f"callback must be a function of one argument; got {callback!r}.")
     constraints = [] if constraints is None else as_list(constraints)
     count = _checks.integer("starts", starts, 1)
-    points = starting_points(require_function(f), x0, bounds, count, goal.random_state)
+    points = starting_points(f := as_function(f), x0, bounds, count, goal.random_state)
     runs: list[Run] = []
     for x in points:
         problem = problem_for(f, len(x), bounds, method._own_coordinates and not constraints)
@@ -186,9 +198,7 @@ def run(
         if constraints:
             runs.append(_constrained(problem, x, method, constraints, goal, callback, verbose))
         elif isinstance(problem, FunctionProblem):
-            runs.append(
-                solve(problem, x, Vetted(_suited(method, problem)), goal, callback, verbose)
-            )
+            runs.append(solve(problem, x, _suited(method, problem), goal, callback, verbose))
         else:
             runs.append(solve(problem, x, method, goal, callback, verbose))
         if runs[-1].ending.status is Status.STOPPED:
@@ -209,14 +219,18 @@ def _needs_intercepts(problem: LinearProblem, x: Vector, method: Solver) -> bool
     return problem.backend.offset_range is not None and not _is_finite(problem, x)
 
 
-def _suited(method: Solver, problem: Problem) -> Solver:
+def _suited(method: Solver, problem: FunctionProblem) -> Solver:
+    is_auto = isinstance(method, Auto)
+    may_round = is_auto or (problem.differentiable and method._own_coordinates)
+    if may_round and not isinstance(method, SGD) and can_be_rounded(problem):
+        return RoundedOff(method)
     if problem.differentiable or not isinstance(method, (Auto, Accelerated, LBFGS, Newton)):
-        return method
-    if isinstance(method, Auto):
-        return GradientDescent()
+        return Vetted(method)
+    if is_auto:
+        return Vetted(GradientDescent())
     raise ValueError(
         f"{method!r} needs a smooth function, with an L1 term at most, and this one has other "
-        "kinks. Use solver='gd' for subgradient steps."
+        "kinks. Use solver='auto', or solver='gd' for subgradient steps."
     )
 
 

@@ -57,7 +57,7 @@ class Result:
         Why the run ended and, if it stopped short, what to do.
     n_iter : int
     n_passes : float
-        Rows read over the rows in X; for a `Function`, evaluations.
+        Rows read over the rows in X; for a `Function`, its calls, finite differences included.
     is_global : bool
         True only for a converged run on a problem that is known to be convex.
     history : History

@@ -7,7 +7,8 @@ import numpy as np
 
 from .. import _checks
 from .._data import per_column
-from .._functions.function import Function, size_of
+from .._functions.function import Function
+from .._functions.size import size_of
 from .._types import Vector
 from .driver import Run
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._functions.function import Function
+from .._functions.function import Function, as_function
 from .._kernels import kernels
 from .._warnings import warn
 from .base import DEFAULT_TOL
@@ -23,7 +23,7 @@ class StepTrials:
     Attributes
     ----------
     best : float or None
-        The step that converged soonest or, if none did, ended lowest. None if all diverged.
+        The step that converged soonest or, if none did, came furthest. None if all diverged.
     steps : list of float
     results : list of Result
     diverged : list of bool
@@ -49,17 +49,20 @@ def tune_step(
     max_iter: int = 100,
     *,
     x0: Any = None,
+    maximize: bool | None = None,
 ) -> StepTrials:
     """Run gradient descent from the same start with each of several step sizes.
 
     Parameters
     ----------
-    f : Function or Objective
+    f : Function, Objective or callable
     steps : sequence of float
     max_iter : int
         For each run.
     x0 : array_like, optional
         Zeros by default.
+    maximize : bool, optional
+        Whether to climb. By default it climbs if `f` is known to be concave.
 
     Returns
     -------
@@ -78,20 +81,25 @@ def tune_step(
         raise ValueError("steps is empty. Give at least one step size.")
     methods = [GradientDescent(step) for step in sizes]
     goal = checked_goal(DEFAULT_TOL, 0.0, _checks.integer("max_iter", max_iter, 1), None)
+    f = as_function(f)
+    if f.curvature == "concave" if maximize is None else _checks.flag("maximize", maximize):
+        f, goal.sign = -f, -1
     results = [run(f, x0, method, goal).result for method in methods]
-    diverged = [_diverged(result) for result in results]
+    diverged = [_diverged(result, goal.sign) for result in results]
     ranks = [
-        (not result.converged, result.n_iter if result.converged else result.value, step)
-        for step, result, failed in zip(sizes, results, diverged, strict=True)
+        (not r.converged, r.n_iter if r.converged else goal.sign * r.value, step)
+        for step, r, failed in zip(sizes, results, diverged, strict=True)
         if not failed
     ]
     if not ranks:
         warn(f"Every step diverged. For the smallest: {results[np.argmin(sizes)].message}")
+    elif goal.sign > 0 and any(r.status is Status.NO_MINIMUM for r in results):
+        warn("Descent found that f has no minimum. If you meant to climb, pass maximize=True.")
     return StepTrials(min(ranks)[2] if ranks else None, sizes, results, diverged)
 
 
-def _diverged(result: Result) -> bool:
+def _diverged(result: Result, sign: int) -> bool:
     """A short run may end before the solver is sure of it."""
     start = float(result.history.value[0])
-    has_risen = result.value - start > kernels.value_noise * abs(start)
+    has_risen = sign * (result.value - start) > kernels.value_noise * abs(start)
     return result.status is Status.DIVERGED or has_risen

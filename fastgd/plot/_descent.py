@@ -6,7 +6,7 @@ import numpy as np
 
 from .._axes import axes_or_new
 from .._data.per_column import finite_box
-from .._functions.function import Function, require_function
+from .._functions.function import Function, as_function
 from .._solvers.result import Result
 from .._types import Matrix, Vector
 
@@ -33,7 +33,7 @@ def descent(f: Function, result: Result, *, bounds: Any = None, ax: Any = None) 
     >>> fg.plot.descent(f, fg.minimize(f, solver="gd")).get_ylabel()
     'x[1]'
     """
-    require_function(f)
+    as_function(f)
     path = result.history.x
     if path is None:
         raise ValueError(

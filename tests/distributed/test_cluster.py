@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 from functools import partial
 
 import dask
@@ -66,7 +65,7 @@ def test_a_fit_survives_the_loss_of_a_worker(client, tmp_path):
                 log.write(".")
             if (tmp_path / "readings").read_text() == "...":
                 get_worker()  # raises anywhere but on a worker
-                os.kill(os.getpid(), signal.SIGKILL)
+                os._exit(1)
         return block
 
     X, y = problem(n=8000)

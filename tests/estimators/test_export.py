@@ -1,9 +1,9 @@
 """`to_sklearn` on whole pipelines."""
 
 import pickle
+from importlib import import_module
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -63,5 +63,5 @@ def test_a_whole_pipeline_runs_in_onnx():
     to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
     model, rows = pipeline().fit(X, Y), X.astype(np.float32)
     graph = to_onnx(fg.to_sklearn(model), rows[:1], options={"zipmap": False})
-    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    session = import_module("onnxruntime").InferenceSession(graph.SerializeToString())
     assert_allclose(session.run(None, {"X": rows})[1], model.predict_proba(X), atol=1e-5)

@@ -5,6 +5,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_breast_cancer, load_iris, make_moons
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import SelectFromModel
@@ -178,14 +179,14 @@ def test_bagging_works_with_a_class_that_some_samples_lack(classes):
 def test_scikit_learns_own_parameters_can_be_passed_on(C):
     given = linear_model.LogisticRegression(C=C).get_params() | {"alpha": 1.0}  # as from 1.10
     model = fg.LogisticRegression(**given).fit(*IRIS)
-    assert model.solver_ == "lbfgs"
+    assert model.solver_ == given["solver"]
     assert model.result_.value == pytest.approx(
         fg.LogisticRegression(1 / C).fit(*IRIS).result_.value, 1e-4
     )
 
 
 def test_callbacks_see_each_iteration_and_may_stop_the_fit():
-    class Third:
+    class Third(FitCallback):
         def __init__(self):
             self.scores, self.ends = [], 0
 

@@ -1,64 +1,14 @@
-"""Problems and optima are from Hock and Schittkowski, Test Examples for Nonlinear Programming
-Codes (1981)."""
+"""Bounds and constraints, on published problems and on ones with a closed form."""
 
 import numpy as np
 import pytest
+from published import HOCK_SCHITTKOWSKI, INF, positive
 from scipy import sparse
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 import fastgd as fg
-
-INF = np.inf
-
-
-def zero(h):
-    return NonlinearConstraint(h, 0, 0)
-
-
-def positive(g):
-    return NonlinearConstraint(g, 0, INF)
-
-
-# number: (f, constraints, bounds, start, optimum)
-# fmt: off
-HOCK_SCHITTKOWSKI = {
-    6: (lambda x: (1 - x[0]) ** 2, [zero(lambda x: 10 * (x[1] - x[0] ** 2))], None, [-1.2, 1], 0),
-    7: (lambda x: np.log(1 + x[0] ** 2) - x[1],
-        [zero(lambda x: (1 + x[0] ** 2) ** 2 + x[1] ** 2 - 4)], None, [2, 2], -np.sqrt(3)),
-    10: (lambda x: x[0] - x[1],
-         [positive(lambda x: -3 * x[0] ** 2 + 2 * x[0] * x[1] - x[1] ** 2 + 1)],
-         None, [-10, 10], -1),
-    14: (lambda x: (x[0] - 2) ** 2 + (x[1] - 1) ** 2,
-         [positive(lambda x: 1 - x[0] ** 2 / 4 - x[1] ** 2), LinearConstraint([1, -2], -1, -1)],
-         None, [2, 2], 9 - 2.875 * np.sqrt(7)),
-    21: (lambda x: 0.01 * x[0] ** 2 + x[1] ** 2 - 100, [LinearConstraint([10, -1], 10)],
-         ([2, -50], 50), [-1, -1], -99.96),
-    29: (lambda x: -x.prod(), [positive(lambda x: 48 - x**2 @ [1, 2, 4])],
-         None, [1, 1, 1], -16 * np.sqrt(2)),
-    35: (lambda x: 9 - x @ [8, 6, 4] + x**2 @ [2, 2, 1] + 2 * x[0] * (x[1] + x[2]),
-         [LinearConstraint([1, 1, 2], ub=3)], (0, None), [0.5] * 3, 1 / 9),
-    37: (lambda x: -x.prod(), [LinearConstraint([1, 2, 2], 0, 72)], (0, 42), [10] * 3, -3456),
-    39: (lambda x: -x[0],
-         [zero(lambda x: [x[1] - x[0] ** 3 - x[2] ** 2, x[0] ** 2 - x[1] - x[3] ** 2])],
-         None, [2] * 4, -1),
-    43: (lambda x: x**2 @ [1, 1, 2, 1] + x @ [-5, -5, -21, 7],
-         [positive(lambda x: [8 - x @ x - x @ [1, -1, 1, -1],
-                              10 - x**2 @ [1, 2, 1, 2] + x[0] + x[3],
-                              5 - x**2 @ [2, 1, 1, 0] - x @ [2, -1, 0, -1]])],
-         None, [0] * 4, -44),
-    48: (lambda x: (x[0] - 1) ** 2 + (x[1] - x[2]) ** 2 + (x[3] - x[4]) ** 2,
-         [LinearConstraint([[1, 1, 1, 1, 1], [0, 0, 1, -2, -2]], [5, -3], [5, -3])],
-         None, [3, 5, -3, 2, -2], 0),
-    65: (lambda x: (x[0] - x[1]) ** 2 + (x[0] + x[1] - 10) ** 2 / 9 + (x[2] - 5) ** 2,
-         [positive(lambda x: 48 - x @ x)],
-         ([-4.5, -4.5, -5], [4.5, 4.5, 5]), [-5, 5, 0], 0.9535288567),
-    71: (lambda x: x[0] * x[3] * x[:3].sum() + x[2],
-         [positive(lambda x: x.prod() - 25), zero(lambda x: x @ x - 40)],
-         (1, 5), [1, 5, 5, 1], 17.0140173),
-}
-# fmt: on
 
 
 def solve_published(number, solver):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._functions.problem import FunctionProblem
 from ..._kernels import kernels
-from ..._problem.base import Point
+from ..._problem.base import Point, Problem
 from ..._types import EPSILON, Matrix, Vector
 from .estimates import newton_step
 
@@ -20,13 +20,16 @@ VALUE_ERROR = 1e-14  # of |F|: a smaller fall may be rounding
 BOTTOMLESS, ESCAPED = -1e200, 1e100  # an F, and a size of x, that are as good as infinite
 FAR_OUT = 1e9  # a size of x at which rounding can stop a run that has no minimum
 SETTLED, STALLED = 1e-9, 1e-6  # of x's size or of a full step: steps that count as none
+LONG_FLAT, BISECTIONS = 0.1, 20  # of x's size: a probe that stays level so far crosses a plateau
+# A move of four times the length bends a smooth F 16 times as much, and a kinked one 4 times.
+KINK_GROWTH, KINK_STEPS, KINK_RISE = 6, 6, 1e-11
 STEADY = 0.98  # a step that keeps this share of the last one's length is not shrinking
 
 
 def noise(problem: FunctionProblem, point: Point) -> float:
     """How much F changes when x changes in its last few digits."""
     shakes = np.random.default_rng(0).normal(size=(SHAKES, problem.size)) * 10 * EPSILON
-    changes = [_value(problem, point.x * (1 + shake)) - point.value for shake in shakes]
+    changes = [value_or_nan(problem, point.x * (1 + shake)) - point.value for shake in shakes]
     return max((abs(change) for change in changes if np.isfinite(change)), default=0.0)
 
 
@@ -42,7 +45,7 @@ def lower_point(problem: FunctionProblem, point: Point, margin: float) -> Vector
         for _ in range(SCOUTED):
             if not (move.any() and (np.abs(move) < farthest).all()):
                 break
-            value = _value(problem, point.x + move)
+            value = value_or_nan(problem, point.x + move)
             if not -np.inf < value <= lowest + margin:
                 break
             if value < lowest:
@@ -50,10 +53,49 @@ def lower_point(problem: FunctionProblem, point: Point, margin: float) -> Vector
             move = 4 * move
         if lowest < point.value - margin:
             return best
+        is_long = np.abs(move / farthest * FARTHEST).max() > LONG_FLAT
+        if is_long and (found := _at_the_edge(problem, point, move, margin)) is not None:
+            return found
     return None
 
 
-def _value(problem: FunctionProblem, x: Vector) -> float:
+def _at_the_edge(problem: Problem, point: Point, move: Vector, margin: float) -> Vector | None:
+    """Bisects to where a plateau ends, since a long probe may have jumped over a hollow there."""
+    flat, risen = move / 4, move
+    for _ in range(BISECTIONS):
+        value = value_or_nan(problem, point.x + (middle := (flat + risen) / 2))
+        if -np.inf < value < point.value - margin:
+            return problem.penalty.project(point.x + middle)
+        flat, risen = (middle, risen) if value <= point.value + margin else (flat, middle)
+    return None
+
+
+def has_kink(problem: FunctionProblem, point: Point) -> bool:
+    """Whether F rises in proportion to a small move, and not to its square.
+
+    Derivatives then say nothing of the minimum, which may lie far along a crease.
+    """
+    sizes, rng = np.maximum(np.abs(point.x), 1), np.random.default_rng(0)
+    least = KINK_RISE * max(abs(point.value), noise(problem, point) / VALUE_ERROR)
+
+    def bend(move: Vector) -> float:
+        ends = point.x + move, point.x - move
+        if any((problem.penalty.project(x) != x).any() for x in ends):
+            return np.nan
+        nonsmooth = problem.penalty.kernel.nonsmooth_value
+        values = [value_or_nan(problem, x) - nonsmooth(x) for x in ends]
+        return sum(values) - 2 * (point.value - nonsmooth(point.x))
+
+    move = FIRST_MOVE * sizes * rng.normal(size=problem.size) * ~problem.penalty.active(point.x)
+    bends = [bend(move)]
+    for k in range(1, KINK_STEPS):
+        bends.append(bend(move * 4**k))
+        if least < bends[-2] and bends[-1] < KINK_GROWTH * bends[-2]:
+            return True
+    return False
+
+
+def value_or_nan(problem: Problem, x: Vector) -> float:
     try:
         return problem.value(problem.penalty.project(x))
     except (ArithmeticError, ValueError):  # a probe may leave the function's domain
@@ -70,6 +112,8 @@ def _first_moves(problem: FunctionProblem, point: Point, margin: float) -> Itera
     if not problem.convex:
         sizes = FIRST_MOVE * np.maximum(np.abs(point.x), 1)
         moves += list(sizes * rng.normal(size=(AXES, problem.size)))
+        if problem.size <= KRYLOV:  # a variable that has ceased to matter
+            moves += list(np.diag(LONG_FLAT / 4 * sizes / FIRST_MOVE))
     for move in moves:
         yield _inwards(problem, point.x, move)
         yield _inwards(problem, point.x, -move)

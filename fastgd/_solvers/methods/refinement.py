@@ -66,7 +66,7 @@ def _with_last_digits(problem: LinearProblem, at: Iterate, goal: Goal) -> Iterat
 def _affine(b: Vector, A: Matrix, x: Vector) -> Vector:
     """b + Ax, summed in twice the precision. NumPy's longdouble is only float64 on some systems."""
     moved, _ = kernels.move_intercepts(np.c_[b, A].ravel(), x, 1.0)
-    return moved[:: len(x) + 1]
+    return moved[:: len(x) + 1].copy()
 
 
 def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:

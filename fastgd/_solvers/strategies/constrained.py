@@ -12,12 +12,14 @@ from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
 from ..certificate.base import UNPROVEN
 from ..certificate.estimates import under_constraints
 from ..driver import Run, solve
+from ..methods import few_calls, slsqp
 from ..result import Status
+from .auto import Auto
 from .vetting import Vetted
 
 GROWTH = 10.0  # of the stiffness, after a round that fails to cut the residuals to a quarter
 PROGRESS = 0.9  # of the least miss so far: a round that does no better is idle
-MOST_IDLE, MOST_STIFFENINGS = 7, 5
+MOST_ROUNDS, MOST_IDLE, MOST_STIFFENINGS = 100, 7, 5
 LOOSEST, TIGHTEST = 1e-10, 1e-22  # the inner runs' tol
 AHEAD = 1e-4  # of the penalty that is left: the inner gap that leaves the next multipliers sharp
 ROUNDING = 1e-14  # of a constraint's terms
@@ -44,7 +46,7 @@ class Multipliers(Solver):
     method: Solver
     lagrangian: Lagrangian
 
-    _max_iter = 100
+    _max_iter = 1000
 
     def __repr__(self) -> str:
         return repr(self.method)
@@ -52,9 +54,11 @@ class Multipliers(Solver):
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         lagrangian, value = self.lagrangian, problem.at(x).value
         yield Iterate(x, value)
+        if isinstance(self.method, Auto) and few_calls.suits(problem, goal, slsqp.MOST_VARIABLES):
+            x = yield from slsqp.by_slsqp(lagrangian, x, goal)
         units = _set_stiffness(lagrangian, x)
         floor, accuracy, least, idle = goal.floor, LOOSEST, np.inf, 0
-        while idle < MOST_IDLE:
+        for _ in range(MOST_ROUNDS):
             inner = self._minimise(x, min(accuracy, goal.tol / 100 or accuracy))
             if inner.ending.status is Status.NO_MINIMUM:
                 return self._infeasible(x, units) or UNBOUNDED
@@ -77,6 +81,8 @@ class Multipliers(Solver):
             idle, least = 0 if miss < PROGRESS * least else idle + 1, min(miss, least)
             pending = lagrangian.stiffness @ residuals**2 / max(abs(value), TINY)
             accuracy = min(max(AHEAD * float(pending), TIGHTEST), LOOSEST)
+            if idle >= MOST_IDLE:
+                break
         ending = STALLED if inner.ending.is_expected else inner.ending
         if feasible or miss < NEARLY_MET:
             return ending if goal.tol else STALLED

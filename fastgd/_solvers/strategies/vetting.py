@@ -12,7 +12,8 @@ from ..._types import Vector
 from ..base import DEFAULT_TOL, NO_STEPS, STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
-from ..certificate.probes import BOTTOMLESS, ESCAPED, lower_point, noise, runs_away
+from ..certificate.probes import BOTTOMLESS, ESCAPED, has_kink, lower_point, noise, runs_away
+from ..methods import few_calls
 from ..methods.newton import exact_newton
 from ..result import Status
 from .auto import Auto
@@ -59,6 +60,9 @@ class Vetted(Solver):
         if goal.is_exhaustive or not problem.differentiable:
             return (yield from self._steps(problem, x, goal))
         goal.longest_batch = min(goal.longest_batch, IDLE)
+        may_choose = isinstance(self.method, Auto) and not problem.f._has_hessian
+        if may_choose and few_calls.suits(problem, goal):
+            x = yield from few_calls.by_bfgs(problem, x, goal)
         for _ in range(MOST_RESTARTS):
             steps = self._steps(problem, x, goal)
             outcome = yield from _attempt(problem, steps, goal, self.method._own_coordinates)
@@ -100,12 +104,19 @@ def _attempt(
         escaped = np.abs(scouted).max() > ESCAPED * max(np.abs(start.x).max(), 1)
         if escaped or ((near or strays or ends) and runs_away(problem, scouted, near)):
             ending, lower = NO_MINIMUM, None
+        if near and lower is None and ending is not NO_MINIMUM and _is_creased(problem, at):
+            at, ending = at._replace(certificate=UNPROVEN), BLOCKED
         if ending is NO_MINIMUM or lower is not None:
             at = at._replace(certificate=UNPROVEN, ending=ending if ending is NO_MINIMUM else None)
         yield at
         if lower is not None and not drift.is_idle:
             return lower
     return BLOCKED if ending is STALLED else ending
+
+
+def _is_creased(problem: FunctionProblem, at: Iterate) -> bool:
+    """With one variable the probes have tried every direction, so a kink hides nothing."""
+    return problem.size > 1 and at.value != 0 and has_kink(problem, problem.at(at.x))
 
 
 class _Drift:

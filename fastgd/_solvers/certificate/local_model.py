@@ -1,0 +1,152 @@
+"""A quadratic model of a small problem near its minimum, tested against the function's values.
+
+Bounds and constraints that push on x are active. Along the directions that they leave free, the
+model is the Lagrangian's. A strict local minimum curves upwards along each of those, and rises
+where it leaves an active limit (Nocedal and Wright, Numerical Optimization, section 12.5).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._functions.differences import second_differences
+from ..._functions.lagrangian import Constraint
+from ..._problem.base import Problem
+from ..._types import TINY, Matrix, Vector
+from .base import UNPROVEN, Certificate
+from .estimates import under_constraints
+from .probes import value_or_nan
+
+NEAR = 1e-6  # of x's size: a limit that is no farther may be active
+WEAK = 1e-6  # of the gradient: a limit that pushes less is not
+GRADIENT_STEP, VALUE_STEP = 2.0**-23, 2.0**-14  # of x's size, for the Hessian by differences
+MET, LEAST_SIZE = 1e-12, 1e-3  # what a limit may be missed by, of its terms or of its scale
+RISE = 1e4  # times the largest gap that will be accepted: how far the model rises at each probe
+AGREEMENT = 0.25  # of that rise
+
+
+class LocalModel:
+    """Its directions are in `units` of x. `limits` holds the bounds too."""
+
+    def __init__(self, problem: Problem, limits: Constraint, x: Vector) -> None:
+        from scipy.linalg import null_space
+
+        self.problem, self.limits, self.units = problem, limits, np.maximum(np.abs(x), 1)
+        self._evaluate(x)
+        self.active, self.targets = self._active_set()
+        rows = self.rows[self.active]
+        self.free = null_space(rows) if len(rows) else np.eye(len(x))
+        self.axes = np.zeros((len(x), 0))
+        self._solve()
+        self.axes = _unit_axes(self._hessian(), self.free)
+        self._solve()
+
+    def _evaluate(self, x: Vector) -> None:
+        self.x, (self.value, gradient) = x, self.problem.smooth(x)
+        self.gradient, self.values = gradient * self.units, self.limits.values(x)
+        rows = self.limits.jacobian(x) * self.units
+        if not np.isfinite([self.value, gradient.sum(), rows.sum(), self.values.sum()]).all():
+            raise np.linalg.LinAlgError("not finite")
+        self.lengths = np.maximum(np.linalg.norm(rows, axis=1), TINY)
+        self.rows = rows / self.lengths[:, None]
+
+    def _active_set(self) -> tuple[np.ndarray, Vector]:
+        """The limits that balance the gradient best, each pushing only to its own side."""
+        from scipy.optimize import nnls
+
+        lower, upper, near = self.limits.lower, self.limits.upper, NEAR * self.lengths
+        sides = np.r_[self.values >= upper - near, self.values <= lower + near]
+        pushes, size = np.zeros(len(sides)), np.linalg.norm(self.gradient)
+        if sides.any() and size:
+            pushes[sides] = nnls(np.r_[self.rows, -self.rows][sides].T, -self.gradient / size)[0]
+        above, below = pushes.reshape(2, -1) > WEAK
+        active = np.flatnonzero(above | below | (lower == upper))
+        return active, np.where(above, upper, lower)[active]
+
+    def _solve(self) -> None:
+        """The multipliers, Newton's step, and the gap that the model implies."""
+        active, lengths = self.active, self.lengths[self.active]
+        self.leaving = np.linalg.pinv(self.rows[active])  # column k changes limit k alone
+        self.multipliers = np.zeros(len(self.values))
+        self.multipliers[active] = -(self.gradient @ self.leaving) / lengths
+        self.misses = self.values[active] - self.targets
+        slopes = (self.gradient + (self.multipliers * self.lengths) @ self.rows) @ self.axes
+        self.step = -self.axes @ slopes - self.leaving @ (self.misses / lengths)
+        self.decrement = float(slopes @ slopes)
+
+    def _moved(self, move: Vector) -> Vector:
+        return self.problem.penalty.project(self.x + self.units * move)
+
+    def _lagrangian(self, move: Vector) -> float:
+        x = self._moved(move)
+        price = self.multipliers @ (self.limits.values(x) - self.values)
+        return value_or_nan(self.problem, x) + float(price)
+
+    def _slope(self, x: Vector) -> Vector:
+        slope = self.problem.smooth(x)[1] + self.multipliers @ self.limits.jacobian(x)
+        return (slope * self.units) @ self.free
+
+    def _hessian(self) -> Matrix:
+        size = self.free.shape[1]
+        if not self.problem.has_gradient:
+            moves = VALUE_STEP * self.free
+            matrix = second_differences(lambda p: self._lagrangian(moves @ p), size, self.value)
+            return matrix / VALUE_STEP**2
+        here = self._slope(self.x)
+        rows = [self._slope(self._moved(GRADIENT_STEP * axis)) - here for axis in self.free.T]
+        matrix = np.reshape(rows, (size, size)) / GRADIENT_STEP
+        return (matrix + matrix.T) / 2
+
+    def advance(self) -> None:
+        """Takes Newton's step, and keeps the Hessian."""
+        x, first_bound = self._moved(self.step), len(self.values) - len(self.x)
+        is_bound = self.active >= first_bound
+        x[self.active[is_bound] - first_bound] = self.targets[is_bound]
+        self._evaluate(x)
+        self._solve()
+
+    def is_within(self, gap: float) -> bool:
+        """Whether x is feasible and, by the model, this near to the minimum."""
+        terms = np.abs(self.values) + self.lengths * (
+            np.abs(self.rows) @ np.abs(self.x / self.units)
+        )
+        allowed = MET * np.maximum(terms, LEAST_SIZE * self.lengths)
+        outside = np.maximum(self.limits.lower - self.values, self.values - self.limits.upper)
+        return bool((outside <= allowed).all()) and self._certificate().gap <= gap
+
+    def _certificate(self) -> Certificate:
+        return under_constraints(self.decrement, self.multipliers[self.active], self.misses)
+
+    def certificate(self, gap: float) -> Certificate:
+        """The model is believed only if the function follows it far beyond the minimum's distance.
+
+        A saddle, an inflection, a kink, a wrong gradient and an endless slope all fail this.
+        """
+        rise = RISE * gap
+        holds = rise > 0 and self.is_within(gap)
+        if holds and all(abs(each / rise - 1) < AGREEMENT for each in self._rises(rise)):
+            return self._certificate()
+        return UNPROVEN
+
+    def _rises(self, rise: float) -> Iterator[float]:
+        """The true change at each of the moves for which the model gives this `rise`."""
+        for axis in self.axes.T * np.sqrt(2 * rise):
+            yield self._lagrangian(axis) - self.value
+            yield self._lagrangian(-axis) - self.value
+        for k, move in zip(self.active, self.leaving.T, strict=True):
+            lower, upper, push = self.limits.lower[k], self.limits.upper[k], self.multipliers[k]
+            if lower < upper:
+                is_inwards = (push > 0) == (upper - self.values[k] < self.values[k] - lower)
+                x = self._moved(-move * rise / (push * self.lengths[k]))
+                yield value_or_nan(self.problem, x) - self.value if is_inwards else np.nan
+
+
+def _unit_axes(hessian: Matrix, directions: Matrix) -> Matrix:
+    """The Hessian's axes, each of the length that gives it a curvature of 1."""
+    scale = np.sqrt(hessian.diagonal())
+    balanced = hessian / scale / scale[:, None]
+    if np.isfinite(balanced).all():
+        curvatures, axes = np.linalg.eigh(balanced)
+        if (curvatures > 0).all():
+            return (directions / scale) @ (axes / np.sqrt(curvatures))
+    raise np.linalg.LinAlgError("not positive definite")

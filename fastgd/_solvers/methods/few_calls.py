@@ -1,0 +1,79 @@
+"""The first try at a small problem: a quasi-Newton method, finished on a `LocalModel`.
+
+It calls the function little. Where it proves nothing, a more careful method takes over.
+"""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from ..._functions.lagrangian import Constraint, with_bounds
+from ..._problem.base import Problem
+from ..._types import TINY, Vector
+from ..base import DEFAULT_TOL, Goal, Iterate
+from ..certificate.base import UNPROVEN, Certificate
+from ..certificate.local_model import LocalModel
+from .limited_memory import LimitedMemory
+
+MOST_VARIABLES = 30  # a model costs a gradient or more for each variable
+ITERATIONS, ITERATIONS_PER_VARIABLE = 200, 30
+DEPTH = 100  # steps that are remembered: with all of them, L-BFGS is BFGS
+HANDOVER = 1e-9  # of F, or of its fall so far: an estimated gap at which Newton's steps take over
+FAR = 1e8  # times the start's size: a run that gets so far may have no minimum
+FINE = 1e-2  # of the gap that tol allows: the model's must be below
+NEWTON_STEPS, LEAST_GAIN = 6, 10
+
+
+def suits(problem: Problem, goal: Goal, most: int = MOST_VARIABLES) -> bool:
+    is_plain = problem.differentiable and problem.penalty.l1 is None
+    return is_plain and problem.size <= most and not goal.is_exhaustive
+
+
+def by_bfgs(problem: Problem, x: Vector, goal: Goal) -> Generator[Iterate, None, Vector]:
+    """Returns where the careful method should start."""
+    problem.set_rough(True)
+    search = LimitedMemory(problem, x, DEPTH)
+    start = point = search.point
+    yield Iterate(x, start.value)
+    for count in range(ITERATIONS + ITERATIONS_PER_VARIABLE * len(x)):
+        movable = problem.movable(point)
+        solve = movable.__mul__
+        estimate = search.aim(solve, search.scale_of(solve))
+        level = max(abs(point.value), HANDOVER * min(start.value - point.value, 1.0))
+        if count and estimate <= HANDOVER * level:
+            break
+        if not search.advance(1.0 if count else min(1.0, max(2 * estimate, TINY) ** -0.5)):
+            break
+        point = search.point
+        if np.abs(point.x).max() > FAR * max(np.abs(x).max(), 1):
+            problem.set_rough(False)
+            return x
+        yield Iterate(point.x, point.value)
+    problem.set_rough(False)
+    model, certificate = finish(problem, with_bounds([], problem), point.x, goal)
+    if model is None or not (model.value <= point.value or certificate.gap < np.inf):
+        return point.x
+    yield Iterate(model.x, model.value, certificate)
+    return model.x
+
+
+def finish(
+    problem: Problem, limits: Constraint, x: Vector, goal: Goal
+) -> tuple[LocalModel | None, Certificate]:
+    """Newton's steps on the active set. There is no model where F does not curve upwards."""
+    try:
+        model = LocalModel(problem, limits, x)
+        for count in range(NEWTON_STEPS):
+            length = np.abs(model.step).max()
+            if not length or (count and model.is_within(_gap(model, goal))):
+                break
+            model.advance()
+            if np.abs(model.step).max() > length / LEAST_GAIN:
+                break
+        return model, model.certificate(_gap(model, goal))
+    except (ArithmeticError, ValueError, RuntimeError):  # SciPy's, or outside the function's domain
+        return None, UNPROVEN
+
+
+def _gap(model: LocalModel, goal: Goal) -> float:
+    return max(FINE * DEFAULT_TOL * abs(model.value), goal.floor)
