@@ -11,7 +11,7 @@ Examples
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,16 @@ def accelerated_descent(
         t = 1.0 if uphill or d @ (x - previous) <= 0 else t_next
         path.append(x)
     return np.array(path)
+
+
+def stochastic_descent(
+    gradient: Callable, x0: Any, step: float, batches: Iterable[Any]
+) -> np.ndarray:
+    """SGD. ``gradient(x, rows)`` is that of the loss of one of the `batches` of rows."""
+    iterates = [np.array(x0, dtype=float)]
+    for rows in batches:
+        iterates.append(iterates[-1] - step * gradient(iterates[-1], rows))
+    return np.array(iterates)
 
 
 def newton(

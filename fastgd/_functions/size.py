@@ -15,7 +15,7 @@ def size_of(f: Function, bounds: Any) -> int:
         return f._size
     if bounds is not None:
         sides = per_column.sides(bounds, None)
-        if any(map(np.ndim, sides)) or np.ndim(getattr(bounds, "lb", 0)) or _has_one(f, bounds):
+        if any(map(np.ndim, sides)) or _has_one(f, bounds):
             return max(map(np.size, sides))
     raise ValueError(
         "The number of variables is not known. Give x0, or bounds with a value for each variable, "

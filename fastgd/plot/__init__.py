@@ -1,14 +1,18 @@
 """Pictures. Each function takes ``ax=`` and returns the Axes that it drew on."""
 
+from ._boundary import boundary
 from ._calibration import calibration
+from ._chord import chord
 from ._coefficients import coefficients
 from ._convergence import convergence
 from ._cv import cv
 from ._descent import descent
 from ._effect import effect
+from ._gradients import gradients
 from ._path import path
 from ._residuals import residuals
 
 __all__ = [
-    "calibration", "coefficients", "convergence", "cv", "descent", "effect", "path", "residuals",
+    "boundary", "calibration", "chord", "coefficients", "convergence", "cv", "descent", "effect",
+    "gradients", "path", "residuals",
 ]  # fmt: skip

@@ -1,5 +1,7 @@
-"""A run's path over the function."""
+"""The paths of runs over a function."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,19 +9,37 @@ import numpy as np
 from .._axes import axes_or_new
 from .._data.per_column import finite_box
 from .._functions.function import Function, as_function
+from .._functions.lagrangian import as_list, checked_constraint
+from .._functions.problem import FunctionProblem
 from .._solvers.result import Result
 from .._types import Matrix, Vector
+from ._surface import MOST_STRETCH, draw_function, mesh, values_at
+
+MOST_GRID_POINTS = 101  # along a side; more would be a smear
 
 
-def descent(f: Function, result: Result, *, bounds: Any = None, ax: Any = None) -> Any:
-    """Draw a run's path: on the curve of one variable, or on the contours of two.
+def descent(
+    f: Function,
+    result: Result,
+    *others: Result,
+    bounds: Any = None,
+    constraints: Any = (),
+    labels: Sequence[str] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the paths of runs: on the curve of one variable, or on the contours of two.
 
     Parameters
     ----------
-    f : Function or Objective
-    result : Result
+    f : Function, Objective or callable
+    result, *others : Result
     bounds : (lower, upper), optional
-        The region to show. By default, the path's surroundings.
+        The region to show. By default, the paths' surroundings. Give a grid search's own bounds,
+        and its points are drawn too.
+    constraints : LinearConstraint, NonlinearConstraint or a list of them
+        What they rule out is shaded.
+    labels : list of str, optional
+        For the legend. By default, the solvers' names.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -30,50 +50,80 @@ def descent(f: Function, result: Result, *, bounds: Any = None, ax: Any = None) 
     --------
     >>> import fastgd as fg
     >>> f = fg.quadratic([[1, 0], [0, 9]], [1, 1])
-    >>> fg.plot.descent(f, fg.minimize(f, solver="gd")).get_ylabel()
+    >>> fg.plot.descent(f, fg.minimize(f, solver="gd"), fg.minimize(f)).get_ylabel()
     'x[1]'
     """
-    as_function(f)
-    path = result.history.x
-    if path is None:
+    f, results = as_function(f), [result, *others]
+    paths = [*map(_path, results)]
+    labels = [each.solver for each in results] if labels is None else labels
+    if isinstance(labels, str) or len(labels) != len(results):
+        raise ValueError(f"labels must be a list with one for each of the {len(results)} results.")
+    size = paths[0].shape[1]
+    lower, upper = _around(paths) if bounds is None else finite_box(bounds, size, "descent")
+    ax = axes_or_new(ax)
+    draw_function(ax, f, lower, upper)
+    for k, given in enumerate(as_list(constraints)):
+        constraint = checked_constraint(
+            given, f"constraints[{k}]", FunctionProblem(f, size), result.x
+        )
+        _shade(ax, constraint, size)
+    if as_list(constraints):
+        ax.plot([], [], color="C3", linestyle="dashed", label="edge of a constraint")
+    for each, path, label in zip(results, paths, labels, strict=True):
+        if bounds is not None and (
+            grid := re.fullmatch(r"GridSearch\(points=(\d+)\)", each.solver)
+        ):
+            _grid(ax, f, lower, upper, int(grid[1]))
+        path = path if size == 2 else np.column_stack([path[:, 0], each.history.value])
+        (line,) = ax.plot(*path.T, marker=".", linewidth=1, label=label)
+        marks = {"color": line.get_color(), "linestyle": "none", "zorder": 3}
+        ax.plot(*path[0], "o", markerfacecolor="white", **marks)
+        ax.plot(*path[-1], "*", markersize=11, **marks)
+    ax.plot([], [], "o", color="0.3", markerfacecolor="white", label="start")
+    ax.plot([], [], "*", color="0.3", markersize=9, label="end")
+    ax.legend(fontsize="small")
+    return ax
+
+
+def _path(result: Any) -> Matrix:
+    if not isinstance(result, Result):
+        raise ValueError(f"descent takes results of minimize; got {result!r}. Name bounds=.")
+    if result.history.x is None:
         raise ValueError(
             f"A path can be drawn for one or two variables, and this run has {len(result.x)}. Use "
             "fg.plot.convergence."
         )
-    size = path.shape[1]
-    lower, upper = _around(path) if bounds is None else finite_box(bounds, size, "descent")
-    ax = axes_or_new(ax)
-    if size == 1:
-        xs = np.linspace(lower, upper, 400)
-        ax.plot(xs[:, 0], _values(f, xs), color="0.6")
-        path = np.column_stack([path[:, 0], result.history.value])
-        ax.set(xlabel="x", ylabel="f(x)", xlim=(lower[0], upper[0]))
-    else:
-        _contours(ax, f, lower, upper)
-    (line,) = ax.plot(*path.T, marker=".", linewidth=1, label=result.solver)
-    ax.plot(*path[0], "o", color=line.get_color(), markerfacecolor="white")
-    ax.plot(*path[-1], "*", color="C3", markersize=11)
-    return ax
+    return result.history.x
 
 
-def _around(path: Matrix) -> tuple[Vector, Vector]:
-    """The path, and room on every side of its end."""
-    low, high = path.min(axis=0), path.max(axis=0)
-    span = np.where(high > low, high - low, (high - low).max() or 1.0)
-    lower = np.minimum(low - span / 8, path[-1] - span / 2)
-    return lower, np.maximum(high + span / 8, path[-1] + span / 2)
+def _around(paths: list[Matrix]) -> tuple[Vector, Vector]:
+    """The paths, and room on every side of their ends."""
+    points, ends = np.concatenate(paths), np.array([path[-1] for path in paths])
+    low, high = points.min(axis=0), points.max(axis=0)
+    span = np.full(len(low), (high - low).max() or 1.0)
+    if (high > low).all() and span[0] > MOST_STRETCH**2 * (high - low).min():
+        span = high - low
+    lower = np.minimum(low - span / 8, ends.min(axis=0) - span / 2)
+    return lower, np.maximum(high + span / 8, ends.max(axis=0) + span / 2)
 
 
-def _values(f: Function, points: Matrix) -> Any:
-    with np.errstate(all="ignore"):
-        return np.ma.masked_invalid([f.value(x) for x in points])
+def _grid(ax: Any, f: Function, lower: Vector, upper: Vector, count: int) -> None:
+    if count <= MOST_GRID_POINTS:
+        line = np.linspace(lower, upper, count)
+        points = mesh(lower, upper, count)[2].T if len(lower) == 2 else (line, values_at(f, line))
+        ax.plot(
+            *points, ".", color="0.35", markersize=1.5 if count > 30 else 3, label="grid points"
+        )
 
 
-def _contours(ax: Any, f: Function, lower: Vector, upper: Vector) -> None:
-    xs, ys = np.meshgrid(*np.linspace(lower, upper, 80).T)
-    values = _values(f, np.column_stack([xs.ravel(), ys.ravel()])).reshape(xs.shape)
-    if values.count() and values.min() < values.max():
-        # Around a minimum, equal steps in the root of the area give evenly spaced rings.
-        levels = np.unique(np.quantile(values.compressed(), np.linspace(0.06, 0.98, 14) ** 2))
-        ax.contour(xs, ys, values, levels, colors="0.7", linewidths=0.7, linestyles="solid")
-    ax.set(xlabel="x[0]", ylabel="x[1]", xlim=(lower[0], upper[0]), ylim=(lower[1], upper[1]))
+@np.errstate(all="ignore")
+def _shade(ax: Any, constraint: Any, size: int) -> None:
+    """An inequality's forbidden side, and the edge of any constraint."""
+    xs, ys, points = mesh(*np.transpose([ax.get_xlim(), ax.get_ylim()]), 120)
+    rows = np.array([constraint.values(x[:size]) for x in points]).T.reshape(-1, *xs.shape)
+    for values, low, high in zip(rows, constraint.lower, constraint.upper, strict=True):
+        excess = values - low if low == high else np.maximum(low - values, values - high)
+        if np.nanmin(excess) < 0 < np.nanmax(excess):
+            ax.contour(xs, ys, excess, [0], colors="C3", linestyles="dashed", linewidths=1.2)
+        if low < high and np.nanmax(excess) > 0:
+            ax.contourf(xs, ys, excess, [0, np.inf], colors="C3", alpha=0.08)

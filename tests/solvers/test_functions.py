@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 import pytest
-from scipy.optimize import rosen, rosen_der, rosen_hess
+from scipy.optimize import Bounds, rosen, rosen_der, rosen_hess
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import scale
 
 import fastgd as fg
 
@@ -203,10 +204,10 @@ def test_objective_plus_a_quadratic_is_ridge_on_raw_columns(solver):
     assert result.value == pytest.approx(ridge.value, rel=1e-8)
 
 
-def test_largest_residual_takes_subgradient_steps_and_admits_it():
+def test_subgradient_steps_admit_that_they_prove_nothing():
     f = fg.norm(np.inf).compose([[1.0], [1.0], [1.0]], [-1, -2, -7])
     with pytest.warns(ConvergenceWarning, match="subgradient"):
-        assert fg.minimize(f).x == pytest.approx([4])
+        assert fg.minimize(f, solver="gd").x == pytest.approx([4])
     with pytest.raises(ValueError, match="solver='gd'"):
         fg.minimize(f, solver="newton")
 
@@ -214,7 +215,7 @@ def test_largest_residual_takes_subgradient_steps_and_admits_it():
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
-        ((rosen, [0, 0]), {}, "fg.Function"),
+        (("rosen", [0, 0]), {}, "fg.Function"),
         ((WELLS,), {}, "Give x0"),
         ((WELLS, "zeros"), {}, "x0 must be"),
         ((WELLS, []), {}, "x0 must be"),
@@ -232,3 +233,60 @@ def test_largest_residual_takes_subgradient_steps_and_admits_it():
 def test_bad_arguments_are_refused(arguments, options, message):
     with pytest.raises(ValueError, match=message):
         fg.minimize(*arguments, **options)
+
+
+def test_a_bare_callable_is_a_function():
+    assert fg.minimize(rosen, [-1.2, 1], bounds=Bounds(-5, 5)).x == pytest.approx([1, 1])
+    assert fg.maximize(lambda x: 3 - (x[0] - 2) ** 2, [0]).value == pytest.approx(3)
+
+
+def test_a_pair_for_each_variable_is_read_as_scipy_reads_it():
+    result = fg.minimize(lambda x: np.sum((x - 5) ** 2), [1, 1], bounds=[(0, 10), (0, 10)])
+    assert result.x == pytest.approx([5, 5])
+
+
+@pytest.mark.parametrize("f", [rosen, lambda x: x[0] * x[1], fg.norm(2), lambda x: x @ [1, 2]])
+@pytest.mark.parametrize("bounds", [(-2, 2), Bounds(-2, 2)])
+def test_scalar_bounds_do_not_tell_the_number_of_variables(f, bounds):
+    with pytest.raises(ValueError, match="number of variables"):
+        fg.check_convexity(f, bounds)
+    with pytest.raises(ValueError, match="number of variables"):
+        fg.minimize(f, solver="grid", bounds=bounds)
+    assert fg.minimize(lambda x: (x - 1) ** 2, solver=fg.GridSearch(5), bounds=bounds).x == [1]
+
+
+def cancer(columns):
+    X, y = load_breast_cancer(return_X_y=True)
+    return fg.Objective(scale(X)[:, :columns], y)
+
+
+def test_swings_that_die_away_are_no_divergence():
+    """Fixed steps converge to a minimum just if they are below 2 over its largest curvature."""
+    f = cancer(5)
+    limit = 2 / np.linalg.eigvalsh(f.hessian(fg.minimize(f).x))[-1]
+    assert limit > 0.05
+    assert fg.minimize(f, solver=fg.GradientDescent(0.05), max_iter=30_000).converged
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        fg.minimize(f, solver=fg.GradientDescent(1.2 * limit))
+
+
+def test_tune_step_climbs_a_concave_function():
+    down, up = fg.tune_step(f := cancer(2), (1, 0.01, 1e-4)), fg.tune_step(-f, (1, 0.01, 1e-4))
+    assert (up.best, up.diverged) == (down.best, down.diverged) == (0.01, [True, False, False])
+    assert [r.value for r in up.results] == [-r.value for r in down.results]
+
+    def hill(x):
+        return 1 - (x[0] - 1) ** 2
+
+    assert fg.tune_step(hill, x0=[0], maximize=True).best == 0.1
+    with pytest.warns(UserWarning, match="maximize=True"):
+        fg.tune_step(hill, x0=[0])
+
+
+def test_sgd_takes_the_mean_loss():
+    f, options = cancer(2), {"tol": 0, "max_iter": 5}
+    assert fg.minimize(f / 569, solver="sgd", tol=1e-3).value <= fg.minimize(f).value / 569 * 1.001
+    whole = fg.minimize(f / 569, solver=fg.SGD(0.5, batch_size=569), **options)
+    assert whole.x == pytest.approx(
+        fg.minimize(f, solver=fg.GradientDescent(0.5 / 569), **options).x
+    )

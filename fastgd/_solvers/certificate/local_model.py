@@ -17,23 +17,27 @@ from .base import UNPROVEN, Certificate
 from .estimates import under_constraints
 from .probes import value_or_nan
 
-NEAR = 1e-6  # of x's size: a limit that is no farther may be active
-WEAK = 1e-6  # of the gradient: a limit that pushes less is not
+WEAK = 1e-6  # of the gradient: a limit that pushes less is not active
 GRADIENT_STEP, VALUE_STEP = 2.0**-23, 2.0**-14  # of x's size, for the Hessian by differences
-MET, LEAST_SIZE = 1e-12, 1e-3  # what a limit may be missed by, of its terms or of its scale
-RISE = 1e4  # times the largest gap that will be accepted: how far the model rises at each probe
-AGREEMENT = 0.25  # of that rise
+MET = 1e-6  # of `near`: the share of its terms by which a limit may be missed
+LEAST_SIZE = 1e-3  # of a limit's scale: stands in for terms that are all zero
+RISE = 100  # times the largest gap that will be accepted: how far the model rises at a probe
+STRIDES = (1, -1, 10)  # along each axis. A kink can pass for a parabola at one scale, but not two.
+AGREEMENT = 0.15  # of the model's rise
 
 
 class LocalModel:
-    """Its directions are in `units` of x. `limits` holds the bounds too."""
+    """Its directions are in `units` of x. `limits` holds the bounds too, and those within `near`
+    of x may be active.
+    """
 
-    def __init__(self, problem: Problem, limits: Constraint, x: Vector) -> None:
+    def __init__(self, problem: Problem, limits: Constraint, x: Vector, near: float) -> None:
         from scipy.linalg import null_space
 
         self.problem, self.limits, self.units = problem, limits, np.maximum(np.abs(x), 1)
+        self.met = MET * near
         self._evaluate(x)
-        self.active, self.targets = self._active_set()
+        self.active, self.targets = self._active_set(near * self.lengths)
         rows = self.rows[self.active]
         self.free = null_space(rows) if len(rows) else np.eye(len(x))
         self.axes = np.zeros((len(x), 0))
@@ -50,11 +54,11 @@ class LocalModel:
         self.lengths = np.maximum(np.linalg.norm(rows, axis=1), TINY)
         self.rows = rows / self.lengths[:, None]
 
-    def _active_set(self) -> tuple[np.ndarray, Vector]:
+    def _active_set(self, near: Vector) -> tuple[np.ndarray, Vector]:
         """The limits that balance the gradient best, each pushing only to its own side."""
         from scipy.optimize import nnls
 
-        lower, upper, near = self.limits.lower, self.limits.upper, NEAR * self.lengths
+        lower, upper = self.limits.lower, self.limits.upper
         sides = np.r_[self.values >= upper - near, self.values <= lower + near]
         pushes, size = np.zeros(len(sides)), np.linalg.norm(self.gradient)
         if sides.any() and size:
@@ -110,7 +114,7 @@ class LocalModel:
         terms = np.abs(self.values) + self.lengths * (
             np.abs(self.rows) @ np.abs(self.x / self.units)
         )
-        allowed = MET * np.maximum(terms, LEAST_SIZE * self.lengths)
+        allowed = self.met * np.maximum(terms, LEAST_SIZE * self.lengths)
         outside = np.maximum(self.limits.lower - self.values, self.values - self.limits.upper)
         return bool((outside <= allowed).all()) and self._certificate().gap <= gap
 
@@ -131,8 +135,7 @@ class LocalModel:
     def _rises(self, rise: float) -> Iterator[float]:
         """The true change at each of the moves for which the model gives this `rise`."""
         for axis in self.axes.T * np.sqrt(2 * rise):
-            yield self._lagrangian(axis) - self.value
-            yield self._lagrangian(-axis) - self.value
+            yield from ((self._lagrangian(k * axis) - self.value) / k**2 for k in STRIDES)
         for k, move in zip(self.active, self.leaving.T, strict=True):
             lower, upper, push = self.limits.lower[k], self.limits.upper[k], self.multipliers[k]
             if lower < upper:

@@ -7,53 +7,89 @@ all of them, they allow more than it does. Their minimum is then its own, if it 
 import numpy as np
 
 from ..._functions.lagrangian import Constraint, Lagrangian, with_bounds
-from ..._types import Vector
+from ..._types import Matrix, Vector
 from ..base import Goal
 from ..certificate.base import Certificate
 from ..certificate.local_model import LocalModel
 from .few_calls import finish
 
-MOST_VARIABLES, SAMPLES_PER_VARIABLE = 30, 10
+MOST_VARIABLES, FIRST_SAMPLES, ROUNDS_PER_VARIABLE = 30, 8, 6
 DISTANCE = 1e-3  # of x's size, to a sample: finite differences must not reach back to the kink
+JITTER = 0.05  # of that distance
+KINKED = 0.1  # of a constraint's slope: how much it changes across a kink
 ROUNDING = 1e-10  # of a constraint's scale
+
+
+class Cuts:
+    """Of a constraint that has one side. `sign` makes that the upper one."""
+
+    def __init__(self, given: Constraint, samples: list[Vector]) -> None:
+        self.given, self.sign = given, np.where(np.isfinite(given.upper), 1, -1)
+        self.slopes: list[Matrix] = []
+        self.at_zero: list[Vector] = []
+        for x in samples:
+            self.add(x)
+
+    def add(self, x: Vector) -> None:
+        self.slopes.append(slopes := self.given.jacobian(x))
+        self.at_zero.append(self.given.values(x) - slopes @ x)
+
+    def has_kink(self) -> bool:
+        return bool(np.ptp(self.slopes, axis=0).max() > KINKED * np.abs(self.slopes).max())
+
+    def as_constraint(self) -> Constraint:
+        A, b, count = np.concatenate(self.slopes), np.concatenate(self.at_zero), len(self.slopes)
+        lower, upper = np.tile(self.given.lower, count), np.tile(self.given.upper, count)
+        return Constraint(lambda x: A @ x + b, lambda x: A, lower, upper, True, True)
+
+    def _slack(self, x: Vector) -> Vector:
+        return ROUNDING * np.abs(self.slopes).max(axis=0) @ np.maximum(np.abs(x), 1)
+
+    def is_met(self, x: Vector) -> bool:
+        values, slack = self.given.values(x), self._slack(x)
+        return bool(
+            np.all((self.given.lower - slack <= values) & (values <= self.given.upper + slack))
+        )
+
+    def lie_outside(self, x: Vector) -> bool:
+        excess = self.sign * (np.array(self.slopes) @ x + self.at_zero - self.given.values(x))
+        return bool((excess <= self._slack(x)).all())
 
 
 def finish_at_kinks(
     lagrangian: Lagrangian, x: Vector, goal: Goal
 ) -> tuple[LocalModel, Certificate, Vector] | None:
     """The model on the cuts, its certificate and the constraints' own multipliers; or None."""
-    problem, given, units = lagrangian.problem, lagrangian.constraints, np.maximum(np.abs(x), 1)
-    is_cut = [not c.linear and (np.isinf(c.lower) | np.isinf(c.upper)).all() for c in given]
-    if len(x) > MOST_VARIABLES or not any(is_cut):
+    if len(x) > MOST_VARIABLES:
         return None
-    moves = np.random.default_rng(0).uniform(0.2, 1, (SAMPLES_PER_VARIABLE * len(x), len(x)))
-    moves *= np.random.default_rng(1).choice([-DISTANCE, DISTANCE], moves.shape) * units
-    samples = np.array([problem.penalty.project(x + move) for move in moves])
-    cuts = [_cuts(c, samples) if flag else c for c, flag in zip(given, is_cut, strict=True)]
-    model, certificate = finish(problem, with_bounds(cuts, problem), x, goal)
-    if model is None or certificate.gap == np.inf:
-        return None
-    slack = ROUNDING * np.abs(lagrangian.jacobian(samples[0])) @ units
-    values = lagrangian.values(model.x)
-    if not ((lagrangian.lower - slack <= values) & (values <= lagrangian.upper + slack)).all():
-        return None
-    multipliers, ends = [], np.cumsum([len(c.lower) for c in cuts])
-    for c, cut, pushes in zip(given, cuts, np.split(model.multipliers, ends), strict=False):
-        if cut is not c and not _curves_away(c, cut, [*samples, model.x], slack.max()):
+    problem, given, rng = lagrangian.problem, lagrangian.constraints, np.random.default_rng(0)
+
+    def sample(direction: Vector) -> Vector:
+        jitter = JITTER * rng.uniform(0.5, 1, len(x)) * np.where(direction < 0, -1, 1)
+        move = direction / (np.abs(direction).max() or 1) + jitter
+        return problem.penalty.project(x + DISTANCE * np.maximum(np.abs(x), 1) * move)
+
+    directions = rng.normal(size=(FIRST_SAMPLES // 2, len(x)))
+    samples = [*map(sample, np.r_[directions, -directions])]
+    sided = [k for k, c in enumerate(given) if (np.isinf(c.lower) | np.isinf(c.upper)).all()]
+    cuts = {k: cut for k in sided if (cut := Cuts(given[k], samples)).has_kink()}
+    for _ in range(ROUNDS_PER_VARIABLE * len(x) if cuts else 0):
+        limits = [cuts[k].as_constraint() if k in cuts else c for k, c in enumerate(given)]
+        model, certificate = finish(problem, with_bounds(limits, problem), x, goal, DISTANCE / 10)
+        if model is None:
             return None
-        multipliers.append(pushes.reshape(-1, len(c.lower)).sum(axis=0))
-    return model, certificate, np.concatenate(multipliers)
-
-
-def _cuts(c: Constraint, samples: np.ndarray) -> Constraint:
-    rows = np.array([c.jacobian(x) for x in samples])
-    at_zero = np.array([c.values(x) - slopes @ x for x, slopes in zip(samples, rows, strict=True)])
-    A, b = rows.reshape(-1, samples.shape[1]), at_zero.ravel()
-    lower, upper = np.tile(c.lower, len(samples)), np.tile(c.upper, len(samples))
-    return Constraint(lambda x: A @ x + b, lambda x: A, lower, upper, True, True)
-
-
-def _curves_away(c: Constraint, cuts: Constraint, points: list[Vector], slack: float) -> bool:
-    sign = np.where(np.isfinite(c.upper), 1, -1)
-    excess = [sign * (cuts.values(x).reshape(-1, len(sign)) - c.values(x)) for x in points]
-    return bool(np.max(excess) <= slack)
+        if all(cut.is_met(model.x) for cut in cuts.values()):
+            break
+        samples.append(sample(model.x - x))
+        for cut in cuts.values():
+            cut.add(samples[-1])
+    else:
+        return None
+    are_sound = all(cut.lie_outside(at) for cut in cuts.values() for at in [*samples, model.x])
+    if certificate.gap == np.inf or not are_sound:
+        return None
+    pushes = np.split(model.multipliers, np.cumsum([len(c.lower) for c in limits]))
+    own = [
+        push.reshape(-1, len(c.lower)).sum(axis=0) for c, push in zip(given, pushes, strict=False)
+    ]
+    return model, certificate, np.concatenate(own)

@@ -21,6 +21,7 @@ DEPTH = 100  # steps that are remembered: with all of them, L-BFGS is BFGS
 HANDOVER = 1e-9  # of F, or of its fall so far: an estimated gap at which Newton's steps take over
 FAR = 1e8  # times the start's size: a run that gets so far may have no minimum
 FINE = 1e-2  # of the gap that tol allows: the model's must be below
+NEAR = 1e-6  # of x's size: a limit that is no farther may be active
 NEWTON_STEPS, LEAST_GAIN = 6, 10
 
 
@@ -58,11 +59,11 @@ def by_bfgs(problem: Problem, x: Vector, goal: Goal) -> Generator[Iterate, None,
 
 
 def finish(
-    problem: Problem, limits: Constraint, x: Vector, goal: Goal
+    problem: Problem, limits: Constraint, x: Vector, goal: Goal, near: float = NEAR
 ) -> tuple[LocalModel | None, Certificate]:
     """Newton's steps on the active set. There is no model where F does not curve upwards."""
     try:
-        model = LocalModel(problem, limits, x)
+        model = LocalModel(problem, limits, x, near)
         for count in range(NEWTON_STEPS):
             length = np.abs(model.step).max()
             if not length or (count and model.is_within(_gap(model, goal))):

@@ -19,7 +19,8 @@ from .vetting import Vetted
 
 GROWTH = 10.0  # of the stiffness, after a round that fails to cut the residuals to a quarter
 PROGRESS = 0.9  # of the least miss so far: a round that does no better is idle
-MOST_ROUNDS, MOST_IDLE, MOST_STIFFENINGS = 100, 7, 5
+MOST_ROUNDS, MOST_IDLE, MOST_FAILURES, MOST_STIFFENINGS = 100, 7, 2, 5
+NEWTON_STEPS = 300  # in one round
 LOOSEST, TIGHTEST = 1e-10, 1e-22  # the inner runs' tol
 AHEAD = 1e-4  # of the penalty that is left: the inner gap that leaves the next multipliers sharp
 ROUNDING = 1e-14  # of a constraint's terms
@@ -57,9 +58,9 @@ class Multipliers(Solver):
         if isinstance(self.method, Auto) and few_calls.suits(problem, goal, slsqp.MOST_VARIABLES):
             x = yield from slsqp.by_slsqp(lagrangian, x, goal)
         units = _set_stiffness(lagrangian, x)
-        floor, accuracy, least, idle = goal.floor, LOOSEST, np.inf, 0
+        floor, accuracy, least, idle, failures = goal.floor, LOOSEST, np.inf, 0, 0
         for _ in range(MOST_ROUNDS):
-            inner = self._minimise(x, min(accuracy, goal.tol / 100 or accuracy))
+            inner = self._minimise(x, min(accuracy, goal.tol / 100 or accuracy), floor / GROWTH)
             if inner.ending.status is Status.NO_MINIMUM:
                 return self._infeasible(x, units) or UNBOUNDED
             if inner.ending.status is Status.DIVERGED:
@@ -81,22 +82,26 @@ class Multipliers(Solver):
             idle, least = 0 if miss < PROGRESS * least else idle + 1, min(miss, least)
             pending = lagrangian.stiffness @ residuals**2 / max(abs(value), TINY)
             accuracy = min(max(AHEAD * float(pending), TIGHTEST), LOOSEST)
-            if idle >= MOST_IDLE:
+            failures = failures + 1 if inner.ending.status is Status.MAX_ITER else 0
+            if idle >= MOST_IDLE or failures > MOST_FAILURES:
                 break
         ending = STALLED if inner.ending.is_expected else inner.ending
         if feasible or miss < NEARLY_MET:
             return ending if goal.tol else STALLED
         return self._infeasible(x, units) or ending
 
-    def _solve(self, x: Vector, tol: float) -> Run:
+    def _solve(self, x: Vector, tol: float, atol: float = 0.0) -> Run:
         outer = self.lagrangian.problem
         problem = FunctionProblem(self.lagrangian, outer.size, *outer.penalty.box)
-        return solve(problem, x, Vetted(self.method), Goal(tol))
+        is_newton = isinstance(self.method, Auto) and problem.has_cheap_hessian
+        return solve(
+            problem, x, Vetted(self.method), Goal(tol, atol, NEWTON_STEPS if is_newton else None)
+        )
 
-    def _minimise(self, x: Vector, tol: float) -> Run:
+    def _minimise(self, x: Vector, tol: float, atol: float) -> Run:
         """A soft penalty may let F escape where the constraints would not, so it is stiffened."""
         for _ in range(MOST_STIFFENINGS):
-            if (run := self._solve(x, tol)).ending.status is not Status.NO_MINIMUM:
+            if (run := self._solve(x, tol, atol)).ending.status is not Status.NO_MINIMUM:
                 break
             self.lagrangian.stiffness *= GROWTH**2
         return run

@@ -60,7 +60,7 @@ class RoundedOff(Solver):
             inner = Goal(
                 min(goal.tol, DEFAULT_TOL) / NARROWING, goal.allowed(best.value) / NARROWING
             )
-            run = solve(smooth, x, Vetted(self.method), inner)
+            run = solve(smooth, x, Vetted(self.method, problem.f._has_hessian), inner)
             problem.tally.rows += smooth.tally.rows
             if run.ending.status is Status.NO_MINIMUM:
                 return run.ending

@@ -47,6 +47,7 @@ class Vetted(Solver):
     """
 
     method: Solver
+    is_smooth: bool = False  # known to be, so that a sharp bend is no kink
 
     def __repr__(self) -> str:
         return repr(self.method)
@@ -65,7 +66,7 @@ class Vetted(Solver):
             x = yield from few_calls.by_bfgs(problem, x, goal)
         for _ in range(MOST_RESTARTS):
             steps = self._steps(problem, x, goal)
-            outcome = yield from _attempt(problem, steps, goal, self.method._own_coordinates)
+            outcome = yield from _attempt(problem, steps, goal, self)
             if isinstance(outcome, Ending):
                 return outcome
             if not self.method._own_coordinates:
@@ -80,12 +81,12 @@ class Vetted(Solver):
 
 
 def _attempt(
-    problem: FunctionProblem, steps: Iterates, goal: Goal, searches: bool
+    problem: FunctionProblem, steps: Iterates, goal: Goal, vetted: Vetted
 ) -> Generator[Iterate, None, Ending | Vector]:
     """Returns why the method gave up, or a better point than the one where it ended."""
     at = start = next(steps)
     yield start
-    drift, ending = _Drift(start), None
+    drift, ending, searches = _Drift(start), None, vetted.method._own_coordinates
     while ending is None:
         try:
             at = next(steps)
@@ -104,7 +105,8 @@ def _attempt(
         escaped = np.abs(scouted).max() > ESCAPED * max(np.abs(start.x).max(), 1)
         if escaped or ((near or strays or ends) and runs_away(problem, scouted, near)):
             ending, lower = NO_MINIMUM, None
-        if near and lower is None and ending is not NO_MINIMUM and _is_creased(problem, at):
+        is_claimed = near and lower is None and ending is not NO_MINIMUM
+        if is_claimed and not vetted.is_smooth and _is_creased(problem, at):
             at, ending = at._replace(certificate=UNPROVEN), BLOCKED
         if ending is NO_MINIMUM or lower is not None:
             at = at._replace(certificate=UNPROVEN, ending=ending if ending is NO_MINIMUM else None)
