@@ -27,6 +27,7 @@ __all__ = [
     "proximal_descent",
     "sigmoid",
     "steepest_descent",
+    "stochastic_descent",
 ]
 
 

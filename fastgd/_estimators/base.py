@@ -103,7 +103,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
 
         Parameters
         ----------
-        X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
         y : array_like of shape (n_rows,)
             The targets. A classifier takes labels of any type, or proportions of successes. A
             matrix fits a model to each of its columns, which for a classifier hold 0 and 1.
@@ -129,7 +129,12 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         return self
 
     def to_sklearn(self) -> Any:
-        """An equal, fitted scikit-learn model."""
+        """An equal, fitted scikit-learn model.
+
+        Returns
+        -------
+        sklearn.base.BaseEstimator
+        """
         return self._sklearn_template()
 
     @property
@@ -140,13 +145,23 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         return next((name for name in SOLVERS if SOLVERS[name] == solver), repr(solver))
 
     def sparsify(self) -> Self:
-        """Store `coef_` as a sparse matrix, as scikit-learn's method of this name does."""
+        """Store `coef_` as a sparse matrix, as scikit-learn's method of this name does.
+
+        Returns
+        -------
+        self
+        """
         check_is_fitted(self, "coef_")
         self.coef_ = sparse.csr_array(self.coef_)
         return self
 
     def densify(self) -> Self:
-        """Undo `sparsify`."""
+        """Undo `sparsify`.
+
+        Returns
+        -------
+        self
+        """
         check_is_fitted(self, "coef_")
         self.coef_ = self._dense_coef()
         return self

@@ -36,6 +36,16 @@ class Classifier(ClassifierMixin, LinearModel):
         """The scores: one in favour of the second class if there are two, else a column a class.
 
         Under ``"ovo"`` a class's score is its votes, plus a fraction that breaks ties.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
         """
         scores = self._scores(X, offset)
         if self._scheme == "ovo":
@@ -44,7 +54,18 @@ class Classifier(ClassifierMixin, LinearModel):
 
     @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The class of highest score."""
+        """The class of highest score.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+        """
         return self._highest(X, offset)
 
     def _highest(self, X: Any, offset: Any) -> np.ndarray:
@@ -59,7 +80,20 @@ class Classifier(ClassifierMixin, LinearModel):
         return self.classes_.take(as_numpy(best))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The share of rows that `predict` gets right."""
+        """The share of rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        float
+        """
         return backend_for(X).score(accuracy_score, self, paired(X, y, sample_weight, offset))
 
     def to_sklearn(self) -> Any:

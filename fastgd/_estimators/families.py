@@ -55,7 +55,20 @@ class Generalised(Regressor):
         return tags
 
     def predict(self, X: Any, offset: Any = None, exposure: Any = None) -> np.ndarray:
-        """The mean of y. For a rate, pass ``exposure=1``."""
+        """The mean of y. For a rate, pass ``exposure=1``.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+        """
         return self._means(X, exposed(X, None, None, offset, exposure).offset)
 
     @prediction
@@ -69,6 +82,20 @@ class Generalised(Regressor):
         """The share of the deviance that the model explains, beside the best constant score.
 
         With several targets it is the mean of their shares.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+
+        Returns
+        -------
+        float
         """
         inputs = exposed(X, y, sample_weight, offset, exposure)
         self._warn_of_missing_offset(inputs.offset)
@@ -88,12 +115,34 @@ class Generalised(Regressor):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None,
         **options: Any,
     ) -> Summary:  # fmt: skip
-        """As `LogisticRegression.summary`, with the `exposure` that `fit` was given."""
+        """As `LogisticRegression.summary`, with the `exposure` that `fit` was given.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+        **options
+            Those of `LogisticRegression.summary`.
+
+        Returns
+        -------
+        Summary
+        """
         inputs = exposed(X, y, sample_weight, offset, exposure)
         return super().summary(*inputs, **options)
 
     def to_sklearn(self) -> Any:
-        """A fitted scikit-learn `TweedieRegressor` that predicts the same. Not for "binomial"."""
+        """A fitted scikit-learn `TweedieRegressor` that predicts the same. Not for "binomial".
+
+        Returns
+        -------
+        sklearn.base.BaseEstimator
+        """
         from .export import regressor
 
         return regressor(self, self._sklearn_template().fit([[0], [1]], [1, 1]))

@@ -109,7 +109,22 @@ class GLM(Generalised):
     def partial_fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
     ) -> Self:
-        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
+        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+
+        Returns
+        -------
+        self
+        """
         fit_batch(self, exposed(X, y, sample_weight, offset, exposure))
         self.n_iter_ = 1
         return self
@@ -187,7 +202,24 @@ class GLMCV(CrossValidated, Generalised):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None,
         exposure: Any = None,
     ) -> Self:  # fmt: skip
-        """As `LinearRegressionCV.fit`, with the `exposure` of `GLM.fit`."""
+        """As `LinearRegressionCV.fit`, with the `exposure` of `GLM.fit`.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        groups : array_like of shape (n_rows,), optional
+            For the splitter of the folds.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+
+        Returns
+        -------
+        self
+        """
         return self._fit_folds(
             exposed(X, y, sample_weight, offset, exposure, groups=groups), groups
         )

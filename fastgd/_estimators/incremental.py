@@ -104,7 +104,20 @@ class _Batch(NamedTuple):
 
 class IncrementalRegressor(LinearModel):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`."""
+        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        self
+        """
         fit_batch(self, paired(X, y, sample_weight, offset))
         self.n_iter_ = 1
         return self

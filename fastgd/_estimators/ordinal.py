@@ -106,7 +106,18 @@ class OrdinalRegression(ClassifierMixin, LinearModel):
 
     @prediction
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
+        """The probability of each class, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         scores = as_numpy(self._predict(*self._input(X, offset), Squared()))
         ends = np.concatenate([[-np.inf], self.thresholds_, [np.inf]]) - scores
         below, above = self._binary().mean(ends), self._binary().mean(-ends)
@@ -114,14 +125,38 @@ class OrdinalRegression(ClassifierMixin, LinearModel):
 
     @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The likeliest class; with `costs`, the one of least expected cost."""
+        """The likeliest class; with `costs`, the one of least expected cost.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         gains = self.predict_proba(X, offset)
         if self.costs is not None:
             gains = -gains @ _checks.costs(self.costs, len(self.classes_))
         return self.classes_[gains.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The share of rows that `predict` gets right."""
+        """The share of rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix or table of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        float
+        """
         return backend_for(X).score(accuracy_score, self, paired(X, y, sample_weight, offset))
 
     @property

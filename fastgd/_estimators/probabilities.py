@@ -29,7 +29,18 @@ class LogisticClassifier(Classifier):
 
     @prediction
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`, or of each label."""
+        """The probability of each class, in the order of `classes_`, or of each label.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         if self._scheme == "multinomial" and not self._is_overridden:
             return self._scores(X, offset, probabilities=True)
         if self._scheme == "ovo":
@@ -39,7 +50,18 @@ class LogisticClassifier(Classifier):
 
     @prediction
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The logarithm of `predict_proba`. It is finite even where that rounds to zero."""
+        """The logarithm of `predict_proba`. It is finite even where that rounds to zero.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         if self._scheme == "ovo":
             return np.log(self.predict_proba(*arguments(X, offset)))
         return self._log_probabilities(X, offset)
@@ -56,7 +78,18 @@ class LogisticClassifier(Classifier):
 
     @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The class of least expected cost; with no `costs`, the one of highest score."""
+        """The class of least expected cost; with no `costs`, the one of highest score.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+        """
         if self.costs is None:
             return self._highest(X, offset)
         probabilities = as_numpy(self.predict_proba(*arguments(X, offset)))

@@ -47,16 +47,45 @@ class ResidualRegressor(Regressor):
 
     @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """``X·w + b + offset``."""
+        """``X·w + b + offset``.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+        """
         scores = self._predict(*self._input(X, offset, self._n_targets), Squared())
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """R²: 1 less the squared error, over that of predicting the mean."""
+        """R²: 1 less the squared error, over that of predicting the mean.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+
+        Returns
+        -------
+        float
+        """
         return backend_for(X).score(r2_score, self, paired(X, y, sample_weight, offset))
 
     def to_sklearn(self) -> Any:
-        """A fitted scikit-learn `LinearRegression` that predicts the same."""
+        """A fitted scikit-learn `LinearRegression` that predicts the same.
+
+        Returns
+        -------
+        sklearn.base.BaseEstimator
+        """
         from .export import regressor
 
         return regressor(self, self._sklearn_template())

@@ -40,7 +40,12 @@ class Margins:
     classes: list[Any] | None
 
     def to_pandas(self) -> pd.DataFrame:
-        """A DataFrame with a row for each effect, indexed by name, or by class and name."""
+        """A DataFrame with a row for each effect, indexed by name, or by class and name.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         index = pd.Index(self.names, name="name")
         if self.classes is not None:
             index = pd.MultiIndex.from_product([self.classes, index], names=["class", "name"])

@@ -37,7 +37,12 @@ class Fits:
         return f"<{models:,} fits of {columns:,} columns, {self.converged.sum():,} converged>"
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each model and column, indexed by key and name."""
+        """A DataFrame with a row for each model and column, indexed by key and name.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         import pandas as pd
 
         columns = {name: getattr(self, name).ravel() for name in ("coef", "std_err", "p_value")}

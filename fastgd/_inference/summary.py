@@ -196,7 +196,12 @@ class Summary:
         return self._exponential(self.conf_int, self._ratio_name)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each coefficient, indexed by name, or by class and name."""
+        """A DataFrame with a row for each coefficient, indexed by name, or by class and name.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         import pandas as pd
 
         index = pd.Index(self.names, name="name")

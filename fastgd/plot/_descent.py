@@ -119,7 +119,8 @@ def _grid(ax: Any, f: Function, lower: Vector, upper: Vector, count: int) -> Non
 @np.errstate(all="ignore")
 def _shade(ax: Any, constraint: Any, size: int) -> None:
     """An inequality's forbidden side, and the edge of any constraint."""
-    xs, ys, points = mesh(*np.transpose([ax.get_xlim(), ax.get_ylim()]), 120)
+    lower, upper = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    xs, ys, points = mesh(lower, upper, 120)
     rows = np.array([constraint.values(x[:size]) for x in points]).T.reshape(-1, *xs.shape)
     for values, low, high in zip(rows, constraint.lower, constraint.upper, strict=True):
         excess = values - low if low == high else np.maximum(low - values, values - high)

@@ -1,5 +1,7 @@
 """Each method against its NumPy version, its known rate, and what a user can watch of it."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -137,6 +139,16 @@ def test_stochastic_descent_needs_no_tuning_on_unscaled_columns(loss, l1_ratio, 
 def test_stochastic_descent_on_one_batch_is_plain_descent():
     path = steps(fg.Objective(X, Y, fit_intercept=False), fg.SGD(2e-3, len(X)), 20)
     assert_allclose(path, reference.steepest_descent(gradient, START, 2e-3, 20), atol=1e-10)
+
+
+def test_an_epoch_of_stochastic_descent_is_the_references_in_some_order():
+    def of_rows(w, rows):
+        return reference.gradient(X[list(rows)], Y[list(rows)], w)
+
+    end = steps(fg.Objective(X[:4], Y[:4], fit_intercept=False), fg.SGD(0.1, 2), 1)[-1]
+    orders = ([order[:2], order[2:]] for order in permutations(range(4)))
+    ends = [reference.stochastic_descent(of_rows, START, 0.1, batches)[-1] for batches in orders]
+    assert sum(np.allclose(end, each, 0, 1e-14) for each in ends) == 4  # orders of the same batches
 
 
 def test_shuffling_follows_its_seed():

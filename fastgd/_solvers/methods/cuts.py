@@ -1,7 +1,8 @@
 """Finishes at a kink of a constraint, such as a corner of an L1 ball.
 
-Tangent planes from nearby points, called cuts, stand in for the constraint. If it curves away from
-all of them, they allow more than it does. Their minimum is then its own, if it satisfies it.
+Tangent planes, called cuts, stand in for the constraint. If it curves away from all of them, they
+allow more than it does. Their minimum is then its own if it satisfies it, and otherwise the place
+for another cut. This is Kelley's method.
 """
 
 import numpy as np
@@ -12,12 +13,15 @@ from ..base import Goal
 from ..certificate.base import Certificate
 from ..certificate.local_model import LocalModel
 from .few_calls import finish
+from .slsqp import run_slsqp
 
 MOST_VARIABLES, FIRST_SAMPLES, ROUNDS_PER_VARIABLE = 30, 8, 6
 DISTANCE = 1e-3  # of x's size, to a sample: finite differences must not reach back to the kink
 JITTER = 0.05  # of that distance
 KINKED = 0.1  # of a constraint's slope: how much it changes across a kink
-ROUNDING = 1e-10  # of a constraint's scale
+ROUNDING, NEARLY = 1e-10, 1e4  # of a constraint's scale, and of that
+NEAR = 1e-4  # for `finish`, which then forgives the rounding of cuts made by differences
+MOST_ITERATIONS = 100  # of SLSQP, in one round
 
 
 class Cuts:
@@ -45,8 +49,8 @@ class Cuts:
     def _slack(self, x: Vector) -> Vector:
         return ROUNDING * np.abs(self.slopes).max(axis=0) @ np.maximum(np.abs(x), 1)
 
-    def is_met(self, x: Vector) -> bool:
-        values, slack = self.given.values(x), self._slack(x)
+    def is_met(self, x: Vector, leeway: float = 1) -> bool:
+        values, slack = self.given.values(x), leeway * self._slack(x)
         return bool(
             np.all((self.given.lower - slack <= values) & (values <= self.given.upper + slack))
         )
@@ -64,23 +68,27 @@ def finish_at_kinks(
         return None
     problem, given, rng = lagrangian.problem, lagrangian.constraints, np.random.default_rng(0)
 
-    def sample(direction: Vector) -> Vector:
+    def sample(x: Vector, direction: Vector) -> Vector:
         jitter = JITTER * rng.uniform(0.5, 1, len(x)) * np.where(direction < 0, -1, 1)
         move = direction / (np.abs(direction).max() or 1) + jitter
         return problem.penalty.project(x + DISTANCE * np.maximum(np.abs(x), 1) * move)
 
     directions = rng.normal(size=(FIRST_SAMPLES // 2, len(x)))
-    samples = [*map(sample, np.r_[directions, -directions])]
+    samples = [sample(x, direction) for direction in np.r_[directions, -directions]]
     sided = [k for k, c in enumerate(given) if (np.isinf(c.lower) | np.isinf(c.upper)).all()]
     cuts = {k: cut for k in sided if (cut := Cuts(given[k], samples)).has_kink()}
     for _ in range(ROUNDS_PER_VARIABLE * len(x) if cuts else 0):
         limits = [cuts[k].as_constraint() if k in cuts else c for k, c in enumerate(given)]
-        model, certificate = finish(problem, with_bounds(limits, problem), x, goal, DISTANCE / 10)
-        if model is None:
-            return None
-        if all(cut.is_met(model.x) for cut in cuts.values()):
-            break
-        samples.append(sample(model.x - x))
+        path, _ = run_slsqp(problem, limits, x, MOST_ITERATIONS)
+        end = path[-1].x if path else x
+        if all(cut.is_met(end, NEARLY) for cut in cuts.values()):
+            model, certificate = finish(problem, with_bounds(limits, problem), end, goal, NEAR)
+            if model is None:
+                return None
+            end = model.x
+            if all(cut.is_met(end) for cut in cuts.values()):
+                break
+        samples.append(sample(end, end - x))
         for cut in cuts.values():
             cut.add(samples[-1])
     else:

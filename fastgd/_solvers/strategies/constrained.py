@@ -12,8 +12,9 @@ from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
 from ..certificate.base import UNPROVEN
 from ..certificate.estimates import under_constraints
 from ..driver import Run, solve
-from ..methods import few_calls, slsqp
+from ..methods import few_calls
 from ..result import Status
+from . import sequential
 from .auto import Auto
 from .vetting import Vetted
 
@@ -55,8 +56,10 @@ class Multipliers(Solver):
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         lagrangian, value = self.lagrangian, problem.at(x).value
         yield Iterate(x, value)
-        if isinstance(self.method, Auto) and few_calls.suits(problem, goal, slsqp.MOST_VARIABLES):
-            x = yield from slsqp.by_slsqp(lagrangian, x, goal)
+        if isinstance(self.method, Auto) and few_calls.suits(
+            problem, goal, sequential.MOST_VARIABLES
+        ):
+            x = yield from sequential.by_slsqp(lagrangian, x, goal)
         units = _set_stiffness(lagrangian, x)
         floor, accuracy, least, idle, failures = goal.floor, LOOSEST, np.inf, 0, 0
         for _ in range(MOST_ROUNDS):
