@@ -9,7 +9,7 @@ import numpy as np
 from .. import _checks
 from .._problem.base import Problem
 from .._types import Matrix, Vector
-from .differences import differences
+from .differences import STEP, differences
 from .function import Formula, Function
 
 
@@ -23,6 +23,20 @@ class Constraint:
     upper: Vector
     linear: bool
     convex: bool  # the points that satisfy it are known to form a convex set
+    is_exact: bool = True  # the Jacobian does not come from finite differences
+
+    def is_blurred_at(self, x: Vector, inside: Callable[[Vector], Vector]) -> bool:
+        """Whether the differences reach across a kink. The Jacobian then jumps, where a smooth
+        one would change ten times as much over ten times the distance. `inside` keeps the bounds.
+        """
+        if self.is_exact:
+            return False
+        move = 4 * STEP * np.maximum(np.abs(x), 1) * np.random.default_rng(0).uniform(-2, 2, len(x))
+        near, far = (
+            np.abs(self.jacobian(inside(x + k * move)) - self.jacobian(inside(x - k * move))).max()
+            for k in (1, 10)
+        )
+        return bool(near > max(far / 3, 1e-3 * np.abs(self.jacobian(x)).max()))
 
 
 def with_bounds(constraints: list[Constraint], problem: Problem) -> Constraint:
@@ -70,7 +84,8 @@ def checked_constraint(given: Any, name: str, problem: Problem, x: Vector) -> Co
     curvature = "affine" if linear else getattr(given.fun, "curvature", "unknown")
     one_sided = {"convex": lower, "concave": upper}.get(curvature, 0.0)
     convex = curvature == "affine" or bool(np.isinf(one_sided).all())
-    return Constraint(values, jacobian, lower, upper, curvature == "affine", convex)
+    is_exact = linear or callable(given.jac) or getattr(given.fun, "_has_gradient", False)
+    return Constraint(values, jacobian, lower, upper, curvature == "affine", convex, is_exact)
 
 
 def _linear(given: Any, name: str, size: int) -> tuple[Callable, Callable]:

@@ -15,9 +15,9 @@ from ..certificate.local_model import LocalModel
 from .few_calls import finish
 from .slsqp import run_slsqp
 
-MOST_VARIABLES, FIRST_SAMPLES, ROUNDS_PER_VARIABLE = 30, 8, 6
-DISTANCE = 1e-3  # of x's size, to a sample: finite differences must not reach back to the kink
-JITTER = 0.05  # of that distance
+MOST_VARIABLES, FIRST_SAMPLES, ROUNDS_PER_VARIABLE = 30, 8, 15
+DISTANCE = 1e-2  # of x's size, to a sample: finite differences must not reach back to the kink
+JITTER, MOST_DRAWS = 0.05, 5  # of that distance; tries at a sample that is clear of kinks
 KINKED = 0.1  # of a constraint's slope: how much it changes across a kink
 ROUNDING, NEARLY = 1e-10, 1e4  # of a constraint's scale, and of that
 NEAR = 1e-4  # for `finish`, which then forgives the rounding of cuts made by differences
@@ -67,16 +67,22 @@ def finish_at_kinks(
     if len(x) > MOST_VARIABLES:
         return None
     problem, given, rng = lagrangian.problem, lagrangian.constraints, np.random.default_rng(0)
+    inside = problem.penalty.project
 
     def sample(x: Vector, direction: Vector) -> Vector:
-        jitter = JITTER * rng.uniform(0.5, 1, len(x)) * np.where(direction < 0, -1, 1)
-        move = direction / (np.abs(direction).max() or 1) + jitter
-        return problem.penalty.project(x + DISTANCE * np.maximum(np.abs(x), 1) * move)
+        for _ in range(MOST_DRAWS):
+            jitter = JITTER * rng.uniform(0.2, 1, len(x)) * np.where(direction < 0, -1, 1)
+            move = direction / (np.abs(direction).max() or 1) + jitter
+            point = inside(x + DISTANCE * np.maximum(np.abs(x), 1) * move)
+            if not any(c.is_blurred_at(point, inside) for c in given):
+                break
+        return point
 
     directions = rng.normal(size=(FIRST_SAMPLES // 2, len(x)))
     samples = [sample(x, direction) for direction in np.r_[directions, -directions]]
     sided = [k for k, c in enumerate(given) if (np.isinf(c.lower) | np.isinf(c.upper)).all()]
-    cuts = {k: cut for k in sided if (cut := Cuts(given[k], samples)).has_kink()}
+    cuts = {k: Cuts(given[k], samples) for k in sided if not given[k].linear}
+    cuts = {k: cut for k, cut in cuts.items() if cut.has_kink() or not cut.is_met(x, NEARLY)}
     for _ in range(ROUNDS_PER_VARIABLE * len(x) if cuts else 0):
         limits = [cuts[k].as_constraint() if k in cuts else c for k, c in enumerate(given)]
         path, _ = run_slsqp(problem, limits, x, MOST_ITERATIONS)

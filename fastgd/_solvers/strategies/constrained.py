@@ -34,6 +34,11 @@ INFEASIBLE = (
     "it is enforced. Check that the constraints and bounds can hold together, and if they are not "
     "convex, try other starts"
 )
+BLURRED = gave_up(
+    Status.UNPROVEN,
+    "a constraint has a kink here, which finite differences blur. Give its jac, build it from "
+    "fg.norm and fg.maximum, or write it as several smooth constraints",
+)
 UNBOUNDED = gave_up(
     Status.NO_MINIMUM,
     "the problem has no minimum, and keeps improving as x runs off to infinity within the "
@@ -78,6 +83,9 @@ class Multipliers(Solver):
             limits = tol * np.maximum(sizes, LEAST_SIZE * units)
             feasible = (np.abs(residuals) <= limits).all()
             certificate = under_constraints(inner_gap, multipliers, residuals)
+            if (feasible or not inner.result.converged) and _is_blurred(lagrangian, x):
+                yield Iterate(x, value)
+                return BLURRED
             yield Iterate(x, value, certificate if feasible else UNPROVEN)
             miss = np.abs(residuals / units).max()
             if miss > least / 4 and (np.abs(residuals) > ROUNDING * sizes).any():
@@ -121,6 +129,13 @@ class Multipliers(Solver):
         return gave_up(
             Status.INFEASIBLE, INFEASIBLE.format(index=np.argmax(worst), miss=max(worst))
         )
+
+
+def _is_blurred(lagrangian: Lagrangian, x: Vector) -> bool:
+    pairs = zip(lagrangian.constraints, lagrangian.split(lagrangian.multipliers), strict=True)
+    return any(
+        push.any() and c.is_blurred_at(x, lagrangian.problem.penalty.project) for c, push in pairs
+    )
 
 
 def _set_stiffness(lagrangian: Lagrangian, x: Vector) -> Vector:
