@@ -21,6 +21,7 @@ plugins:
             filters: ["!^_"]
 nav:
   - Getting started: index.md
+  - Logistic regression from the ground up: tutorial.md
   - Choosing a model: models.md
   - Examples: examples.md
   - An insurance example: insurance.md
@@ -31,8 +32,10 @@ nav:
   - Any function: functions.md
   - Tables: tables.md
   - Large data: large-data.md
+  - Tensors: tensors.md
   - The certificate: certificate.md
   - How it works: how-it-works.md
   - Benchmarks: benchmarks.md
   - Limits: limits.md
+  - Glossary: glossary.md
   - API reference: api.md
