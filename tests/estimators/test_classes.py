@@ -86,10 +86,10 @@ def test_exported_model_takes_the_same_table_of_categories(kind, alpha):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_exported_model_runs_in_onnx():
-    import onnxruntime
-
     # skl2onnx imports names that scikit-learn 1.10 has removed.
     to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
+    import onnxruntime
+
     model, rows = fg.LogisticRegression().fit(X, Y), X.astype(np.float32)
     graph = to_onnx(model.to_sklearn(), rows[:1], options={"zipmap": False})
     _, probabilities = onnxruntime.InferenceSession(graph.SerializeToString()).run(
