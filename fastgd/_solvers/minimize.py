@@ -198,7 +198,7 @@ def run(
         if constraints:
             runs.append(_constrained(problem, x, method, constraints, goal, callback, verbose))
         elif isinstance(problem, FunctionProblem):
-            runs.append(solve(problem, x, _suited(method, problem), goal, callback, verbose))
+            runs.append(solve(problem, x, _suited(method, problem, goal), goal, callback, verbose))
         else:
             runs.append(solve(problem, x, method, goal, callback, verbose))
         if runs[-1].ending.status is Status.STOPPED:
@@ -219,10 +219,10 @@ def _needs_intercepts(problem: LinearProblem, x: Vector, method: Solver) -> bool
     return problem.backend.offset_range is not None and not _is_finite(problem, x)
 
 
-def _suited(method: Solver, problem: FunctionProblem) -> Solver:
+def _suited(method: Solver, problem: FunctionProblem, goal: Goal) -> Solver:
     is_auto = isinstance(method, Auto)
     may_round = is_auto or (problem.differentiable and method._own_coordinates)
-    if may_round and not isinstance(method, SGD) and can_be_rounded(problem):
+    if may_round and not goal.is_exhaustive and can_be_rounded(problem):
         return RoundedOff(method)
     if problem.differentiable or not isinstance(method, (Auto, Accelerated, LBFGS, Newton)):
         return Vetted(method)

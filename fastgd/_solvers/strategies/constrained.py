@@ -12,11 +12,10 @@ from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
 from ..certificate.base import UNPROVEN
 from ..certificate.estimates import under_constraints
 from ..driver import Run, solve
-from ..methods import few_calls
 from ..result import Status
-from . import sequential
 from .auto import Auto
-from .vetting import Vetted
+from .sequential import by_slsqp
+from .vetting import BLOCKED, Vetted
 
 GROWTH = 10.0  # of the stiffness, after a round that fails to cut the residuals to a quarter
 PROGRESS = 0.9  # of the least miss so far: a round that does no better is idle
@@ -61,10 +60,8 @@ class Multipliers(Solver):
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         lagrangian, value = self.lagrangian, problem.at(x).value
         yield Iterate(x, value)
-        if isinstance(self.method, Auto) and few_calls.suits(
-            problem, goal, sequential.MOST_VARIABLES
-        ):
-            x = yield from sequential.by_slsqp(lagrangian, x, goal)
+        if isinstance(self.method, Auto):
+            x = yield from by_slsqp(lagrangian, x, goal)
         units = _set_stiffness(lagrangian, x)
         floor, accuracy, least, idle, failures = goal.floor, LOOSEST, np.inf, 0, 0
         for _ in range(MOST_ROUNDS):
@@ -97,6 +94,7 @@ class Multipliers(Solver):
             if idle >= MOST_IDLE or failures > MOST_FAILURES:
                 break
         ending = STALLED if inner.ending.is_expected else inner.ending
+        ending = BLOCKED if failures else ending
         if feasible or miss < NEARLY_MET:
             return ending if goal.tol else STALLED
         return self._infeasible(x, units) or ending
@@ -105,9 +103,8 @@ class Multipliers(Solver):
         outer = self.lagrangian.problem
         problem = FunctionProblem(self.lagrangian, outer.size, *outer.penalty.box)
         is_newton = isinstance(self.method, Auto) and problem.has_cheap_hessian
-        return solve(
-            problem, x, Vetted(self.method), Goal(tol, atol, NEWTON_STEPS if is_newton else None)
-        )
+        goal = Goal(tol, atol, NEWTON_STEPS if is_newton else None)
+        return solve(problem, x, Vetted(self.method), goal)
 
     def _minimise(self, x: Vector, tol: float, atol: float) -> Run:
         """A soft penalty may let F escape where the constraints would not, so it is stiffened."""

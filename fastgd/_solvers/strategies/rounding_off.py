@@ -51,7 +51,7 @@ class RoundedOff(Solver):
                 try:
                     yield (best := next(steps))
                 except StopIteration as end:
-                    if end.value.status is not Status.UNPROVEN or goal.is_exhaustive:
+                    if end.value.status is not Status.UNPROVEN:
                         return end.value
                     break
         x, width, failures = best.x, FIRST_WIDTH * max(abs(best.value), 1), 0

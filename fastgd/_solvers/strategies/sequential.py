@@ -8,43 +8,41 @@ from ..._functions.lagrangian import Lagrangian, with_bounds
 from ..._types import Vector
 from ..base import Goal, Iterate
 from ..methods.cuts import finish_at_kinks
-from ..methods.few_calls import finish
+from ..methods.few_calls import finish, suits
 from ..methods.slsqp import ACCURACY, run_slsqp
 
 MOST_VARIABLES, MOST_ROWS = 100, 1000  # an iteration costs their cube
 ITERATIONS, ITERATIONS_PER_VARIABLE = 200, 5
 NEARLY_MET, FARTHEST = 1e-6, 1e4  # of a constraint's scale, and of the start's size
+CLOSE = 1e-3  # a model that has strayed further from SLSQP's end tells nothing of the multipliers
 
 
 def by_slsqp(lagrangian: Lagrangian, x: Vector, goal: Goal) -> Generator[Iterate, None, Vector]:
     """Returns where the careful method should start, and leaves it a guess at the multipliers."""
-    problem, constraints = lagrangian.problem, lagrangian.constraints
-    if len(lagrangian.lower) > MOST_ROWS:
+    problem, constraints, rows = lagrangian.problem, lagrangian.constraints, len(lagrangian.lower)
+    if rows > MOST_ROWS or not suits(problem, goal, MOST_VARIABLES):
         return x
     limit = min(goal.remaining, ITERATIONS + ITERATIONS_PER_VARIABLE * len(x))
     path, has_converged = run_slsqp(problem, constraints, x, limit)
     end = path[-1].x if path else x
     model, certificate = finish(problem, with_bounds(constraints, problem), end, goal)
-    multipliers = None if model is None else model.multipliers[: len(lagrangian.lower)]
+    multipliers = lagrangian.multipliers if model is None else model.multipliers[:rows]
     if certificate.gap == np.inf and (found := finish_at_kinks(lagrangian, end, goal)):
         model, certificate, multipliers = found
-    is_proven = certificate.gap < np.inf
-    if not (
-        is_proven or has_converged or len(path) >= goal.remaining or _is_fair(lagrangian, x, end)
-    ):
-        return x
-    if not is_proven and path and goal.allowed(path[-1].value) < ACCURACY:  # a flat minimum of 0
-        accuracy = goal.allowed(path[-1].value) * ACCURACY
-        path += run_slsqp(
-            problem, constraints, end, min(limit, goal.remaining - len(path)), accuracy
-        )[0]
-        end, multipliers = path[-1].x, None
-    yield from path[: -1 if is_proven else None]
-    if multipliers is not None:
+    if model is not None and certificate.gap < np.inf:
         lagrangian.multipliers = multipliers
-    if model is not None and is_proven:
-        yield Iterate(end := model.x, model.value, certificate)
-    return end
+        yield from path[:-1]
+        yield Iterate(model.x, model.value, certificate)
+        return model.x
+    left = goal.remaining - len(path)
+    if not (path and (has_converged or not left or _is_fair(lagrangian, x, end))):
+        return x
+    if (allowed := goal.allowed(path[-1].value)) < ACCURACY:  # as at a flat minimum of zero
+        path += run_slsqp(problem, constraints, end, min(limit, left), allowed * ACCURACY)[0]
+    elif model is not None and np.allclose(model.x, end, CLOSE, CLOSE):
+        lagrangian.multipliers = multipliers
+    yield from path
+    return path[-1].x
 
 
 def _is_fair(lagrangian: Lagrangian, start: Vector, end: Vector) -> bool:
