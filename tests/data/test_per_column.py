@@ -7,7 +7,6 @@ import formulaic
 import numpy as np
 import pandas as pd
 import patsy
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
@@ -15,6 +14,8 @@ from scipy import optimize, sparse
 from support import problem
 
 import fastgd as fg
+
+pl = pytest.importorskip("polars")  # it has no wheel for free-threaded Python
 
 X, Y = problem("squared", 60, 3, spread=0)
 PLACES = [lambda table: table, lambda table: dd.from_pandas(table, 2)]

@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn.linear_model
@@ -17,6 +16,8 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import fastgd as fg
 from fastgd._data import as_data
+
+pl = pytest.importorskip("polars")  # it has no wheel for free-threaded Python
 
 
 def shop(n=600, seed=0, shops=7):

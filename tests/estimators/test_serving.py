@@ -6,7 +6,6 @@ import pickle
 import ml_dtypes
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +13,8 @@ from scipy import sparse
 from support import LAYOUTS, problem
 
 import fastgd as fg
+
+pl = pytest.importorskip("polars")  # it has no wheel for free-threaded Python
 
 
 def with_random_weights(X, classes):

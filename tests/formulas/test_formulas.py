@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
@@ -14,6 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special  # noqa: F401 (a formula names it)
 
 import fastgd as fg
+
+pl = pytest.importorskip("polars")  # it has no wheel for free-threaded Python
 
 
 def draw(n=400, seed=0):
