@@ -50,7 +50,8 @@ def test_linear_probe(lead, note, n, classes, target):
 
 
 @pytest.mark.parametrize(("dtype", "target"), [("float64", 0.8), ("float32", 0.8), ("bfloat16", 0)])
-def test_fused_pass_against_a_plain_read(lead, dtype, target):
+def test_a_pass_against_a_plain_read(lead, dtype, target):
+    """The target needs a fused pass, which reads X once. Tiles in float64 read it several times."""
     X, y = embeddings(2_000_000, 768, 2)
     X = X.to(getattr(torch, dtype))
     backend, x = fg.Objective(X, y)._sums, np.full(769, 0.01)

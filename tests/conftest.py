@@ -14,4 +14,3 @@ def on_device(monkeypatch):
     monkeypatch.setattr("fastgd._data.tensor.LEAST_VALUES", 1)
     monkeypatch.setattr("fastgd._data.tensor.TILES", 3)
     monkeypatch.setattr("fastgd._data.tensor.LEAST_ROWS", 25)
-    monkeypatch.setattr("fastgd._backends.tensor.fused.LEAST_VALUES", 1)

@@ -15,9 +15,7 @@ from sklearn.metrics import make_scorer, mean_absolute_error
 from support import problem
 
 import fastgd as fg
-from fastgd._backends.tensor import backend, fused
-from fastgd._backends.tensor.tracing import traced
-from fastgd._losses import LOSSES, make_loss
+from fastgd._backends.tensor import backend
 from fastgd._tensors import as_numpy, is_tensor
 
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
@@ -248,38 +246,6 @@ def test_running_out_of_memory_is_explained(torch, on_device, monkeypatch):
     monkeypatch.setattr("array_api_compat.torch.exp", refuse)
     with pytest.raises(MemoryError, match=r"ran out of memory.* tiles"):
         fg.LogisticRegression().fit(TENSORS["torch"](X), y)
-
-
-@pytest.mark.parametrize(
-    "name", [n for n in LOSSES if n != "multinomial" and not make_loss(n).slopes]
-)
-def test_the_traced_source_is_the_losss_formula(name):
-    class NumPy:
-        load = staticmethod(lambda place: numbers[place])
-
-        def __getattr__(self, function):
-            return getattr(np, function)
-
-    loss, y, z = make_loss(name), problem(name)[1] * 1.0, np.linspace(-4, 4, 200)
-    (source, numbers), scope = traced(loss), {"tl": NumPy(), "libdevice": np}
-    exec(source, scope)
-    with np.errstate(divide="ignore"):
-        assert_array_equal(scope["terms"](y, z, 0), loss.terms(np, y, z)[:2])
-
-
-@needs_gpu
-@pytest.mark.parametrize("shape", [(1, 1), (70_001, 3), (5000, 768), (999, 1500), (300, 8192)])
-def test_the_fused_pass_is_the_kernels(torch, on_device, shape):
-    X, y = problem("logistic", *shape, spread=0)
-    X, x = X.astype(np.float32), np.linspace(-1, 1, shape[1] + 1) / np.sqrt(shape[1])
-    tensor, kernel = (fg.Objective(A, y)._sums for A in (TENSORS["torch"](X), X))
-    for change in (
-        lambda rows: rows,
-        lambda rows: rows.take_rows(np.arange(0, shape[0], 3)).shifted(x[1:]),
-    ):
-        value, gradient = fused.one_pass(change(tensor), x)
-        assert_allclose(value, change(kernel).value_gradient(x)[0], rtol=1e-13)
-        assert_allclose(gradient, change(kernel).value_gradient(x)[1], rtol=1e-11, atol=1e-12)
 
 
 @needs_gpu

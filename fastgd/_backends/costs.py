@@ -45,11 +45,11 @@ def of_round(tasks: int, numbers: int) -> float:
     return DASK_ROUND + tasks * (DASK_TASK + DASK_NUMBER * numbers)
 
 
-def on_device(backend: Any, tiles: int, value_bytes: float) -> tuple[float, float]:
+def on_device(backend: Any, tiles: int) -> tuple[float, float]:
     """Of a pass, and of a Hessian."""
     n_rows, width, outputs = backend.n_rows, backend.width, backend.outputs
     per_output = SCORE_BYTES / DEVICE_BYTES + 4 * width / DEVICE_OPERATIONS
-    one_pass = n_rows * (width * value_bytes / DEVICE_BYTES + outputs * per_output)
+    one_pass = n_rows * (width * VALUE_BYTES / DEVICE_BYTES + outputs * per_output)
     blocks = outputs * (outputs + 1) if backend.is_coupled else outputs
     gram = 2 * width * (width * blocks / DEVICE_OPERATIONS + outputs * VALUE_BYTES / DEVICE_BYTES)
     one_pass += tiles * DEVICE_TILE

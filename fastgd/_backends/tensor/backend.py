@@ -23,7 +23,7 @@ from ..._types import Matrix, Vector
 from .. import costs
 from ..base import Request
 from ..rows import RowsBackend
-from . import fused, predictions
+from . import predictions
 from .tile import Tile
 
 
@@ -33,10 +33,10 @@ class TensorBackend(RowsBackend):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.is_coupled, self.is_fused = self.loss.kernel(self.outputs).coupled, fused.suits(self)
-        tiles = 1 if self.is_fused else len(self.data.spans(self.outputs))
-        value_bytes = self.data.X.element_size() if self.is_fused else costs.VALUE_BYTES
-        self.pass_cost, self.hessian_cost = costs.on_device(self, tiles, value_bytes)
+        self.is_coupled = self.loss.kernel(self.outputs).coupled
+        self.pass_cost, self.hessian_cost = costs.on_device(
+            self, len(self.data.spans(self.outputs))
+        )
 
     @classmethod
     def load(cls, inputs: Inputs, request: Request) -> tuple[TensorBackend, ClassList | None]:
@@ -97,7 +97,7 @@ class TensorBackend(RowsBackend):
             at = tile.at(x)
             return [tile.total(at.values), tile.products(at.slopes)]
 
-        values, gradient = (self.is_fused and fused.one_pass(self, x)) or self._pass(work, x)
+        values, gradient = self._pass(work, x)
         return self._by_output(values), gradient
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
@@ -105,8 +105,6 @@ class TensorBackend(RowsBackend):
         return float(values.sum()), gradient
 
     def values(self, x: Vector) -> Vector:
-        if self.is_fused:
-            return self.values_gradient(x)[0]
         return self._by_output(*self._pass(lambda tile, x: [tile.total(tile.at(x).values)], x))
 
     def _curvature(self, x: Vector, width: int, columns_of: Callable[[Tile], Tensor]) -> Matrix:
