@@ -171,7 +171,7 @@ def test_l1_on_short_documents(loss, options, counts):
     assert_l1_minimum(loss, X, y, model, options.get("bounds", [-np.inf])[0])
 
 
-@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # from scikit-learn 1.10
+@pytest.mark.filterwarnings("ignore:.* was deprecated in version 1.10")  # C, and liblinear
 @pytest.mark.parametrize("seed", range(3))
 def test_a_weak_l1_penalty_on_dependent_words_gets_below_liblinear(seed):
     X, y = words(4000, 6000, 4, seed=seed)

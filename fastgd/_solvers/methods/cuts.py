@@ -20,7 +20,8 @@ DISTANCE = 1e-2  # of x's size, to a sample: finite differences must not reach b
 JITTER, MOST_DRAWS = 0.05, 5  # of that distance; tries at a sample that is clear of kinks
 KINKED = 0.1  # of a constraint's slope: how much it changes across a kink
 ROUNDING, NEARLY = 1e-10, 1e4  # of a constraint's scale, and of that
-NEAR = 1e-4  # for `finish`, which then forgives the rounding of cuts made by differences
+SLOPE_ERROR = 10  # times that rounding: what the error of a slope adds, far from its sample
+NEAR = 1e-3  # for `finish`, which then forgives the rounding of cuts made by differences
 MOST_ITERATIONS = 100  # of SLSQP, in one round
 
 
@@ -57,7 +58,7 @@ class Cuts:
 
     def lie_outside(self, x: Vector) -> bool:
         excess = self.sign * (np.array(self.slopes) @ x + self.at_zero - self.given.values(x))
-        return bool((excess <= self._slack(x)).all())
+        return bool((excess <= SLOPE_ERROR * self._slack(x)).all())
 
 
 def finish_at_kinks(
