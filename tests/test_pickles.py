@@ -30,6 +30,7 @@ def functions():
         "absolute": fg.Objective(sparse.csc_array(X), Y, "absolute", fit_intercept=False),
         "sum": 2 * fg.Objective(X, Y, "squared") + fg.norm(1) + bowl.compose(2 * np.eye(5)),
         "atoms": fg.exp(bowl) - fg.log(fg.affine(np.ones(5), 9)) - fg.sqrt(20 - bowl),
+        "kinks": fg.maximum(bowl, 1) + abs(fg.affine(np.ones(5))) + fg.softplus(bowl) ** 2,
         "python": fg.Function(np.linalg.norm) + bowl,
     }
 
