@@ -50,6 +50,7 @@ def test_the_instruction_set_can_be_capped():
 
 def test_ctrl_c_ends_an_endless_fit_and_leaves_the_library_usable():
     code = """
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 X, y = problem(n=20_000, d=300)
 before = fg.LogisticRegression().fit(X, y).coef_
 for solver in (fg.GradientDescent(1e-12), fg.Accelerated(1e-12), "sgd"):
