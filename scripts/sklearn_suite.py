@@ -31,6 +31,7 @@ EXPECTED = {
         consistency_path logistic_cv liblinear_dual_random_state zero_max_iter
         newton_cholesky_fallback_to_lbfgs""",
     "coefficients are float64": "dtype_match",
+    "coefficients stay NumPy arrays": "logistic_regression_array_api_compliance",
     "separated classes give a warning": "c_inf_no_warning",
     "callbacks have other tasks, and get no routed metadata": """
         logistic_regression_callback_support logistic_regression_callback_fitted_estimator
