@@ -171,7 +171,9 @@ fg.LogisticRegression(n_jobs=2).fit(*problem(n=100_000))
 newest = max(map(int, os.listdir("/proc/self/task")))
 print(fg._config.thread_count(None), os.sched_getaffinity(newest) == cores)
 """
-    threads, is_free = run(code, prelude, OMP_PROC_BIND="true", OMP_NUM_THREADS=str(os.cpu_count())).split()
+    threads, is_free = run(
+        code, prelude, OMP_PROC_BIND="true", OMP_NUM_THREADS=str(os.cpu_count())
+    ).split()
     assert int(threads) >= thread_count(None)
     assert is_free == "True"
 
