@@ -17,12 +17,10 @@ from .._data.sparse import SparseData
 from .._kernels import kernels
 from .._losses import Squared
 from .._losses.ordinal import Ordinal
+from .._losses.terms import MOST_MOVE, VANISHED
 from .._types import TINY, Indices, Matrix, Vector
 from . import costs
 from .cpu import CpuBackend
-
-MOST_MOVE = 0.5  # as in the kernels: of the distance over which the curvature's bound holds
-VANISHED = 1e-100  # of a row's weight: a share of the gap that is nothing
 
 
 class OrdinalRows(CpuBackend):

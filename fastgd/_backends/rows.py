@@ -47,7 +47,7 @@ class RowsBackend(Backend):
         self.targets = self.y, self.weights  # type: ignore[assignment]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "tally"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state)
@@ -59,6 +59,11 @@ class RowsBackend(Backend):
         weights = per_row.sample_weights(weights, len(predicted))
         y = per_row.targets(y, len(predicted), weights, warns=False, several=True)
         return metric(y, predicted, sample_weight=weights)
+
+    @property
+    def row_weights(self) -> Vector:
+        """The weights, written out even if they are all 1."""
+        return np.ones(self.n_rows) if self.weights is None else self.weights
 
     @property
     def offset_range(self) -> Matrix | None:  # type: ignore[override]
@@ -85,8 +90,7 @@ class RowsBackend(Backend):
         return function(self)
 
     def reweighted(self, factor: float) -> Self:
-        weights = np.ones(self.n_rows) if self.weights is None else self.weights
-        return replace(self, weights=factor * weights)
+        return replace(self, weights=factor * self.row_weights)
 
     def without_offsets(self) -> Self:
         if self.offset is None or self.y is None or not self.loss.depends_on_residual:

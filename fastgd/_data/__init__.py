@@ -27,18 +27,21 @@ def as_data(X: Any, threads: int = 1) -> Data:
         return X
     if (frame := as_frame(X)) is not None:
         return frame.data(frame.schema())
-    sparse, matrix = _sparse_module(), getattr(X, "__wrapped__", X)
-    is_sparse = sparse.sparse.issparse(matrix)
-    data = sparse.SparseData.checked(matrix, threads) if is_sparse else DenseData.checked(matrix)
+    (is_sparse, as_sparse), matrix = _for_sparse(), getattr(X, "__wrapped__", X)
+    data = as_sparse(matrix, threads) if is_sparse(matrix) else DenseData.checked(matrix)
     if design := getattr(X, "design_info", None) or getattr(X, "model_spec", None):
         data.schema = Schema(data.n_columns, list(design.column_names))  # patsy's or formulaic's
     return data
 
 
 @cache
-def _sparse_module() -> Any:
+def _for_sparse() -> tuple[Any, Any]:
     """SciPy is slow to import, and an import statement costs a tenth of one row's prediction."""
-    return import_module(".sparse", __name__)
+    from scipy.sparse import issparse
+
+    from .sparse import SparseData
+
+    return issparse, SparseData.checked
 
 
 def as_frame(X: Any) -> Frame | None:

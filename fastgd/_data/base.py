@@ -37,6 +37,10 @@ class Data(ABC):
     def n_columns(self) -> int:
         return self.kernel.n_columns
 
+    def stored_rows(self, rows: Any) -> Any:
+        """Where some of our rows, given by an index or a slice, lie in the user's X."""
+        return rows if self.rows is None else self.rows[rows]
+
     @abstractmethod
     def take_rows(self, rows: Indices) -> Data:
         """A view of some rows. Nothing is copied."""
@@ -113,7 +117,7 @@ class Data(ABC):
         return largest
 
     def refuse_value(self, value: float, row: int, column: int) -> NoReturn:
-        row = row if self.rows is None else self.rows[row]
+        row = self.stored_rows(row)
         place = (self.schema or Schema(self.n_columns)).listed([column])
         raise ValueError(
             f"X has {_checks.describe_non_finite(value)} at row {row}, {place}. Drop the row or "

@@ -53,8 +53,7 @@ class DenseData(Data):
         return type(self), (self.X, self.rows, self.shift, self.columns, self.schema)
 
     def take_rows(self, rows: Indices) -> Data:
-        rows = rows if self.rows is None else self.rows[rows]
-        return DenseData(self.X, rows, self.shift, self.columns, self.schema)
+        return DenseData(self.X, self.stored_rows(rows), self.shift, self.columns, self.schema)
 
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         shift = None if self.shift is None else self.shift[columns]
@@ -73,7 +72,7 @@ class DenseData(Data):
         return DenseData(self.X.T) if is_plain else None
 
     def block(self, rows: Indices | slice) -> Matrix:
-        block = self.X[rows if self.rows is None else self.rows[rows]]
+        block = self.X[self.stored_rows(rows)]
         block = (block if self.columns is None else block[:, self.columns]).astype(np.float64)
         return block if self.shift is None else block - self.shift
 

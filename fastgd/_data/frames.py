@@ -89,7 +89,7 @@ class Frame:
             return None
         if not positions:
             return DenseData(numbers, schema=schema)
-        starts = np.cumsum(schema.widths) - schema.widths
+        starts = schema.starts
         places, values = np.tile(starts, (n_rows, 1)), np.empty((n_rows, n_columns))
         values[:, np.delete(np.arange(n_columns), positions)] = numbers
         for j in positions:
@@ -171,7 +171,7 @@ class Frame:
 def _as_sparse(columns: list[Column | Entries], n_rows: int, schema: Schema) -> Data:
     """A table that has sparse columns becomes one sparse matrix."""
     pieces = []
-    for column, start in zip(columns, np.cumsum(schema.widths) - schema.widths, strict=True):
+    for column, start in zip(columns, schema.starts, strict=True):
         if isinstance(column, Entries):
             rows, values, places = *column, np.full(len(column.rows), start)
         elif column.levels is None:

@@ -50,11 +50,16 @@ class Schema:
 
     @cached_property
     def widths(self) -> Indices:
-        """The model columns of each input column."""
+        """How many model columns each input column has."""
         widths = np.ones(self.n_inputs, dtype=np.intp)
         for position, levels in self.levels.items():
             widths[position] = len(levels) - (position in self.baselines)
         return widths
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The first model column of each input column."""
+        return np.cumsum(self.widths) - self.widths
 
     @cached_property
     def model_names(self) -> list[str]:

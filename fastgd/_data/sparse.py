@@ -58,8 +58,7 @@ class SparseData(Data):
         return type(self), (self.X, self.rows)
 
     def take_rows(self, rows: Indices) -> Data:
-        rows = rows if self.rows is None else self.rows[rows]
-        return SparseData(self.by_rows().X, rows, self.ones, self.room)
+        return SparseData(self.by_rows().X, self.stored_rows(rows), self.ones, self.room)
 
     @cached_property
     def is_binary(self) -> bool:
@@ -148,7 +147,7 @@ class SparseData(Data):
         return banded
 
     def block(self, rows: Indices | slice) -> Matrix:
-        block = self.by_rows().X[rows if self.rows is None else self.rows[rows]]
+        block = self.by_rows().X[self.stored_rows(rows)]
         return block.toarray().astype(np.float64, copy=False)
 
     def far_values(self) -> Vector | None:

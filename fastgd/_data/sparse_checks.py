@@ -23,11 +23,9 @@ def readable(X: Any, threads: int) -> Any:
     lines, limit = shape if by_row else shape[::-1]
     pointers, indices, values = _checked_pointers(X, lines), X.indices, X.data
     is_ready = (
-        (
-            _is_plain(values, FLOATS)
-            and _is_plain(indices, INTEGERS)
-            and _is_plain(X.indptr, INTEGERS)
-        )
+        _is_plain(values, FLOATS)
+        and _is_plain(indices, INTEGERS)
+        and _is_plain(X.indptr, INTEGERS)
         and len(values) == len(indices) == pointers[-1]
         and indices.dtype == X.indptr.dtype
     )

@@ -53,8 +53,7 @@ class TableData(Data):
         return type(self), (self.columns, self.schema, self.rows, self.shift)
 
     def take_rows(self, rows: Indices) -> Data:
-        rows = rows if self.rows is None else self.rows[rows]
-        return TableData(self.columns, self.schema, rows, self.shift)
+        return TableData(self.columns, self.schema, self.stored_rows(rows), self.shift)
 
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         wanted = np.zeros(self.n_columns, dtype=bool)
@@ -71,7 +70,7 @@ class TableData(Data):
         return TableData(kept or [Column(self.columns[0].values, 0)], None, self.rows, shift)
 
     def block(self, rows: Indices | slice) -> Matrix:
-        rows = rows if self.rows is None else self.rows[rows]
+        rows = self.stored_rows(rows)
         block = np.zeros((len(self.columns[0].values[rows]), self.n_columns))
         for column, start, _ in self._placed():
             values = column.values[rows]

@@ -88,8 +88,9 @@ class TensorData(Data):
             ) from error
 
     def take_rows(self, rows: Indices) -> TensorData:
-        rows = rows if self.rows is None else self.rows[rows]
-        return TensorData(self.X, rows, self.shift, self.columns, self.tile_values)
+        return TensorData(
+            self.X, self.stored_rows(rows), self.shift, self.columns, self.tile_values
+        )
 
     def take_columns(self, columns: Indices, threads: int = 1) -> TensorData:
         shift = None if self.shift is None else self.shift[columns]

@@ -99,7 +99,8 @@ class Generalised(Regressor):
         """
         inputs = exposed(X, y, sample_weight, offset, exposure)
         self._warn_of_missing_offset(inputs.offset)
-        scores = self._linear_scores(X, 0)  # are the columns of a model whose weights are 0 or 1
+        # The scores serve as the columns of X, and a weight of 1 picks out each target's own.
+        scores = self._linear_scores(X, 0)
         request = Request(self._target_reader(), True, False, None, thread_count(self.n_jobs))
         backend, shares = backend_for(scores).load(inputs._replace(X=scores), request)[0], []
         if backend.outputs != backend.n_columns:

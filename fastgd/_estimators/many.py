@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -20,11 +20,12 @@ from .._data.dense import DenseData
 from .._data.per_row import Inputs
 from .._inference.estimates import Estimates
 from .._inference.fits import Fits
+from .._inference.hypotheses import two_sided
 from .._penalties import Penalty
 from .._problem.linear import LinearProblem
 from .._selection.batches import ByColumn, ByGroup, ByWeights, Variants
 from .._solvers.driver import solve
-from .._solvers.strategies.auto import Auto
+from .._solvers.strategies.auto import Auto, leaves_the_method_open
 from .._solvers.strategies.rounds import rough_goal
 from .._types import Matrix, Vector
 from .._warnings import warn
@@ -165,11 +166,11 @@ class _Many:
 
     def _suits_compiled_loop(self, problem: LinearProblem) -> bool:
         model, goal, backend = self.model, self.model._goal(), self.backend
-        is_free = isinstance(model._solver(), Auto) and goal.tol > 0 and goal.max_iter is None
+        is_open = leaves_the_method_open(model._solver(), goal)
         is_the_same = model._has_fixed_loss() and model._has_fixed_penalty()
         is_likelihood = backend.loss.has_likelihood and getattr(model, "class_weight", None) is None
         is_small = backend.has_rows and problem.size <= MOST_COMPILED
-        return is_free and is_the_same and is_likelihood and is_small
+        return is_open and is_the_same and is_likelihood and is_small
 
     def _fit_batches(self, problem: LinearProblem) -> None:
         start, variants = problem.penalty.project(problem.null_start()), self.variants
@@ -199,11 +200,8 @@ class _Many:
             estimates = Estimates(LinearProblem(rows, Penalty(ridge)), x[k])
             variances[k] = estimates.dispersion(df[k]) * (estimates.root**2).sum(axis=0)
         self.std_err[:] = np.sqrt(variances[:, int(backend.intercept) :])
-        lower_tail = -np.abs(self.coef / self.std_err)
-        has_t = backend.loss.has_dispersion
-        self.p_value[:] = 2 * (
-            special.stdtr(df[:, None], lower_tail) if has_t else special.ndtr(lower_tail)
-        )
+        test_df = df[:, None] if backend.loss.has_dispersion else np.inf
+        self.p_value[:] = two_sided(self.coef / self.std_err, test_df)
         if not problem.penalty.is_smooth:  # where a bound holds a weight, its own fit has the say
             self.converged &= [not problem.penalty.active(each).any() for each in x]
 

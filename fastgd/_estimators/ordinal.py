@@ -15,7 +15,7 @@ from .._backends.targets import Classes
 from .._data.labels import ClassList, Labels, declared_order
 from .._data.per_row import Inputs, paired
 from .._losses import Logistic, Probit, Squared
-from .._losses.ordinal import Ordinal
+from .._losses.ordinal import Ordinal, class_probabilities
 from .._tensors import as_numpy
 from .._types import Mask, Matrix, Vector
 from .base import LinearModel, prediction
@@ -119,9 +119,7 @@ class OrdinalRegression(ClassifierMixin, LinearModel):
         ndarray of shape (n_rows, n_classes)
         """
         scores = as_numpy(self._predict(*self._input(X, offset), Squared()))
-        ends = np.concatenate([[-np.inf], self.thresholds_, [np.inf]]) - scores
-        below, above = self._binary().mean(ends), self._binary().mean(-ends)
-        return np.where(ends[:, :-1] > 0, -np.diff(above), np.diff(below)) + 0.0  # the small tail
+        return class_probabilities(self._binary(), self.thresholds_ - scores)
 
     @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 from .._backends.base import Backend
 from .._backends.rows import with_rows
 from .._solvers.result import Result
-from .._solvers.strategies.auto import Auto
+from .._solvers.strategies.auto import leaves_the_method_open
 from .._solvers.strategies.shared import solve_together
 from .._types import Matrix
 from .workers import count_workers, for_worker, in_order
@@ -18,8 +18,8 @@ def fit_parts(
     model: Any, backend: Backend, strength: tuple[float, float], start: Matrix | None
 ) -> list[Result]:
     goal, shared, workers = model._goal(), [], 1
-    is_free = isinstance(model._solver(), Auto) and goal.tol > 0 and goal.max_iter is None
-    if is_free and model._shares_passes() and model._has_fixed_loss():
+    is_open = leaves_the_method_open(model._solver(), goal)
+    if is_open and model._shares_passes() and model._has_fixed_loss():
         joint, x, _ = model._prepare(model._problem(backend, *strength), start)
         shared = solve_together(joint, x, goal)
     if backend.takes_rows and not model.verbose:

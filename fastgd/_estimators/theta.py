@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
 from scipy.optimize import brentq
 
 from .._backends.base import Backend
@@ -47,8 +46,7 @@ def best_theta(backend: Backend, x: Vector) -> float:
 def _rows(x: Vector, part: RowsBackend) -> tuple[Vector, Vector, Vector]:
     """y, its means and the weights."""
     part = part.with_weight()
-    weights = np.ones(part.n_rows) if part.weights is None else part.weights
-    return part.targets[0], part.loss.mean(part.scores(x)[:, 0]), weights
+    return part.targets[0], part.loss.mean(part.scores(x)[:, 0]), part.row_weights
 
 
 def _excess_variance(x: Vector, part: RowsBackend) -> float:

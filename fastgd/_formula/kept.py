@@ -17,6 +17,7 @@ from .._inference.options import Options
 from .._inference.report import Report
 from .._inference.summary import Summary
 from .._losses import Logistic, Loss, NegativeBinomial, Poisson, Squared
+from .._losses.ordinal import class_probabilities
 from .._types import Matrix
 from .design import Design
 
@@ -97,10 +98,8 @@ class Kept:
         count = scores.shape[1]
         above = np.eye(count + 1, count, -1)  # marks the class that follows each score
         if self.is_ordinal:
-            ends = np.pad(scores, [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
-            rising, falling = np.diff(self.loss.mean(ends)), -np.diff(self.loss.mean(-ends))
             slopes = (np.eye(count + 1, count) - above) * self.loss.mean_slope(scores)[:, None]
-            return np.where(ends[:, :-1] > 0, falling, rising), slopes
+            return class_probabilities(self.loss, scores), slopes
         p = softmax(np.pad(scores, [(0, 0), (1, 0)]), axis=1)
         return p, p[:, :, None] * (above - p[:, None, 1:])
 

@@ -9,7 +9,7 @@ from scipy import special
 from .. import _checks
 from .._backends.cpu import CpuBackend
 from .._inference.hypotheses import critical_value
-from .._types import Matrix, Vector
+from .._types import TINY, Matrix, Vector
 from .kept import Kept
 from .rows import PerRow
 from .table import Table
@@ -95,7 +95,7 @@ def with_limits(kept: Kept, X: pd.DataFrame, offset: Any, interval: str | None) 
         errors = _errors(kept, rows, np.ones_like(slopes))
         return kept.loss.mean(scores[:, None] + sides * errors[:, None])
     # On the scale of the log odds, which keeps the limits between 0 and 1.
-    errors = _errors(kept, rows, slopes) / np.maximum(means * (1 - means), 1e-300)
+    errors = _errors(kept, rows, slopes) / np.maximum(means * (1 - means), TINY)
     return special.expit(special.logit(means)[:, None] + sides * errors[:, None])
 
 

@@ -10,7 +10,7 @@ from .._data.dense import DenseData
 from .._inference.leverage import gradient_sizes, leverages
 from .._losses import Loss
 from .._losses.several import Several
-from .._types import Vector
+from .._types import TINY, Vector
 from .kept import Kept
 
 TOGETHER = 256  # rows
@@ -24,7 +24,7 @@ def residuals(kept: Kept, kind: str) -> np.ndarray:
     if kind == "response":
         return y - means
     if kind == "pearson":
-        return (y - means) * np.sqrt(kept.weights / np.maximum(loss.variance(means), 1e-300))
+        return (y - means) * np.sqrt(kept.weights / np.maximum(loss.variance(means), TINY))
     scores = kept.scores(kept.rows(kept.inputs.X), kept.inputs.offset)[:, 0]
     excess = np.maximum(_losses(loss, y, scores) - loss.least(y), 0)
     return np.sign(y - means) * np.sqrt(2 * kept.weights * excess)
@@ -46,7 +46,7 @@ def _of_classes(kept: Kept, kind: str) -> np.ndarray:
     is_own = kept.inputs.y[:, None] == [labels.index(c) for c in kept.summary.classes or []]
     if kind != "deviance":
         return (is_own - p) * (1 if kind == "response" else np.sqrt(weights / p))
-    sizes = np.sqrt(-2 * (weights * is_own * np.log(np.maximum(p, 1e-300))).sum(axis=1))
+    sizes = np.sqrt(-2 * (weights * is_own * np.log(np.maximum(p, TINY))).sum(axis=1))
     rank = (is_own * (2 * p.cumsum(axis=1) - p - 1)).sum(axis=1)  # P(below y) − P(above y)
     return sizes * (np.where(rank < 0, -1, 1) if kept.is_ordinal else 1)
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._data import per_column
-from .._types import Vector
+from .._data.bounds import finite_box
+from .._types import TINY, Vector
 from .differences import STEP, differences
 from .function import Function, as_function
 from .problem import problem_for
@@ -65,7 +65,7 @@ def check_convexity(
     (True, False)
     """
     f = as_function(f)
-    lower, upper = per_column.finite_box(bounds, size_of(f, bounds), "check_convexity")
+    lower, upper = finite_box(bounds, size_of(f, bounds), "check_convexity")
     count, rng = _checks.integer("n_samples", n_samples, 1), _checks.generator(random_state)
     largest, tested = 0.0, False
     with np.errstate(all="ignore"):
@@ -142,4 +142,4 @@ def check_gradient(f: Function, x: ArrayLike) -> float:
     best = np.argmin(np.nan_to_num(errors, nan=np.inf), axis=0), np.arange(len(x))
     error, size = np.linalg.norm(np.array(errors)[best]), np.linalg.norm(np.array(sizes)[best])
     noise = 1e-16 * abs(value) / STEP
-    return float(error / np.max([size, np.linalg.norm(given), noise, 1e-300]))
+    return float(error / np.max([size, np.linalg.norm(given), noise, TINY]))

@@ -11,7 +11,7 @@ from .._backends import backend_for
 from .._backends.base import Request
 from .._backends.targets import Numbers
 from .._config import thread_count
-from .._data import per_column
+from .._data.bounds import as_box
 from .._data.per_row import paired
 from .._kernels import kernels
 from .._losses import make_loss
@@ -117,7 +117,7 @@ class Objective(Formula):
 
     def _problem(self, size: int, bounds: Any, recentre: bool, factor: float = 1) -> LinearProblem:
         backend = replace(self._sums, threads=thread_count(self._n_jobs), tally=kernels.Tally())  # type: ignore[type-var]
-        penalty = make_penalty(self._l2, self._l1, *per_column.box(bounds, size))
+        penalty = make_penalty(self._l2, self._l1, *as_box(bounds, size))
         if factor != 1:
             backend, penalty = backend.reweighted(factor), penalty.scaled(factor)
         problem = LinearProblem(backend, penalty)

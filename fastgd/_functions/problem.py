@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data import per_column
+from .._data.bounds import as_box
 from .._kernels import kernels
 from .._penalties import make_penalty
-from .._problem.base import MOST_FACTORED, Point, Problem, Scaling, require_hessian_fits
+from .._problem.base import CHEAP_FACTOR, Point, Problem, Scaling, require_hessian_fits
 from .._types import LARGEST, Matrix, Vector
 from .differences import STEP, differences, forward_differences
 from .function import Combination, Function, calls
@@ -28,7 +28,7 @@ def problem_for(f: Function, size: int, bounds: Any, recentre: bool) -> Problem:
         factor, term = f._live[0]
         if isinstance(term, Objective) and term._sums.takes_rows and factor > 0:
             return term._problem(size, bounds, recentre, factor)
-    return FunctionProblem(f, size, *per_column.box(bounds, size))
+    return FunctionProblem(f, size, *as_box(bounds, size))
 
 
 class FunctionProblem(Problem):
@@ -43,7 +43,7 @@ class FunctionProblem(Problem):
         self.convex = is_convex(f.curvature)
         self.has_gradient = f._has_gradient
         most = MOST_WITH_GRADIENT if f._has_gradient else MOST_WITH_VALUES
-        self.has_cheap_hessian = size <= (MOST_FACTORED if f._has_hessian else most)
+        self.has_cheap_hessian = size <= (CHEAP_FACTOR if f._has_hessian else most)
         # A negative L1 term has no proximal step that is of use, so it stays with the rest.
         self.splits = f._l1 is not None and np.min(f._l1) >= 0
         l1 = np.full(size, f._l1) if self.splits else None

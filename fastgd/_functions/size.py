@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import per_column
+from .._data.bounds import lower_and_upper, random_point
 from .function import Function
 
 TRIALS = 3
@@ -14,7 +14,7 @@ def size_of(f: Function, bounds: Any) -> int:
     if f._size:
         return f._size
     if bounds is not None:
-        sides = per_column.sides(bounds, None)
+        sides = lower_and_upper(bounds, None)
         if any(map(np.ndim, sides)) or _has_one(f, bounds):
             return max(map(np.size, sides))
     raise ValueError(
@@ -26,13 +26,9 @@ def size_of(f: Function, bounds: Any) -> int:
 @np.errstate(all="ignore")
 def _has_one(f: Function, bounds: Any) -> bool:
     """Whether f needs no second variable, and either ignores or refuses one."""
-    lower, upper = per_column.box(bounds, 2)
     rng = np.random.default_rng(0)
     for _ in range(TRIALS):
-        x = rng.uniform(-1, 1, 2)
-        if lower is not None and upper is not None:
-            low = np.where(lower > -np.inf, lower, np.minimum(upper, 0) - 1)
-            x = rng.uniform(low, np.where(upper < np.inf, upper, np.maximum(low, 0) + 1))
+        x = random_point(2, bounds, rng)
         try:
             alone = f._value(x[:1])
         except (IndexError, TypeError, ValueError):

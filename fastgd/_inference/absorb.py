@@ -17,7 +17,7 @@ from .._kernels import kernels
 from .._problem.inverse import Inverse
 from .._problem.linear import LinearProblem
 from .._types import Matrix, Vector
-from .estimates import at_means
+from .estimates import expected_curvatures
 
 CONSTANT = 1e-24  # of a column's squares: what rounding leaves if it is constant in each level
 MOST_STEPS, MOST_HALVINGS, SETTLED = 50, 30, 1e-15  # of a start; the last is a share of the loss
@@ -104,7 +104,7 @@ def eliminated(
     levels = Levels(rows, name)
     if problem.weights(problem.penalty.ridge)[0, levels.own].any():
         raise ValueError(f"absorb needs {name!r} unpenalised: give it a penalty_factor of 0.")
-    curvature = (rows if rows.loss.is_canonical else at_means(x, rows)).pooled_curvature(x)[0]
+    curvature = expected_curvatures(x, rows)
     rest, _, totals = levels.rest(curvature)
     entries = levels.others + rows.intercept
     offset = rows.scores(x)[:, 0] - rest.scores(x[entries])[:, 0]

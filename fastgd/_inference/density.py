@@ -15,7 +15,7 @@ NORMAL_RANGE = 1.34  # between the quartiles of the standard normal distribution
 def density_rows(rows: CpuBackend, x: Vector, n_obs: float) -> CpuBackend:
     """Least squares with the expected Hessian of the quantile's loss."""
     low, high = rows.loss.slopes or (0.0, 0.0)
-    weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     residuals, counts = rows.targets[0] - rows.scores(x)[:, 0], weights * n_obs / weights.sum()
     width = _bandwidth(high / (high - low), n_obs) * _spread(residuals, counts)
     if not width > 1e-12 * np.abs(rows.targets[0]).mean():

@@ -115,6 +115,11 @@ def at_means(x: Vector, part: RowsBackend) -> RowsBackend:
     return replace(part, y=part.loss.mean(part.scores(x)[:, 0]))
 
 
+def expected_curvatures(x: Vector, part: RowsBackend) -> Vector:
+    """Each row's, with its weight."""
+    return (part if part.loss.is_canonical else at_means(x, part)).pooled_curvature(x)[0]
+
+
 def _pearson(x: Vector, part: RowsBackend) -> float:
     part = part.with_weight()
     mean = part.loss.mean(part.scores(x)[:, 0])

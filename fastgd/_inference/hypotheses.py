@@ -67,7 +67,7 @@ def critical_value(level: float, df: float) -> float:
     return -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
 
 
-def two_sided(statistic: np.ndarray, df: float) -> np.ndarray:
+def two_sided(statistic: np.ndarray, df: float | np.ndarray) -> np.ndarray:
     """The p-value of a z or t statistic."""
     lower = -np.abs(statistic)
-    return 2 * (special.ndtr(lower) if df == np.inf else special.stdtr(df, lower))
+    return 2 * (special.ndtr(lower) if np.all(df == np.inf) else special.stdtr(df, lower))

@@ -5,12 +5,12 @@ import numpy as np
 from .._backends.rows import RowsBackend
 from .._tensors import as_numpy
 from .._types import Matrix, Vector
-from .estimates import at_means
+from .estimates import expected_curvatures
 
 
 def leverages(x: Vector, root: Matrix, rows: RowsBackend) -> Vector:
     """hᵢ·aᵢᵀH⁻¹aᵢ, for row i's columns aᵢ and its expected curvature hᵢ. H⁻¹ is rootᵀ·root."""
-    curvature = (rows if rows.loss.is_canonical else at_means(x, rows)).pooled_curvature(x)[0]
+    curvature = expected_curvatures(x, rows)
     first, sizes, data = int(rows.intercept), [], rows.data
     weights, intercepts = data.put(root[:, first:].T), data.put(first * root[:, 0])
     for _, block in data.row_blocks(2):

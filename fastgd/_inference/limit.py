@@ -26,7 +26,7 @@ def at_the_limit(problem: LinearProblem, x: Vector) -> tuple[LinearProblem, Vect
         found = find_separation(rows, x, *sides, True, problem.shift)
         if found is None or found.margins is None:
             return problem, x
-        weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights.copy()
+        weights = rows.row_weights.copy()
         places = np.flatnonzero(weights)
         is_certain = found.margins.sum(axis=1) == found.margins.shape[1] - 1
         weights[places[is_certain]], offset = 0, rows.offset

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from .. import _checks
 from .._backends.base import Backend
+from .._losses import Loss
 from .weights import KINDS
 
 COVARIANCES = "model", "robust", "HC0", "HC1", "HC3"
@@ -25,6 +26,10 @@ class Options(NamedTuple):
     @property
     def is_robust(self) -> bool:
         return self.cov != "model" or self.weight_kind == "sampling"
+
+    def has_dispersion(self, loss: Loss) -> bool:
+        """Whether one is estimated."""
+        return loss.has_dispersion or self.dispersion is not None
 
     def check(self, firth: bool) -> None:
         _checks.choice("cov", self.cov, COVARIANCES)
@@ -52,7 +57,7 @@ class Options(NamedTuple):
             "dispersion": self.dispersion is not None,
             "absorb": self.absorb is not None,
         }
-        is_plain = backend.outputs == 1 and backend.loss.name != "ordinal"
+        is_plain = backend.outputs == 1 and not backend.loss.has_thresholds
         for name in filter(asked.get, asked):
             if not (is_plain and backend.loss.has_likelihood):
                 raise ValueError(

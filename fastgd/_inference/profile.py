@@ -10,7 +10,6 @@ from .._problem.base import Point, Problem
 from .._solvers.methods.limited_memory import LimitedMemory
 from .._types import Vector
 
-DEPTH = 20
 MOST_STEPS = 500
 MOST_WIDENINGS = 30
 GAP = 5e-12  # in log-likelihood, for each point of the profile
@@ -61,7 +60,7 @@ class Profile:
 
 
 def descend(problem: Problem, x: Vector, metric: Callable[[Vector], Vector]) -> Point:
-    search = LimitedMemory(problem, x, DEPTH)
+    search = LimitedMemory(problem, x)
     for _ in range(MOST_STEPS):
         if not (search.aim(metric) > GAP and search.advance()):
             break

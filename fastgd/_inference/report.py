@@ -1,12 +1,11 @@
 """From a minimum to its `Summary`."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import per_row
 from .._losses import NegativeBinomial
 from .._losses.ordinal import Ordinal
 from .._problem.base import Problem
@@ -14,8 +13,8 @@ from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
 from .._types import Mask, Matrix, Vector
 from .._warnings import CollinearityWarning, SeparationWarning, warn
-from . import sandwich
 from .absorb import Absorbed
+from .errors import Errors, clustered, model_based, robust
 from .estimates import Estimates, constant_weights, least_loss, log_density, null_loss
 from .hypotheses import Test, critical_value, two_sided, wald
 from .options import INTERVALS, Options
@@ -23,8 +22,6 @@ from .profile import Profile, descend
 from .summary import Summary
 from .terms import terms_of
 from .weights import Weights
-
-FEW_GROUPS = 10
 
 
 class Fit(NamedTuple):
@@ -52,7 +49,7 @@ class Report:
             self.n_parameters = Estimates(fit.problem, 0 * fit.x).n_parameters
         self.n_parameters += fit.absorbed.n_levels if fit.absorbed else 0
         self.df_resid = fit.weights.n_residuals - self.n_parameters
-        self.has_dispersion = self.backend.loss.has_dispersion or options.dispersion is not None
+        self.has_dispersion = options.has_dispersion(self.backend.loss)
         self.coef = self.estimates.contrasts(fit.coef).ravel()
         if isinstance(self.backend.loss, Ordinal):
             origin = np.bincount(self._thresholds, self.backend.loss.origin, len(self.coef))
@@ -65,7 +62,8 @@ class Report:
         self._check()
         self.dispersion = self.estimates.dispersion(self.df_resid, self.has_dispersion)
         self._warn_of_bias()
-        self.errors, self.df, self.spread = self._spread()
+        self.errors, self.df, self.spread, notes = self._errors()
+        self.notes += notes
         self.unknown = self._unknown()
 
     @property
@@ -112,53 +110,15 @@ class Report:
                 "are NaN. Check that y is not constant, and that X does not give it away."
             )
 
-    def _spread(self) -> tuple[str, float, sandwich.Spread]:
-        """The kind of errors, the degrees of freedom of their tests, and the covariance."""
-        estimates, options = self.estimates, self.options
+    def _errors(self) -> Errors:
+        estimates, options, fit = self.estimates, self.options, self.fit
         if not self.is_sandwich or estimates.is_exact:
-            root = np.sqrt(self.dispersion) * estimates.reported(estimates.root)
             df = self.df_resid if self.has_dispersion else np.inf
-            kind = "model-based" if options.dispersion is None else "quasi-likelihood"
-            return kind, df, sandwich.Spread(root, np.zeros(root.shape[1], bool))
+            return model_based(estimates, options, self.dispersion, df)
         x = estimates.x if self.is_short or self.is_firth else estimates.polished
-        return self._robust(x) if options.groups is None else self._clustered(x)
-
-    def _robust(self, x: Vector) -> tuple[str, float, sandwich.Spread]:
-        cov, weights, absorbed = self.options.cov, self.fit.weights, self.fit.absorbed
-        factors: sandwich.RowFactors = weights.in_sandwich
-        n, is_survey, loss = weights.n_residuals, weights.kind == "sampling", self.backend.loss
-        scale = n / self.df_resid if cov == "HC1" else 1.0
-        if cov == "HC3":
-            of_levels = absorbed.leverage if absorbed else 0.0
-            factors = partial(sandwich.leave_one_out, x, self.estimates.root, weights, of_levels)
-        elif is_survey and cov == "model":
-            scale = n / (n - 1)
-        kind = "robust" if cov in ("model", "robust") else f"robust ({cov})"
-        has_t = is_survey or loss.slopes or (cov in ("HC1", "HC3") and self.has_dispersion)
-        spread = sandwich.robust(self.estimates, x, factors, scale)
-        return (
-            "kernel sandwich" if loss.slopes else kind,
-            self.df_resid if has_t else np.inf,
-            spread,
-        )
-
-    def _clustered(self, x: Vector) -> tuple[str, float, sandwich.Spread]:
-        weights, k, is_quadratic = self.fit.weights, self.n_parameters, self.fit.problem.quadratic
-        ways = per_row.clusters(self.options.groups, self.backend.n_rows)
-        counts = [sandwich.count_groups(self.estimates, groups) for groups in ways]
-        if (count := min(counts)) < 2:
-            raise ValueError("groups has a single group: clustered errors need at least 2.")
-        scale, df = (self.n_obs - 1) / (self.n_obs - k), count - 1.0 if is_quadratic else np.inf
-        if weights.kind == "sampling":  # as in R's survey
-            scale, df = 1.0, max(count - self.estimates.n_parameters, 1.0)
-        if count < FEW_GROUPS and df == np.inf:
-            warn(
-                f"With only {count} groups, clustered errors tend to be too small. Use finer "
-                "groups, or a bootstrap over the groups."
-            )
-        self.notes.append(f"clusters: {' and '.join(f'{count:,}' for count in counts)}")
-        kind = "clustered" if len(ways) == 1 else "two-way clustered"
-        return kind, df, sandwich.clustered(self.estimates, x, weights, ways, scale)
+        if options.groups is not None:
+            return clustered(estimates, x, options, fit.weights, self.n_parameters)
+        return robust(estimates, x, options, fit.weights, self.df_resid, fit.absorbed)
 
     def _listed(self, entries: Mask) -> str:
         weights = entries.reshape(-1, self.backend.width)[:, self.backend.intercept :]
@@ -195,15 +155,10 @@ class Report:
         # For least squares the two kinds are the same.
         if self.options.interval == "profile" and not self.fit.problem.quadratic:
             contrasts = estimates.reported(np.eye(len(estimates.x))).T.copy()
-            scale = np.sqrt(self.dispersion)
+            scale, solve = np.sqrt(self.dispersion), estimates.inverse.solve
             for j in np.flatnonzero(~self.unknown & (std_err > 0)):
-                profile = Profile(
-                    self.fit.objective, estimates.x, estimates.inverse.solve, contrasts[j]
-                )
-                distances[j] = (
-                    profile.distance(-critical * scale),
-                    profile.distance(critical * scale),
-                )
+                profile = Profile(self.fit.objective, estimates.x, solve, contrasts[j])
+                distances[j] = [profile.distance(side * critical * scale) for side in (-1, 1)]
                 statistic[j] = profile.statistic(-self.coef[j]) / scale
         return two_sided(statistic, self.df) * (np.nan if estimates.is_exact else 1), distances
 
@@ -254,7 +209,7 @@ class Report:
         loss, classes = self.backend.loss, self.classes
         if isinstance(loss, NegativeBinomial):
             return f"{loss.title} with theta {loss.theta:.7g}"
-        if classes is None or isinstance(loss, Ordinal):
+        if classes is None or loss.has_thresholds:
             return loss.title
         second = repr(classes[1]) if len(classes) == 2 else "each class"
         kind = "Firth's logistic regression" if self.is_firth else loss.title
@@ -263,7 +218,7 @@ class Report:
     def _layout(self) -> tuple[list[str], np.ndarray]:
         """The names of a class's coefficients, and the entries in the order of the table."""
         backend, entries = self.backend, np.arange(len(self.coef))
-        if isinstance(backend.loss, Ordinal):
+        if backend.loss.has_thresholds:
             cuts = [f"{below}|{above}" for below, above in pairwise(self.classes or [])]
             order = np.append(np.delete(entries, self._thresholds), self._thresholds)
             return backend.schema.model_names + cuts, order
@@ -291,7 +246,7 @@ class Report:
         std_err, (names, order) = np.sqrt(covariance.diagonal()), self._layout()
         p_value, distances = self._tests(std_err)
         least, loglik = least_loss(backend), self._log_likelihood(self.estimates.loss)
-        scale, has_intercept = self.fit.weights.scale, backend.intercept and loss.name != "ordinal"
+        scale, has_intercept = self.fit.weights.scale, backend.intercept and not loss.has_thresholds
         is_z = self.df == np.inf and not self.fit.has_infinite_df
         # A dispersion counts, as in R. That of least squares does not, as in statsmodels.
         k = self.n_parameters + self.fit.more_parameters
@@ -333,7 +288,7 @@ def _with_reference_first(fit: Fit, reference: Any) -> tuple[list[Any] | None, l
     classes = fit.classes
     if reference is None:
         return classes, None
-    if classes is None or fit.problem.backend.loss.name == "ordinal":
+    if classes is None or fit.problem.backend.loss.has_thresholds:
         raise ValueError("reference names a class, so it needs classes that have no order.")
     if reference not in classes:
         raise ValueError(f"reference={reference!r} is none of the classes {classes}.")

@@ -31,6 +31,7 @@ class Loss(ABC):
     has_likelihood: ClassVar[bool] = False
     has_dispersion: ClassVar[bool] = False  # that is estimated, and not 1
     is_canonical: ClassVar[bool] = True  # its curvature is the same for every y
+    has_thresholds: ClassVar[bool] = False  # between ordered classes; they replace the intercept
     ratio: ClassVar[str | None] = None  # the name of exp(coefficient), if that has a meaning
 
     @abstractmethod
@@ -148,6 +149,10 @@ class Loss(ABC):
 def special() -> Any:
     """`scipy.special`, which is slow to import."""
     return import_module("scipy.special")
+
+
+def total_weight(y: Vector, weights: Vector | None) -> float:
+    return len(y) if weights is None else kernels.sum_of(weights)
 
 
 def mean(y: Vector, weights: Vector | None) -> float:

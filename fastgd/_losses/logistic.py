@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, Mask, Vector
-from .base import Loss, mean, refuse_targets, special
+from .base import Loss, mean, refuse_targets, special, total_weight
 from .terms import Tensor, Terms, exp_floored
 
 LEAST_SHARE = 1e-12  # stands in for that of a class with no rows, so that the start is finite
@@ -61,7 +61,7 @@ class Logistic(Loss):
 
     def resolution(self, y: Vector, weights: Vector | None) -> float:
         """Far below where every probability has rounded to 0 or 1."""
-        return EPSILON**2 * (len(y) if weights is None else kernels.sum_of(weights))
+        return EPSILON**2 * total_weight(y, weights)
 
     def counts_trials(self, y: Vector) -> bool:
         return bool(((y > 0) & (y < 1)).any())

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, Vector
-from .base import Loss
+from .base import Loss, total_weight
 from .logistic import Logistic
 from .probit import Probit
 
@@ -21,7 +21,7 @@ class Ordinal(Loss):
     origin: tuple[float, ...]  # the thresholds at x = 0
 
     name = "ordinal"
-    has_likelihood = True
+    has_likelihood = has_thresholds = True
 
     def __post_init__(self) -> None:
         vars(self)["ratio"] = self.binary.ratio
@@ -57,7 +57,7 @@ class Ordinal(Loss):
         return None
 
     def resolution(self, y: Vector, weights: Vector | None) -> float:
-        return EPSILON**2 * (len(y) if weights is None else kernels.sum_of(weights))
+        return EPSILON**2 * total_weight(y, weights)
 
     def reported(self, blocks: np.ndarray, bound: bool = False) -> np.ndarray:
         """The thresholds, less their origin, in the places of b and t."""
@@ -70,3 +70,10 @@ class Ordinal(Loss):
         """The weights and the thresholds of a point, or of one in each row."""
         reported, end = self.reported(x), x.shape[-1] + 1 - len(self.origin)
         return reported[..., 1:end], np.delete(reported, np.s_[1:end], axis=-1) + self.origin
+
+
+def class_probabilities(binary: Loss, margins: np.ndarray) -> np.ndarray:
+    """From each threshold less the score. The smaller tails are subtracted, which keeps digits."""
+    ends = np.pad(margins, [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
+    below, above = binary.mean(ends), binary.mean(-ends)
+    return np.where(ends[:, :-1] > 0, above[:, :-1] - above[:, 1:], np.diff(below))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._types import EPSILON, Vector
-from .base import mean, refuse_targets
+from .base import mean, refuse_targets, total_weight
 from .clipped_square import ClippedSquare
 from .logistic import class_shares
 from .terms import Tensor
@@ -42,7 +42,7 @@ class SquaredHinge(ClippedSquare):
         return np.array([0.0, 1.0]), np.bincount(y > 0, weights, 2).astype(float)
 
     def resolution(self, y: Vector, weights: Vector | None) -> float:
-        return (16 * EPSILON) ** 2 * (len(y) if weights is None else kernels.sum_of(weights))
+        return (16 * EPSILON) ** 2 * total_weight(y, weights)
 
     def residual(self, xp: Any, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         zero = xp.zeros_like(y)

@@ -13,13 +13,17 @@ from .._penalties import Penalty
 from .._types import Mask, Matrix, Vector
 
 MOST_HESSIAN_ROWS = 12_000  # three matrices of this side take 3.5 GB
-MOST_FACTORED = 500  # variables, where the cost of a Hessian is not known
+CHEAP_FACTOR = 500  # variables: with no more, a Hessian whose cost is not known is factored
 
 
 class Point(NamedTuple):
     x: Vector
     value: float  # with the whole penalty
     gradient: Vector  # of the smooth part
+
+    @classmethod
+    def of(cls, stepper: kernels.Stepper) -> Self:
+        return cls(stepper.x, stepper.value, stepper.gradient)
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Problem(ABC):
 
     def prefers_factor(self, passes: float) -> bool:
         """Whether the Hessian's factor costs less than so many passes, or next to nothing."""
-        return self.size <= MOST_FACTORED
+        return self.size <= CHEAP_FACTOR
 
     def oracle(self, second_order: bool = False) -> kernels.Oracle:
         return kernels.Oracle(self)

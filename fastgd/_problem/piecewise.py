@@ -24,7 +24,7 @@ class Residuals:
     def __init__(self, problem: LinearProblem) -> None:
         rows, penalty = in_memory(problem.backend, "This loss").with_weight(), problem.penalty
         penalty.require_separable(f"loss={rows.loss.name!r}")
-        y, weights = rows.targets[0], np.ones(rows.n_rows) if rows.weights is None else rows.weights
+        y, weights = rows.targets[0], rows.row_weights
         self.problem, self.ridge, self.n_rows = problem, penalty.ridge, rows.n_rows
         self.rows = rows.weighted_squares(weights)
         squares = self.rows.moments(np.zeros(problem.size))[1]

@@ -7,6 +7,7 @@ import numpy as np
 from .. import _checks
 from .._backends.base import Backend
 from .._data import per_column
+from .._data.bounds import as_box, lower_and_upper
 from .._data.schema import Schema
 from .._penalties import Penalty, make_penalty
 from .._penalties.group_lasso import GroupLasso
@@ -128,16 +129,14 @@ def split_strengths(strength: Vector, l1_ratio: float) -> tuple[Vector, Vector |
 def bounds_on_weights(backend: Backend, bounds: Any) -> tuple[Vector, Vector] | tuple[None, None]:
     if bounds is None:
         return None, None
-    lower, upper = per_column.box(
-        _sides(backend.schema, bounds), backend.n_columns - backend.extras
-    )
+    lower, upper = as_box(_sides(backend.schema, bounds), backend.n_columns - backend.extras)
     if lower is None or upper is None:
         return None, None
     return per_coefficient(backend, lower, -np.inf), per_coefficient(backend, upper, np.inf)
 
 
 def _sides(schema: Schema, bounds: Any) -> tuple[Vector, Vector]:
-    lower, upper = per_column.sides(bounds, schema.n_inputs)
+    lower, upper = lower_and_upper(bounds, schema.n_inputs)
     return (
         per_column.per_column(schema, "bounds", lower, -np.inf),
         per_column.per_column(schema, "bounds", upper, np.inf),
@@ -156,5 +155,5 @@ def warn_of_idle_bounds(backend: Backend, bounds: Any) -> None:
             warn(
                 f"The bound on X's column {schema.label(j)} does not order its levels: a penalised "
                 "column has no baseline, so the intercept makes up for the bound. To bound each "
-                f"level against the first, give that column a penalty_factor of 0."
+                "level against the first, give that column a penalty_factor of 0."
             )

@@ -50,7 +50,7 @@ class Variants(ABC):
             own.oracle(second_order=True), start, own.penalty.kernel, 1, np.inf, own.quadratic,
             rows.rows, own.shift,
         )  # fmt: skip
-        stepper.relative = max(goal.tol / (1 + goal.tol) * FINER, min(goal.tol / 2, FINEST))
+        stepper.relative = max(goal.relative * FINER, min(goal.tol / 2, FINEST))
         stepper.polish = own.quadratic
         edges = self.edges[fits.start : fits.stop + 1]
         return kernels.fit_each(stepper, start, edges - edges[0], copies)

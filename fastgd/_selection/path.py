@@ -16,7 +16,7 @@ from .._problem.linear import LinearProblem
 from .._solvers.base import DEFAULT_TOL, Goal, Solver
 from .._solvers.driver import solve
 from .._solvers.methods.coordinate import suits_coordinates
-from .._solvers.strategies.auto import Auto
+from .._solvers.strategies.auto import leaves_the_method_open
 from .._types import Indices, Matrix, Vector
 
 STRETCH = 15  # penalties on one working set
@@ -41,13 +41,13 @@ def solve_path(
 ) -> tuple[Matrix, list[str]]:
     """x at each alpha, a row each, and why any fit stopped short. `unit` is alpha = 1's problem."""
     path, failures = _Path(unit, alphas, start, goal), []
-    is_free = isinstance(solver, Auto) and goal.tol > 0 and goal.max_iter is None
+    is_open = leaves_the_method_open(solver, goal)
     is_compiled = unit.differentiable and unit.backend.has_rows
     while path.done < len(alphas):
-        count = path.follow() if is_free and is_compiled else 0
+        count = path.follow() if is_open and is_compiled else 0
         if count == 0:
             alpha = alphas[path.done]
-            run = solve(unit.with_penalty(alpha), path.guess(is_free), solver, goal)
+            run = solve(unit.with_penalty(alpha), path.guess(is_open), solver, goal)
             path.points[path.done + 2], path.ratio, count = run.x, None, 1
             if not run.ending.is_expected:
                 failures.append(f"At alpha={alpha:g}: {run.ending.message}")
@@ -144,7 +144,7 @@ class _Path:
             moving.penalty.kernel, part.threads, np.inf, part.quadratic,
             in_memory(part.backend, "A path").rows, part.shift,
         )  # fmt: skip
-        stepper.relative = self.goal.tol / (1 + self.goal.tol)
+        stepper.relative = self.goal.relative
         is_small = part.newton_cost * POLISHED_FITS < costs.UNNOTICED
         stepper.polish = self.goal.tol <= DEFAULT_TOL and is_small
         return stepper

@@ -56,12 +56,9 @@ class Trials(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore"):
             distances = np.abs(np.log(self.alphas / edge))
             far_enough = distances >= min(math.log(INWARDS), distances.max())
+            inner = np.flatnonzero(far_enough)[distances[far_enough].argmin()]
             loss = self.losses[:, ratio].mean(axis=0)
-            return (
-                1
-                - loss[alpha]
-                / loss[np.where(far_enough, distances, np.nan_to_num(np.inf)).argmin()]
-            )
+            return 1 - loss[alpha] / loss[inner]
 
     def extended(self, search: Callable[[Vector], Trials]) -> Trials:
         """A falling grid goes on at its own spacing, for as long as the score improves."""

@@ -69,9 +69,14 @@ class Goal:
     def copy(self) -> "Goal":
         return Goal(self.tol, self.atol, self.max_iter, self.random_state, self.proof, self.sign)
 
+    @property
+    def relative(self) -> float:
+        """The share of |F| that a gap may be, if it is to imply F − F* ≤ tol·|F*|."""
+        return self.tol / (1 + self.tol)
+
     def allowed(self, value: float) -> float:
-        """The largest gap that implies F − F* ≤ tol·|F*|."""
-        return max(self.tol * abs(value) / (1 + self.tol), self.atol, self.floor)
+        """The largest gap that ends the run at this F."""
+        return max(self.relative * abs(value), self.atol, self.floor)
 
     @property
     def batch(self) -> int:
@@ -91,6 +96,20 @@ class Solver(ABC):
 
     @abstractmethod
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates: ...
+
+
+@dataclass(frozen=True, repr=False)
+class OuterSolver(Solver):
+    """A loop around the `method` that the user chose, whose name and limit it goes by."""
+
+    method: Solver
+
+    def __repr__(self) -> str:
+        return repr(self.method)
+
+    @property
+    def _max_iter(self) -> int:  # type: ignore[override]
+        return self.method._max_iter
 
 
 def resumed(steps: Iterates) -> Iterates:

@@ -116,7 +116,7 @@ def _run(
         if show:
             show(_progress(problem, log, at))
         if goal.proof and not exhaustive and (at.doubt or at.value < COLLAPSED * start_value):
-            doubts += 1
+            doubts += 1  # the search is dear, so it is made at the 1st, 2nd, 4th, 8th, ... doubt
             if doubts.bit_count() == 1 and (ending := no_minimum(problem, at.x)):
                 break
         if at.ending:
@@ -137,14 +137,19 @@ def _run(
         ending = RAN_ALL
     if isinstance(problem, LinearProblem) and goal.proof:
         at, ending = _last_word(problem, at, ending, goal, start_value)
+    return Run(_result(problem, solver, log, at, ending), at.x, at.certificate, ending)
+
+
+def _result(
+    problem: Problem, solver: Solver, log: kernels.Log, at: Iterate, ending: Ending
+) -> Result:
     (x, value, gap, n_iter, n_passes), converged = _progress(problem, log, at), ending is CONVERGED
     values, passes, seconds, entries = log.columns()
     path = np.array([*map(problem.to_user, np.column_stack(entries))]) if entries else None
-    result = Result(
+    return Result(
         x, value, gap, converged, ending.message, n_iter, n_passes, converged and problem.convex,
         History(values, passes, seconds, path), repr(solver), [], ending.status,
     )  # fmt: skip
-    return Run(result, at.x, at.certificate, ending)
 
 
 def _progress(problem: Problem, log: kernels.Log, at: Iterate) -> Progress:

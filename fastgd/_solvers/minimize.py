@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
+from .._functions.constraints import as_list, checked_constraint
 from .._functions.function import Function, as_function
-from .._functions.lagrangian import Lagrangian, as_list, checked_constraint
+from .._functions.lagrangian import Lagrangian
 from .._functions.problem import FunctionProblem, problem_for
 from .._problem.base import Problem
 from .._problem.linear import LinearProblem

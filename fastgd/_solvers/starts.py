@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._data import per_column
+from .._data.bounds import finite_box, random_point
 from .._functions.function import Function
 from .._functions.size import size_of
 from .._types import Vector
@@ -19,26 +19,15 @@ def starting_points(f: Function, x0: Any, bounds: Any, count: int, seed: Any) ->
     """`x0`, and then a Latin hypercube: each of a variable's equal stretches gets one point."""
     if isinstance(x0, str):
         _checks.choice("x0", x0, ["random"])
-        first = _random_point(size_of(f, bounds), bounds, seed := _checks.generator(seed))
+        first = random_point(size_of(f, bounds), bounds, seed := _checks.generator(seed))
     else:
         first = np.zeros(size_of(f, bounds)) if x0 is None else f._vector(x0, "x0").copy()
     if count == 1:
         return [first]
-    lower, upper = per_column.finite_box(bounds, len(first), f"starts={count}")
+    lower, upper = finite_box(bounds, len(first), f"starts={count}")
     rng, shape = _checks.generator(seed), (count - 1, len(first))
     stretches = rng.random(shape).argsort(axis=0)
     return [first, *(lower + (upper - lower) * (stretches + rng.random(shape)) / (count - 1))]
-
-
-def _random_point(size: int, bounds: Any, rng: np.random.Generator) -> Vector:
-    """Uniform between two bounds, half-normal from one, and standard normal with none."""
-    x, (lower, upper) = rng.normal(size=size), per_column.box(bounds, size)
-    if lower is None or upper is None:
-        return x
-    below, above = np.isfinite(lower), np.isfinite(upper)
-    x[below], x[above] = (lower + np.abs(x))[below], (upper - np.abs(x))[above]
-    x[below & above] = rng.uniform(lower[below & above], upper[below & above])
-    return x
 
 
 def best_run(runs: list[Run], constrained: bool, sign: int) -> Run:

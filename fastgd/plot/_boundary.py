@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._axes import axes_or_new
+from .._axes import axes_or_new, legend_of_names
 from ._surface import mesh
 
 MARGIN = 0.08  # of the data's range, on each side
@@ -55,8 +55,7 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
             ax.contour(xs, ys, region, [0.5], colors="0.3", linewidths=0.8)
         ax.plot(*rows[y == label].T, ".", color=f"C{k}", markersize=5, label=f"class {label}")
     ax.plot([], [], color="0.3", linewidth=0.8, label="the model's boundary")
-    for text in ax.legend(fontsize="small").get_texts():
-        text.set_parse_math(False)
+    legend_of_names(ax)
     across, up = ("x[0]", "x[1]") if names is None else names
     ax.set(xlabel=str(across), ylabel=str(up))
     return ax

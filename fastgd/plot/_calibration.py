@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._axes import axes_or_new
+from .._axes import axes_or_new, legend_of_names
 from ._bins import Z, binned
 
 
@@ -52,8 +52,7 @@ def calibration(
         ax.fill_between(centre, middle - half, middle + half, color=f"C{k}", alpha=0.2, lw=0)
     lines.append(ax.axline((centre[0], centre[0]), slope=1, color="0.4", ls=":"))
     names = np.asarray(classes, str).tolist() if is_many else ["observed"]
-    for text in ax.legend(lines, [*names, "perfect"], fontsize="small").get_texts():
-        text.set_parse_math(False)
+    legend_of_names(ax, lines, [*names, "perfect"])
     predicted_name, seen = ("mean", "mean") if classes is None else ("probability", "share")
     ax.set(xlabel=f"predicted {predicted_name}", ylabel=f"observed {seen}, with 95% band")
     return ax

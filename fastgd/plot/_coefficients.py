@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._axes import axes_or_new
+from .._axes import axes_or_new, legend_of_names
 
 if TYPE_CHECKING:
     from .._inference.summary import Summary
@@ -36,8 +36,7 @@ def coefficients(summary: Summary, ax: Any = None) -> Any:
         points += ax.plot(coef[k], heights, "o", color=f"C{k}", markersize=4)
     if summary.classes is not None and len(coef) > 1:
         labels = [f"{label} against {summary.classes[0]}" for label in summary.classes[1:]]
-        for text in ax.legend(points, labels, fontsize="small").get_texts():
-            text.set_parse_math(False)
+        legend_of_names(ax, points, labels)
     ax.axvline(0, color="0.6", lw=0.8, zorder=0)
     ax.set_yticks(range(len(names)), names, parse_math=False)
     quantity = (

@@ -49,9 +49,7 @@ def convergence(
             "convergence takes one or more results of minimize, such as model.result_. Unpack a "
             "list of them with *."
         )
-    labels = [result.solver for result in results] if labels is None else labels
-    if isinstance(labels, str) or len(labels) != len(results):
-        raise ValueError(f"labels must be a list with one for each of the {len(results)} results.")
+    labels = labels_of(results, labels)
     ax = axes_or_new(ax)
     for result, label in zip(results, labels, strict=True):
         values = result.history.value
@@ -66,6 +64,13 @@ def convergence(
         ax.locator_params(axis="x", integer=True)
     ax.legend()
     return ax
+
+
+def labels_of(results: Sequence[Result], labels: Sequence[str] | None) -> Sequence[str]:
+    labels = [result.solver for result in results] if labels is None else labels
+    if isinstance(labels, str) or len(labels) != len(results):
+        raise ValueError(f"labels must be a list with one for each of the {len(results)} results.")
+    return labels
 
 
 def _one_dwarfs_the_rest(results: Sequence[Result]) -> bool:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._axes import axes_or_new
-from .._data.per_column import finite_box
+from .._data.bounds import finite_box
+from .._functions.constraints import Constraint, as_list, checked_constraint
 from .._functions.function import Function, as_function
-from .._functions.lagrangian import as_list, checked_constraint
 from .._functions.problem import FunctionProblem
 from .._solvers.result import Result
 from .._types import Matrix, Vector
+from ._convergence import labels_of
 from ._surface import MOST_STRETCH, draw_function, mesh, values_at
 
 MOST_GRID_POINTS = 101  # along a side; more would be a smear
@@ -55,10 +56,7 @@ def descent(
     """
     f, results = as_function(f), [result, *others]
     paths = [*map(_path, results)]
-    labels = [each.solver for each in results] if labels is None else labels
-    if isinstance(labels, str) or len(labels) != len(results):
-        raise ValueError(f"labels must be a list with one for each of the {len(results)} results.")
-    size = paths[0].shape[1]
+    labels, size = labels_of(results, labels), paths[0].shape[1]
     lower, upper = _around(paths) if bounds is None else finite_box(bounds, size, "descent")
     ax = axes_or_new(ax)
     draw_function(ax, f, lower, upper)
@@ -117,14 +115,15 @@ def _grid(ax: Any, f: Function, lower: Vector, upper: Vector, count: int) -> Non
 
 
 @np.errstate(all="ignore")
-def _shade(ax: Any, constraint: Any, size: int) -> None:
+def _shade(ax: Any, constraint: Constraint, size: int) -> None:
     """An inequality's forbidden side, and the edge of any constraint."""
     lower, upper = np.transpose([ax.get_xlim(), ax.get_ylim()])
     xs, ys, points = mesh(lower, upper, 120)
-    rows = np.array([constraint.values(x[:size]) for x in points]).T.reshape(-1, *xs.shape)
-    for values, low, high in zip(rows, constraint.lower, constraint.upper, strict=True):
-        excess = values - low if low == high else np.maximum(low - values, values - high)
+    values = np.array([constraint.values(x[:size]) for x in points])
+    is_equality = constraint.lower == constraint.upper  # whose edge is where the sign changes
+    excesses = np.where(is_equality, values - constraint.lower, constraint.misses(values))
+    for excess, has_side in zip(excesses.T.reshape(-1, *xs.shape), ~is_equality, strict=True):
         if np.nanmin(excess) < 0 < np.nanmax(excess):
             ax.contour(xs, ys, excess, [0], colors="C3", linestyles="dashed", linewidths=1.2)
-        if low < high and np.nanmax(excess) > 0:
+        if has_side and np.nanmax(excess) > 0:
             ax.contourf(xs, ys, excess, [0, np.inf], colors="C3", alpha=0.08)

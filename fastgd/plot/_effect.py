@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._axes import axes_or_new
+from .._axes import axes_or_new, legend_of_names
 
 MOST_LABELS, LONGEST_TITLE = 30, 70
 
@@ -49,8 +49,7 @@ def effect(fit: Any, name: str, ax: Any = None) -> Any:
     y = fit.formula.partition("~")[0].strip()
     quantity = f"predicted {y}" + " per unit of exposure" * ("exposure" in kept.sources)
     if count > 1:
-        for text in ax.legend(lines, list(map(str, classes)), fontsize="small").get_texts():
-            text.set_parse_math(False)
+        legend_of_names(ax, lines, list(map(str, classes)))
     if classes is not None:
         quantity = f"probability of {y}" + f" = {classes[1]}" * (count == 1)
     if held:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._axes import axes_or_new
-from .._data.per_column import finite_box
+from .._data.bounds import finite_box
 from .._functions.function import Function, as_function
 from ._surface import draw_function, mesh
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._axes import axes_or_new
+from .._axes import axes_or_new, legend_of_names
 
 if TYPE_CHECKING:
     from .._estimators.path import Path
@@ -48,8 +48,7 @@ def path(path: Path, ax: Any = None) -> Any:
     ]
     if named:
         labels = [path.names[j] for j in ranked[:NAMED]]
-        for text in ax.legend(named, labels, fontsize="small").get_texts():
-            text.set_parse_math(False)
+        legend_of_names(ax, named, labels)
     alpha_axis(ax, alphas)
     ax.set_ylabel("weight")
     return ax

@@ -149,7 +149,7 @@ def _findings(condense: Condense, part: Inputs) -> Findings:
     CpuBackend(data, Squared(), None, intercept=False).scores(np.zeros(data.n_columns))  # NaN?
     counted = weights if weights is not None and weights.any() else None
     backend = CpuBackend(data, Squared(), None, counted, offset, outputs=outputs)
-    far, starts = backend.far_values(), np.cumsum(schema.widths) - schema.widths
+    far, starts = backend.far_values(), schema.starts
     layout = data.kernel
     return Findings(
         schema.n_inputs,

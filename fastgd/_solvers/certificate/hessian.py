@@ -53,6 +53,6 @@ def looking_ahead(problem: LinearProblem, point: Point, allowed: float) -> Certi
     )
     newton.absolute = allowed / HOPELESS**2
     newton.advance(MOST_AHEAD, 0)
-    ahead = Point(newton.x, newton.value, newton.gradient)
+    ahead = Point.of(newton)
     second = from_hessian(problem, ahead, allowed / 2, Curvature(*newton.last_hessian()))
     return Nearby(ahead.value, second).certificate_at(point.value)._replace(estimate=first.estimate)

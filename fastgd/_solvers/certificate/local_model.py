@@ -6,11 +6,12 @@ where it leaves an active limit (Nocedal and Wright, Numerical Optimization, sec
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from ..._functions.constraints import Constraint
 from ..._functions.differences import second_differences
-from ..._functions.lagrangian import Constraint
 from ..._problem.base import Problem
 from ..._types import TINY, Matrix, Vector
 from .base import UNPROVEN, Certificate
@@ -19,31 +20,32 @@ from .probes import value_or_nan
 
 WEAK = 1e-6  # of the gradient: a limit that pushes less is not active
 GRADIENT_STEP, VALUE_STEP = 2.0**-23, 2.0**-14  # of x's size, for the Hessian by differences
-MET = 1e-6  # of `near`: the share of its terms by which a limit may be missed
 LEAST_SIZE = 1e-3  # of a limit's scale: stands in for terms that are all zero
 RISE = 100  # times the largest gap that will be accepted: how far the model rises at a probe
 STRIDES = (1, -1, 10)  # along each axis. A kink can pass for a parabola at one scale, but not two.
 AGREEMENT = 0.15  # of the model's rise
 
 
-class LocalModel:
-    """Its directions are in `units` of x. `limits` holds the bounds too, and those within `near`
-    of x may be active.
-    """
+class Leeway(NamedTuple):
+    near: float  # of x's size: a limit that is no farther away may be active
+    missed: float  # of a limit's terms: by how much a feasible point may miss it
 
-    def __init__(self, problem: Problem, limits: Constraint, x: Vector, near: float) -> None:
+
+class LocalModel:
+    """Its directions are in `units` of x. `limits` holds the bounds too."""
+
+    def __init__(self, problem: Problem, limits: Constraint, x: Vector, leeway: Leeway) -> None:
         from scipy.linalg import null_space
 
-        self.problem, self.limits, self.units = problem, limits, np.maximum(np.abs(x), 1)
-        self.met = MET * near
+        self.problem, self.limits, self.leeway = problem, limits, leeway
+        self.units = np.maximum(np.abs(x), 1)
         self._evaluate(x)
-        self.active, self.targets = self._active_set(near * self.lengths)
+        self.active, self.targets = self._active_set(leeway.near * self.lengths)
         rows = self.rows[self.active]
         self.free = null_space(rows) if len(rows) else np.eye(len(x))
-        self.axes = np.zeros((len(x), 0))
-        self._solve()
+        self._find_multipliers()
         self.axes = _unit_axes(self._hessian(), self.free)
-        self._solve()
+        self._find_step()
 
     def _evaluate(self, x: Vector) -> None:
         self.x, (self.value, gradient) = x, self.problem.smooth(x)
@@ -67,12 +69,15 @@ class LocalModel:
         active = np.flatnonzero(above | below | (lower == upper))
         return active, np.where(above, upper, lower)[active]
 
-    def _solve(self) -> None:
-        """The multipliers, Newton's step, and the gap that the model implies."""
+    def _find_multipliers(self) -> None:
         active, lengths = self.active, self.lengths[self.active]
         self.leaving = np.linalg.pinv(self.rows[active])  # column k changes limit k alone
         self.multipliers = np.zeros(len(self.values))
         self.multipliers[active] = -(self.gradient @ self.leaving) / lengths
+
+    def _find_step(self) -> None:
+        """Newton's step, and the gap that the model implies."""
+        active, lengths = self.active, self.lengths[self.active]
         self.misses = self.values[active] - self.targets
         slopes = (self.gradient + (self.multipliers * self.lengths) @ self.rows) @ self.axes
         self.step = -self.axes @ slopes - self.leaving @ (self.misses / lengths)
@@ -107,16 +112,15 @@ class LocalModel:
         is_bound = self.active >= first_bound
         x[self.active[is_bound] - first_bound] = self.targets[is_bound]
         self._evaluate(x)
-        self._solve()
+        self._find_multipliers()
+        self._find_step()
 
     def is_within(self, gap: float) -> bool:
         """Whether x is feasible and, by the model, this near to the minimum."""
-        terms = np.abs(self.values) + self.lengths * (
-            np.abs(self.rows) @ np.abs(self.x / self.units)
-        )
-        allowed = self.met * np.maximum(terms, LEAST_SIZE * self.lengths)
-        outside = np.maximum(self.limits.lower - self.values, self.values - self.limits.upper)
-        return bool((outside <= allowed).all()) and self._certificate().gap <= gap
+        sizes = np.abs(self.rows) @ np.abs(self.x / self.units)
+        terms = np.maximum(np.abs(self.values) + self.lengths * sizes, LEAST_SIZE * self.lengths)
+        is_feasible = (self.limits.misses(self.values) <= self.leeway.missed * terms).all()
+        return bool(is_feasible) and self._certificate().gap <= gap
 
     def _certificate(self) -> Certificate:
         return under_constraints(self.decrement, self.multipliers[self.active], self.misses)

@@ -39,11 +39,11 @@ def lower_point(problem: FunctionProblem, point: Point, margin: float) -> Vector
     It exposes a saddle, an inflection, a wrong gradient, and a valley too flat for the Hessian.
     """
     margin = max(margin, VALUE_ERROR * abs(point.value))
-    farthest = FARTHEST * np.maximum(np.abs(point.x), 1)
+    sizes = np.maximum(np.abs(point.x), 1)
     for move in _first_moves(problem, point, margin):
         lowest, best = point.value, point.x
         for _ in range(SCOUTED):
-            if not (move.any() and (np.abs(move) < farthest).all()):
+            if not (move.any() and (np.abs(move) < FARTHEST * sizes).all()):
                 break
             value = value_or_nan(problem, point.x + move)
             if not -np.inf < value <= lowest + margin:
@@ -53,7 +53,7 @@ def lower_point(problem: FunctionProblem, point: Point, margin: float) -> Vector
             move = 4 * move
         if lowest < point.value - margin:
             return best
-        is_long = np.abs(move / farthest * FARTHEST).max() > LONG_FLAT
+        is_long = np.abs(move / sizes).max() > LONG_FLAT
         if is_long and (found := _at_the_edge(problem, point, move, margin)) is not None:
             return found
     return None
@@ -110,10 +110,10 @@ def _first_moves(problem: FunctionProblem, point: Point, margin: float) -> Itera
         axes = axes[curvatures < FLAT]
     moves = list(axes * np.sqrt(margin or EPSILON**2))
     if not problem.convex:
-        sizes = FIRST_MOVE * np.maximum(np.abs(point.x), 1)
-        moves += list(sizes * rng.normal(size=(AXES, problem.size)))
+        sizes = np.maximum(np.abs(point.x), 1)
+        moves += list(FIRST_MOVE * sizes * rng.normal(size=(AXES, problem.size)))
         if problem.size <= KRYLOV:  # a variable that has ceased to matter
-            moves += list(np.diag(LONG_FLAT / 4 * sizes / FIRST_MOVE))
+            moves += list(np.diag(LONG_FLAT / 4 * sizes))
     for move in moves:
         yield _inwards(problem, point.x, move)
         yield _inwards(problem, point.x, -move)
@@ -162,7 +162,7 @@ def runs_away(problem: FunctionProblem, x: Vector, near: bool) -> bool:
         stepper = kernels.Stepper(problem.oracle(), x, problem.penalty.kernel)
         start_value = stepper.value
         for _ in range(SCOUTED):
-            point = Point(stepper.x, stepper.value, stepper.gradient)
+            point = Point.of(stepper)
             size = np.abs(point.x).max()
             if point.value < BOTTOMLESS or (size > ESCAPED and point.value < start_value):
                 return True

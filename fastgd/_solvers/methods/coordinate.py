@@ -32,14 +32,14 @@ def by_coordinates(
     rows = in_memory(problem.backend, "Descent").rows
     stepper = kernels.CoordinateStepper(problem.oracle(), x, problem.penalty.kernel, rows, columns)
     yield Iterate(x, stepper.value)
-    stepper.relative, stepper.absolute = goal.tol / (1 + goal.tol), goal.allowed(0)
+    stepper.relative, stepper.absolute = goal.relative, goal.allowed(0)
     scaling, scaled_at, least, idle = None, np.inf, np.inf, 0
     nearby, has_looked = None, False
     budget = NEWTON_RUN * problem.newton_cost / problem.backend.pass_cost  # in products
     while idle < MOST_IDLE and budget > 0:
         before = stepper.value
         pause, steps = stepper.advance(1, goal.recorded)
-        point, certificate = Point(stepper.x, stepper.value, stepper.gradient), UNPROVEN
+        point, certificate = Point.of(stepper), UNPROVEN
         gain, allowed = before - point.value, goal.allowed(point.value)
         if not goal.proof:
             certificate = certificate._replace(gap=abs(gain))

@@ -7,11 +7,12 @@ for another cut. This is Kelley's method.
 
 import numpy as np
 
-from ..._functions.lagrangian import Constraint, Lagrangian, with_bounds
+from ..._functions.constraints import Constraint, with_bounds
+from ..._functions.lagrangian import Lagrangian
 from ..._types import Matrix, Vector
 from ..base import Goal
 from ..certificate.base import Certificate
-from ..certificate.local_model import LocalModel
+from ..certificate.local_model import Leeway, LocalModel
 from .few_calls import finish
 from .slsqp import run_slsqp
 
@@ -21,7 +22,7 @@ JITTER, MOST_DRAWS = 0.05, 5  # of that distance; tries at a sample that is clea
 KINKED = 0.1  # of a constraint's slope: how much it changes across a kink
 ROUNDING, NEARLY = 1e-10, 1e4  # of a constraint's scale, and of that
 SLOPE_ERROR = 10  # times that rounding: what the error of a slope adds, far from its sample
-NEAR = 1e-3  # for `finish`, which then forgives the rounding of cuts made by differences
+LEEWAY = Leeway(near=1e-3, missed=1e-9)  # forgives the rounding of cuts made by differences
 MOST_ITERATIONS = 100  # of SLSQP, in one round
 
 
@@ -50,11 +51,8 @@ class Cuts:
     def _slack(self, x: Vector) -> Vector:
         return ROUNDING * np.abs(self.slopes).max(axis=0) @ np.maximum(np.abs(x), 1)
 
-    def is_met(self, x: Vector, leeway: float = 1) -> bool:
-        values, slack = self.given.values(x), leeway * self._slack(x)
-        return bool(
-            np.all((self.given.lower - slack <= values) & (values <= self.given.upper + slack))
-        )
+    def is_met(self, x: Vector, times: float = 1) -> bool:
+        return bool((self.given.misses(self.given.values(x)) <= times * self._slack(x)).all())
 
     def lie_outside(self, x: Vector) -> bool:
         excess = self.sign * (np.array(self.slopes) @ x + self.at_zero - self.given.values(x))
@@ -65,9 +63,10 @@ def finish_at_kinks(
     lagrangian: Lagrangian, x: Vector, goal: Goal
 ) -> tuple[LocalModel, Certificate, Vector] | None:
     """The model on the cuts, its certificate and the constraints' own multipliers; or None."""
-    if len(x) > MOST_VARIABLES:
-        return None
     problem, given, rng = lagrangian.problem, lagrangian.constraints, np.random.default_rng(0)
+    curved = {k: c for k, c in enumerate(given) if not c.linear and _has_one_side(c)}
+    if not curved or len(x) > MOST_VARIABLES:
+        return None
     inside = problem.penalty.project
 
     def sample(x: Vector, direction: Vector) -> Vector:
@@ -81,15 +80,14 @@ def finish_at_kinks(
 
     directions = rng.normal(size=(FIRST_SAMPLES // 2, len(x)))
     samples = [sample(x, direction) for direction in np.r_[directions, -directions]]
-    sided = [k for k, c in enumerate(given) if (np.isinf(c.lower) | np.isinf(c.upper)).all()]
-    cuts = {k: Cuts(given[k], samples) for k in sided if not given[k].linear}
+    cuts = {k: Cuts(c, samples) for k, c in curved.items()}
     cuts = {k: cut for k, cut in cuts.items() if cut.has_kink() or not cut.is_met(x, NEARLY)}
     for _ in range(ROUNDS_PER_VARIABLE * len(x) if cuts else 0):
         limits = [cuts[k].as_constraint() if k in cuts else c for k, c in enumerate(given)]
         path, _ = run_slsqp(problem, limits, x, MOST_ITERATIONS)
         end = path[-1].x if path else x
         if all(cut.is_met(end, NEARLY) for cut in cuts.values()):
-            model, certificate = finish(problem, with_bounds(limits, problem), end, goal, NEAR)
+            model, certificate = finish(problem, with_bounds(limits, problem), end, goal, LEEWAY)
             if model is None:
                 return None
             end = model.x
@@ -108,3 +106,7 @@ def finish_at_kinks(
         push.reshape(-1, len(c.lower)).sum(axis=0) for c, push in zip(given, pushes, strict=False)
     ]
     return model, certificate, np.concatenate(own)
+
+
+def _has_one_side(c: Constraint) -> bool:
+    return bool((np.isinf(c.lower) | np.isinf(c.upper)).all())

@@ -1,4 +1,4 @@
-"""The first try at a small problem: a quasi-Newton method, finished on a `LocalModel`.
+"""The first try at a small problem: L-BFGS, finished on a `LocalModel`.
 
 It calls the function little. Where it proves nothing, a more careful method takes over.
 """
@@ -7,22 +7,21 @@ from collections.abc import Generator
 
 import numpy as np
 
-from ..._functions.lagrangian import Constraint, with_bounds
+from ..._functions.constraints import Constraint, with_bounds
 from ..._problem.base import Problem
-from ..._types import TINY, Vector
+from ..._types import Vector
 from ..base import DEFAULT_TOL, Goal, Iterate
 from ..certificate.base import UNPROVEN, Certificate
-from ..certificate.local_model import LocalModel
-from .limited_memory import LimitedMemory
+from ..certificate.local_model import Leeway, LocalModel
+from .limited_memory import LimitedMemory, first_length
 
 MOST_VARIABLES = 30  # a model costs a gradient or more for each variable
 ITERATIONS, ITERATIONS_PER_VARIABLE = 200, 30
-DEPTH = 100  # steps that are remembered: with all of them, L-BFGS is BFGS
 HANDOVER = 1e-9  # of F, or of its fall so far: an estimated gap at which Newton's steps take over
 FAR = 1e8  # times the start's size: a run that gets so far may have no minimum
 FINE = 1e-2  # of the gap that tol allows: the model's must be below
-NEAR = 1e-6  # of x's size: a limit that is no farther may be active
-NEWTON_STEPS, LEAST_GAIN = 6, 10
+LEEWAY = Leeway(near=1e-6, missed=1e-12)
+NEWTON_STEPS, LEAST_GAIN = 6, 10  # they go on while each is so many times shorter than the last
 
 
 def suits(problem: Problem, goal: Goal, most: int = MOST_VARIABLES) -> bool:
@@ -30,10 +29,10 @@ def suits(problem: Problem, goal: Goal, most: int = MOST_VARIABLES) -> bool:
     return is_plain and problem.size <= most and not goal.is_exhaustive
 
 
-def by_bfgs(problem: Problem, x: Vector, goal: Goal) -> Generator[Iterate, None, Vector]:
+def by_lbfgs(problem: Problem, x: Vector, goal: Goal) -> Generator[Iterate, None, Vector]:
     """Returns where the careful method should start."""
     problem.set_rough(True)
-    search = LimitedMemory(problem, x, DEPTH)
+    search = LimitedMemory(problem, x)
     start = point = search.point
     yield Iterate(x, start.value)
     for count in range(ITERATIONS + ITERATIONS_PER_VARIABLE * len(x)):
@@ -43,7 +42,7 @@ def by_bfgs(problem: Problem, x: Vector, goal: Goal) -> Generator[Iterate, None,
         level = max(abs(point.value), HANDOVER * min(start.value - point.value, 1.0))
         if count and estimate <= HANDOVER * level:
             break
-        if not search.advance(1.0 if count else min(1.0, max(2 * estimate, TINY) ** -0.5)):
+        if not search.advance(1.0 if count else first_length(estimate)):
             break
         point = search.point
         if np.abs(point.x).max() > FAR * max(np.abs(x).max(), 1):
@@ -59,11 +58,11 @@ def by_bfgs(problem: Problem, x: Vector, goal: Goal) -> Generator[Iterate, None,
 
 
 def finish(
-    problem: Problem, limits: Constraint, x: Vector, goal: Goal, near: float = NEAR
+    problem: Problem, limits: Constraint, x: Vector, goal: Goal, leeway: Leeway = LEEWAY
 ) -> tuple[LocalModel | None, Certificate]:
     """Newton's steps on the active set. There is no model where F does not curve upwards."""
     try:
-        model = LocalModel(problem, limits, x, near)
+        model = LocalModel(problem, limits, x, leeway)
         for count in range(NEWTON_STEPS):
             length = np.abs(model.step).max()
             if not length or (count and model.is_within(_gap(model, goal))):

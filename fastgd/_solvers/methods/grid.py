@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import _checks
-from ..._data import per_column
+from ..._data.bounds import finite_box
 from ..._problem.base import Problem
 from ..._types import Vector
 from ..base import NO_STEPS, Ending, Goal, Iterate, Iterates, Solver
@@ -49,7 +49,7 @@ class GridSearch(Solver):
         _checks.integer("points", self.points, 2)
 
     def _axes(self, problem: Problem) -> list[Vector]:
-        lower, upper = per_column.finite_box(problem.penalty.box, problem.size, "Grid search")
+        lower, upper = finite_box(problem.penalty.box, problem.size, "Grid search")
         free = int(np.count_nonzero(lower < upper))
         if free * math.log10(self.points) > math.log10(MOST_POINTS):
             digits = free * math.log10(self.points)

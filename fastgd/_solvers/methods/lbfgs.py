@@ -8,7 +8,7 @@ import numpy as np
 from ..._backends import costs
 from ..._problem.base import Problem
 from ..._problem.linear import LinearProblem
-from ..._types import TINY, Vector
+from ..._types import Vector
 from ..base import (
     NO_STEPS,
     STALLED,
@@ -23,7 +23,7 @@ from ..certificate import certify
 from ..certificate.base import UNPROVEN, Certificate
 from ..certificate.schedule import Schedule
 from ..preconditioners.adaptive import Preconditioner
-from .limited_memory import LimitedMemory
+from .limited_memory import LimitedMemory, first_length
 from .newton import exact_newton
 from .refinement import refined
 
@@ -78,6 +78,7 @@ def _may_be_rough(problem: Problem, goal: Goal) -> bool:
 
 
 def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
+    """Each iteration takes a step, offers the certificate what it has, and may renew the metric."""
     search = LimitedMemory(problem, problem.sum_to_zero(x))
     yield Iterate(search.point.x, search.point.value)
     preconditioner, is_smooth = Preconditioner(problem, search.point), problem.penalty.is_smooth
@@ -87,6 +88,7 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
     scale = 1.0
 
     def aim() -> float:
+        """Sets the next direction, and returns the estimated gap."""
         nonlocal scale
         movable, age = None if is_smooth else problem.movable(search.point), preconditioner.age
         solve = partial(preconditioner.metric.solve, movable=movable)
@@ -98,6 +100,7 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
         return search.aim(solve, scale)
 
     def by_metric() -> Certificate:
+        """The cheap certificate, whose only evidence is the preconditioner."""
         if not goal.proof:
             return Certificate(abs(estimate), abs(estimate))
         evidence = preconditioner.metric.evidence
@@ -107,9 +110,8 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
         search.oracle.allow_rough(True)
     estimate, failures = aim(), 0
     while failures < MOST_FAILURES:
-        # A `Function` has no units, so its first step is at most 1 long.
         is_blind = not is_linear and not search.stepper.stored
-        moved = search.advance(min(1.0, max(2 * estimate, TINY) ** -0.5) if is_blind else 1.0)
+        moved = search.advance(first_length(estimate) if is_blind else 1.0)
         estimate, failures = (aim(), 0) if moved else (estimate, failures + 1)
         is_ending = not moved or goal.remaining <= 1 or estimate <= goal.allowed(search.point.value)
         if search.oracle.is_rough and is_ending:
@@ -121,6 +123,7 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
         allowed = goal.allowed(point.value)
         is_near = not goal.is_exhaustive and (estimate <= allowed or not moved)
         certificate = by_metric() if is_near else UNPROVEN
+        # A proof is overdue if the estimate is far below what the cheap one fails to show.
         overdue = is_near and certificate.gap > allowed
         overdue &= estimate <= schedule.share * allowed or not moved
         if overdue and moved and certificate.estimate < np.inf and waits > 0:
@@ -131,7 +134,7 @@ def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
         troubled = overdue or not moved or (has_scale and search.stepper.length < SHORT_STEP)
         changed = preconditioner.update(point, estimate, allowed, troubled)
         has_new_factor = changed and preconditioner.metric.has_scale
-        if has_new_factor or not moved:
+        if has_new_factor or not moved:  # the remembered steps would now mislead
             search.forget()
         if changed or not moved:
             estimate = aim()

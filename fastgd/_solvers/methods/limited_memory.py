@@ -8,7 +8,7 @@ from ..._kernels import kernels
 from ..._problem.base import Point, Problem
 from ..._types import TINY, Vector
 
-DEPTH = 10  # steps that are remembered
+DEPTH = 10  # steps that are remembered, which is as many as the kernel can
 
 
 class LimitedMemory:
@@ -18,7 +18,7 @@ class LimitedMemory:
         self.problem = problem
         self.oracle = problem.oracle()
         self.stepper = kernels.QuasiNewtonStepper(self.oracle, x, problem.penalty.kernel, depth)
-        self.point = Point(self.stepper.x, self.stepper.value, self.stepper.gradient)
+        self.point = Point.of(self.stepper)
 
     def aim(self, solve: Callable[[Vector], Vector], scale: float = 1.0) -> float:
         """Sets the direction −H⁻¹g, and returns the gap that it implies.
@@ -55,6 +55,14 @@ class LimitedMemory:
 
     def forget(self) -> None:
         self.stepper.forget()
+
+
+def first_length(estimate: float) -> float:
+    """A `Function` has no units, so a step with no memory behind it is at most 1 long.
+
+    That step is the negative gradient, and the `estimate` of the gap is half its squared length.
+    """
+    return min(1.0, max(2 * estimate, TINY) ** -0.5)
 
 
 def downhill(problem: Problem, x: Vector, slope: Vector, direction: Vector) -> Vector:

@@ -73,13 +73,13 @@ def exact_newton(
     )  # fmt: skip
     stepper.polish, stepper.reuse, unchecked = polish, reuse, 0
     yield Iterate(stepper.x, stepper.value)
-    stepper.relative, stepper.absolute = goal.tol / (1 + goal.tol), goal.allowed(0)
+    stepper.relative, stepper.absolute = goal.relative, goal.allowed(0)
     while True:
         pause, steps = stepper.advance(min(goal.batch, SLOW - unchecked), goal.recorded)
         if pause == kernels.Pause.DIVERGED:
             problem.check_values()
             return NOT_FINITE
-        point, certificate = Point(stepper.x, stepper.value, stepper.gradient), UNPROVEN
+        point, certificate = Point.of(stepper), UNPROVEN
         paused, unchecked = pause != kernels.Pause.RUNNING, (unchecked + len(steps)) % SLOW
         is_slow = unchecked == 0 and isinstance(problem, LinearProblem)
         is_due = (paused or is_slow or len(steps) == goal.remaining) and not goal.is_exhaustive
@@ -100,14 +100,14 @@ def exact_newton(
 
 def truncated_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
     stepper = kernels.Stepper(problem.oracle(), problem.sum_to_zero(x), problem.penalty.kernel)
-    point, residual = Point(stepper.x, stepper.value, stepper.gradient), LOOSEST
+    point, residual = Point.of(stepper), LOOSEST
     yield Iterate(point.x, point.value)
     while True:
         step = truncated_step(problem, point, residual, np.inf).step
         slope = problem.least_slope(point)
         decrement = -kernels.dot(slope, step)
         moved = stepper.search(downhill(problem, point.x, slope, step), 1.0, np.inf)
-        point = Point(stepper.x, stepper.value, stepper.gradient)
+        point = Point.of(stepper)
         residual = min(max(np.sqrt(abs(decrement / (point.value or 1.0))), TIGHTEST), LOOSEST)
         allowed = goal.allowed(point.value)
         is_due = (decrement < allowed or not moved) and not goal.is_exhaustive

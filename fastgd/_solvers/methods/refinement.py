@@ -70,7 +70,8 @@ def _affine(b: Vector, A: Matrix, x: Vector) -> Vector:
 
 
 def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
-    lowest, least_gap, idle, steps = np.inf, np.inf, 0, NO_STEPS
+    lowest, least_gap, idle = np.inf, np.inf, 0
+    steps: Matrix | None = NO_STEPS  # the first point was counted by the method before
     for left in reversed(range(MOST_STEPS + 2 * problem.size)):
         x = problem.representable(problem.sum_to_zero(x))
         stepper = kernels.Stepper(problem.oracle(), x, problem.penalty.kernel)
@@ -91,7 +92,7 @@ def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
         length = min(1.0, problem.penalty.longest_step(x, certificate.step) * (1 + 4 * EPSILON))
         if not stepper.search(certificate.step, length, kernels.wolfe):
             break
-        x, steps = stepper.x, None  # type: ignore[assignment]
+        x, steps = stepper.x, None
     if shown is not certificate:
         yield Iterate(x, point.value, certificate, NO_STEPS)
     return STALLED

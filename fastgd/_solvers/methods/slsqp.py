@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._functions.lagrangian import Constraint
+from ..._functions.constraints import Constraint
 from ..._problem.base import Problem
 from ..._types import Vector
 from ..base import Iterate
@@ -25,14 +25,18 @@ def run_slsqp(
     x: Vector,
     limit: int,
     accuracy: float = ACCURACY,
+    is_polishing: bool = False,
 ) -> tuple[list[Iterate], bool]:
-    """The iterates, and whether SciPy takes the last for a minimum."""
+    """The iterates, and whether SciPy takes the last for a minimum.
+
+    A run that `is_polishing` gets precise gradients, and goes on however short its steps are.
+    """
     from scipy import optimize
 
     path: list[Iterate] = []
     values: dict[bytes, float] = {}
     lower, upper = problem.penalty.box
-    is_exact = problem.has_gradient or accuracy < ACCURACY  # or else SciPy's differences serve
+    is_exact = problem.has_gradient or is_polishing  # or else SciPy's differences serve
 
     def objective(x: Vector) -> Any:
         x = problem.penalty.project(x)
@@ -45,8 +49,8 @@ def run_slsqp(
             value = values.get(x.tobytes())
             path.append(Iterate(x.copy(), problem.value(x) if value is None else value))
         recent = [at.x for at in path[-IDLE:]]
-        still = STILL * np.maximum(np.abs(x), 1) * (accuracy == ACCURACY)
-        if len(recent) == IDLE and (np.ptp(recent, axis=0) < still).all():
+        still = STILL * np.maximum(np.abs(x), 1)
+        if not is_polishing and len(recent) == IDLE and (np.ptp(recent, axis=0) < still).all():
             raise _Circling
 
     problem.set_rough(not is_exact)
@@ -76,11 +80,8 @@ def _weights(jacobian: np.ndarray) -> Vector:
 
 def _sides(c: Constraint, problem: Problem, start: Vector) -> list[dict[str, Any]]:
     """In SciPy's form, as functions that must be zero or must not be negative."""
-    weights, is_equal, inside = (
-        _weights(c.jacobian(start)),
-        c.lower == c.upper,
-        problem.penalty.project,
-    )
+    weights, is_equal = _weights(c.jacobian(start)), c.lower == c.upper
+    inside = problem.penalty.project
 
     def side(kind: str, rows: np.ndarray, limit: Vector, factors: Vector) -> dict[str, Any]:
         return {

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._problem.base import MOST_FACTORED, Point
+from ..._problem.base import CHEAP_FACTOR, Point
 from ..._problem.linear import LinearProblem
 from ..._types import Mask, Vector
 from ..base import STALLED, Goal, Iterate, Iterates, Solver, resumed
@@ -26,7 +26,7 @@ def wants_working_sets(problem: LinearProblem) -> bool:
     backend = problem.backend
     if not problem.penalty.is_sparse or problem.whole or backend.n_columns <= FEWEST:
         return False
-    return backend.hessian_cost > DEAR_HESSIAN * backend.pass_cost or problem.size > MOST_FACTORED
+    return backend.hessian_cost > DEAR_HESSIAN * backend.pass_cost or problem.size > CHEAP_FACTOR
 
 
 def violations(problem: LinearProblem, x: Vector, slopes: Vector) -> Vector:

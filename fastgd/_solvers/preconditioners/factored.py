@@ -21,8 +21,8 @@ class Factored:
         self, problem: LinearProblem, x: Vector, sample: RowsBackend | None, single: bool
     ) -> None:
         self.problem, self.factor = problem, kernels.Cholesky(problem.size, problem.threads)
-        for self.single in (True, False) if single else (False,):
-            matrix = problem.newton_matrix(x, sample, self.single)
+        for is_single in (True, False) if single else (False,):
+            matrix, self.single = problem.newton_matrix(x, sample, is_single), is_single
             margin = SINGLE_ERROR if self.single else kernels.gram_error
             self.factor.factor(matrix, kernels.weak_pivot, margin)
             if self.factor.least_pivot > SINGLE_PIVOT:

@@ -55,7 +55,13 @@ class Auto(Solver):
         return refined(_cheapest(problem, x, goal), problem, goal)
 
 
+def leaves_the_method_open(solver: Solver, goal: Goal) -> bool:
+    """Whether the user asks only for the minimum, so that fits may share their iterations."""
+    return isinstance(solver, Auto) and goal.tol > 0 and goal.max_iter is None
+
+
 def _cheapest(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+    """docs/how-it-works.md has a table of these choices."""
     backend, cost = problem.backend, problem.newton_cost
     if not problem.penalty.is_separable:
         return _for_groups(problem, x, goal)

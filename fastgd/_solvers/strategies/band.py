@@ -58,7 +58,7 @@ def _from_band(
 
 def _merged(rows: CpuBackend, band: Indices, sides: list[Mask]) -> CpuBackend:
     """The rows of the band, and each side's mean row with its total weight."""
-    weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     y = rows.targets[0] - (0 if rows.offset is None else rows.offset)
     columns, X, own = rows.design(), [rows.data.block(band)], [weights[band]]
     targets = [y[band]]

@@ -8,7 +8,7 @@ from ..._functions.lagrangian import Lagrangian
 from ..._functions.problem import FunctionProblem
 from ..._problem.base import Problem
 from ..._types import TINY, Vector
-from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
+from ..base import STALLED, Ending, Goal, Iterate, Iterates, OuterSolver, gave_up
 from ..certificate.base import UNPROVEN
 from ..certificate.estimates import under_constraints
 from ..driver import Run, solve
@@ -45,20 +45,16 @@ UNBOUNDED = gave_up(
 )
 
 
-@dataclass(frozen=True)
-class Multipliers(Solver):
+@dataclass(frozen=True, repr=False)
+class Multipliers(OuterSolver):
     """An iteration minimises `lagrangian` by `method`, and then updates its multipliers."""
 
-    method: Solver
     lagrangian: Lagrangian
 
     _max_iter = 1000
 
-    def __repr__(self) -> str:
-        return repr(self.method)
-
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        lagrangian, value = self.lagrangian, problem.at(x).value
+        lagrangian, joined, value = self.lagrangian, self.lagrangian.joined, problem.at(x).value
         yield Iterate(x, value)
         if isinstance(self.method, Auto):
             x = yield from by_slsqp(lagrangian, x, goal)
@@ -73,7 +69,9 @@ class Multipliers(Solver):
             x, value, inner_gap = inner.x, problem.at(inner.x).value, inner.result.gap
             residuals = lagrangian.residuals(x)
             lagrangian.multipliers = multipliers = lagrangian.next_multipliers(residuals)
-            sizes = np.abs(lagrangian.values(x)) + np.abs(lagrangian.jacobian(x)) @ np.abs(x)
+
+            # The certificate counts only where x is feasible, to a share of the constraints' terms.
+            sizes = np.abs(joined.values(x)) + np.abs(joined.jacobian(x)) @ np.abs(x)
             noise = 2 * inner_gap if inner.result.converged else 0.0
             goal.floor = max(floor, ROUNDING * np.abs(multipliers) @ sizes, noise)
             tol = np.clip(goal.tol, LEAST_MISS, MOST_MISS)
@@ -84,6 +82,8 @@ class Multipliers(Solver):
                 yield Iterate(x, value)
                 return BLURRED
             yield Iterate(x, value, certificate if feasible else UNPROVEN)
+
+            # The next round is stiffer if this one gained little, and sharper as the misses shrink.
             miss = np.abs(residuals / units).max()
             if miss > least / 4 and (np.abs(residuals) > ROUNDING * sizes).any():
                 lagrangian.stiffness *= GROWTH if miss < PROGRESS * least or feasible else GROWTH**2
@@ -136,12 +136,16 @@ def _is_blurred(lagrangian: Lagrangian, x: Vector) -> bool:
 
 
 def _set_stiffness(lagrangian: Lagrangian, x: Vector) -> Vector:
-    """Matches each penalty to F, by how much both change as x doubles. Returns the former."""
+    """Matches each penalty to F, by how much both change as x doubles.
+
+    Returns that change for each row of the constraints, which serves as its unit.
+    """
     problem, sizes = lagrangian.problem, np.maximum(np.abs(x), 1)
     point = problem.at(x)
     bend = np.nan_to_num(problem.hessian_product(x, sizes), posinf=0, neginf=0)
     change = (np.abs(problem.least_slope(point)) + np.abs(bend)) @ sizes or abs(point.value) or 1.0
-    units = np.maximum(np.abs(lagrangian.jacobian(x)) @ sizes, np.abs(lagrangian.residuals(x)))
+    units = np.abs(lagrangian.joined.jacobian(x)) @ sizes
+    units = np.maximum(units, np.abs(lagrangian.residuals(x)))
     units[units == 0] = 1
     # Too stiff a start blurs the multipliers, while too soft a one costs only a few rounds.
     lagrangian.stiffness = (

@@ -3,12 +3,10 @@
 Each smooth function G lies below a convex F, so F(x) − F* ≤ F(x) − G(x) + G(x) − G*.
 """
 
-from dataclasses import dataclass
-
 from ..._functions.problem import FunctionProblem
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import DEFAULT_TOL, Goal, Iterate, Iterates, Solver
+from ..base import DEFAULT_TOL, Goal, Iterate, Iterates, OuterSolver
 from ..certificate.base import UNPROVEN
 from ..certificate.estimates import above_a_smooth_function
 from ..certificate.probes import noise
@@ -24,21 +22,11 @@ def can_be_rounded(problem: FunctionProblem) -> bool:
     return problem.f._has_kinks and problem.f._rounded(1.0, True)._differentiable
 
 
-@dataclass(frozen=True)
-class RoundedOff(Solver):
+class RoundedOff(OuterSolver):
     """An iteration minimises one of the smooth functions by `method`.
 
     If F's only kinks are the tips of norms, `method` first tries F itself.
     """
-
-    method: Solver
-
-    def __repr__(self) -> str:
-        return repr(self.method)
-
-    @property
-    def _max_iter(self) -> int:  # type: ignore[override]
-        return self.method._max_iter
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         assert isinstance(problem, FunctionProblem)

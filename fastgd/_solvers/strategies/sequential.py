@@ -4,7 +4,8 @@ from collections.abc import Generator
 
 import numpy as np
 
-from ..._functions.lagrangian import Lagrangian, with_bounds
+from ..._functions.constraints import Constraint, with_bounds
+from ..._functions.lagrangian import Lagrangian
 from ..._types import Vector
 from ..base import Goal, Iterate
 from ..methods.cuts import finish_at_kinks
@@ -19,7 +20,8 @@ CLOSE = 1e-3  # a model that has strayed further from SLSQP's end tells nothing 
 
 def by_slsqp(lagrangian: Lagrangian, x: Vector, goal: Goal) -> Generator[Iterate, None, Vector]:
     """Returns where the careful method should start, and leaves it a guess at the multipliers."""
-    problem, constraints, rows = lagrangian.problem, lagrangian.constraints, len(lagrangian.lower)
+    problem, constraints = lagrangian.problem, lagrangian.constraints
+    rows = len(lagrangian.multipliers)
     if rows > MOST_ROWS or not suits(problem, goal, MOST_VARIABLES):
         return x
     limit = min(goal.remaining, ITERATIONS + ITERATIONS_PER_VARIABLE * len(x))
@@ -35,19 +37,19 @@ def by_slsqp(lagrangian: Lagrangian, x: Vector, goal: Goal) -> Generator[Iterate
         yield Iterate(model.x, model.value, certificate)
         return model.x
     left = goal.remaining - len(path)
-    if not (path and (has_converged or not left or _is_fair(lagrangian, x, end))):
+    if not (path and (has_converged or not left or _is_fair(lagrangian.joined, x, end))):
         return x
     if (allowed := goal.allowed(path[-1].value)) < ACCURACY:  # as at a flat minimum of zero
-        path += run_slsqp(problem, constraints, end, min(limit, left), allowed * ACCURACY)[0]
+        limit, accuracy = min(limit, left), allowed * ACCURACY
+        path += run_slsqp(problem, constraints, end, limit, accuracy, is_polishing=True)[0]
     elif model is not None and np.allclose(model.x, end, CLOSE, CLOSE):
         lagrangian.multipliers = multipliers
     yield from path
     return path[-1].x
 
 
-def _is_fair(lagrangian: Lagrangian, start: Vector, end: Vector) -> bool:
+def _is_fair(limits: Constraint, start: Vector, end: Vector) -> bool:
     """Whether a run that was cut short is worth going on from."""
-    sizes, values = np.maximum(np.abs(end), 1), lagrangian.values(end)
-    misses = np.maximum(lagrangian.lower - values, values - lagrangian.upper)
-    is_feasible = (misses <= NEARLY_MET * np.abs(lagrangian.jacobian(end)) @ sizes).all()
+    sizes, misses = np.maximum(np.abs(end), 1), limits.misses(limits.values(end))
+    is_feasible = (misses <= NEARLY_MET * np.abs(limits.jacobian(end)) @ sizes).all()
     return bool(is_feasible and sizes.max() < FARTHEST * max(np.abs(start).max(), 1))

@@ -9,7 +9,17 @@ from ..._functions.problem import FunctionProblem
 from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import DEFAULT_TOL, NO_STEPS, STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
+from ..base import (
+    DEFAULT_TOL,
+    NO_STEPS,
+    STALLED,
+    Ending,
+    Goal,
+    Iterate,
+    Iterates,
+    OuterSolver,
+    gave_up,
+)
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
 from ..certificate.probes import BOTTOMLESS, ESCAPED, has_kink, lower_point, noise, runs_away
@@ -39,22 +49,14 @@ BLOCKED = gave_up(
 )
 
 
-@dataclass(frozen=True)
-class Vetted(Solver):
+@dataclass(frozen=True, repr=False)
+class Vetted(OuterSolver):
     """`method`, with each claim to have converged put to the test.
 
     A method that picks its own steps goes on from the lower point that refutes a claim.
     """
 
-    method: Solver
     is_smooth: bool = False  # known to be, so that a sharp bend is no kink
-
-    def __repr__(self) -> str:
-        return repr(self.method)
-
-    @property
-    def _max_iter(self) -> int:  # type: ignore[override]
-        return self.method._max_iter
 
     def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
         assert isinstance(problem, FunctionProblem)
@@ -63,7 +65,7 @@ class Vetted(Solver):
         goal.longest_batch = min(goal.longest_batch, IDLE)
         may_choose = isinstance(self.method, Auto) and not problem.f._has_hessian
         if may_choose and few_calls.suits(problem, goal):
-            x = yield from few_calls.by_bfgs(problem, x, goal)
+            x = yield from few_calls.by_lbfgs(problem, x, goal)
         for _ in range(MOST_RESTARTS):
             steps = self._steps(problem, x, goal)
             outcome = yield from _attempt(problem, steps, goal, self)
@@ -98,6 +100,9 @@ def _attempt(
         ends = ending is not None or (count >= goal.remaining and goal.max_iter is None)
         if ends and ending in (None, STALLED):
             at = _at_rounding_level(problem, at, goal)
+
+        # A claim to have converged must survive three tests: no lower point nearby, no way out to
+        # infinity, and no kink.
         near, lower = at.certificate.gap <= goal.allowed(at.value), None
         if near or ending is STALLED:
             lower = lower_point(problem, problem.at(at.x), goal.allowed(at.value))

@@ -1,0 +1,76 @@
+"""The kinds of standard errors, each with its correction for few rows and its tests."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data import per_row
+from .._types import Vector
+from .._warnings import warn
+from . import sandwich
+from .absorb import Absorbed
+from .estimates import Estimates
+from .options import Options
+from .weights import Weights
+
+FEW_GROUPS = 10
+
+
+class Errors(NamedTuple):
+    kind: str
+    df: float  # of their t tests; infinite for z
+    spread: sandwich.Spread
+    notes: tuple[str, ...] = ()  # for the header
+
+
+def model_based(estimates: Estimates, options: Options, dispersion: float, df: float) -> Errors:
+    root = np.sqrt(dispersion) * estimates.reported(estimates.root)
+    kind = "model-based" if options.dispersion is None else "quasi-likelihood"
+    return Errors(kind, df, sandwich.Spread(root, np.zeros(root.shape[1], bool)))
+
+
+def robust(
+    estimates: Estimates,
+    x: Vector,
+    options: Options,
+    weights: Weights,
+    df_resid: float,
+    absorbed: Absorbed | None,
+) -> Errors:
+    cov, loss, n = options.cov, estimates.backend.loss, weights.n_residuals
+    is_survey = weights.kind == "sampling"
+    factors: sandwich.RowFactors = weights.in_sandwich
+    scale = n / df_resid if cov == "HC1" else 1.0
+    if cov == "HC3":
+        of_levels = absorbed.leverage if absorbed else 0.0
+        factors = partial(sandwich.leave_one_out, x, estimates.root, weights, of_levels)
+    elif is_survey and cov == "model":
+        scale = n / (n - 1)
+    spread = sandwich.robust(estimates, x, factors, scale)
+    if loss.slopes:
+        return Errors("kernel sandwich", df_resid, spread)
+    has_t = is_survey or (cov in ("HC1", "HC3") and options.has_dispersion(loss))
+    kind = "robust" if cov in ("model", "robust") else f"robust ({cov})"
+    return Errors(kind, df_resid if has_t else np.inf, spread)
+
+
+def clustered(
+    estimates: Estimates, x: Vector, options: Options, weights: Weights, n_parameters: float
+) -> Errors:
+    ways = per_row.clusters(options.groups, estimates.backend.n_rows)
+    counts = [sandwich.count_groups(estimates, groups) for groups in ways]
+    if (count := min(counts)) < 2:
+        raise ValueError("groups has a single group: clustered errors need at least 2.")
+    scale = (weights.n_obs - 1) / (weights.n_obs - n_parameters)
+    df = count - 1.0 if estimates.problem.quadratic else np.inf
+    if weights.kind == "sampling":  # as in R's survey
+        scale, df = 1.0, max(count - estimates.n_parameters, 1.0)
+    if count < FEW_GROUPS and df == np.inf:
+        warn(
+            f"With only {count} groups, clustered errors tend to be too small. Use finer groups, "
+            "or a bootstrap over the groups."
+        )
+    kind = "clustered" if len(ways) == 1 else "two-way clustered"
+    note = f"clusters: {' and '.join(f'{count:,}' for count in counts)}"
+    return Errors(kind, df, sandwich.clustered(estimates, x, weights, ways, scale), (note,))
