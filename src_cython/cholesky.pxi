@@ -41,7 +41,7 @@ cdef class Cholesky:
     def __init__(self, Py_ssize_t capacity, int threads):
         self.arena = Arena()
         self.capacity, self.threads = capacity, threads
-        self.size, self.ld = capacity, round_up(capacity, PANEL_PAD) + 8
+        self.size, self.ld = capacity, padded_side(capacity)
         self.u = self.arena.doubles(self.ld * self.ld)
         self.diagonal = self.arena.doubles(capacity)
         self.strips = self.arena.doubles(panel_size(FACTOR_BLOCK, capacity))
@@ -56,7 +56,7 @@ cdef class Cholesky:
         self.size = size
         for i in range(round_up(size, PANEL_PAD)):
             row = self.u + i * self.ld
-            memset(row, 0, 8 * (round_up(size, PANEL_PAD) + 8))
+            memset(row, 0, 8 * padded_side(size))
             if i < size and order == NULL:
                 memcpy(row + i, a + i * lda + i, 8 * (size - i))
             elif i < size:

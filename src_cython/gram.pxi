@@ -27,6 +27,11 @@ cdef struct GramUpdate:
     Py_ssize_t ldc
 
 
+cdef inline Py_ssize_t padded_side(Py_ssize_t columns) noexcept nogil:
+    """Of C. It is an odd number of cache lines, so that rows do not share cache sets."""
+    return round_up(columns, PANEL_PAD) + CACHE_LINE
+
+
 cdef inline Py_ssize_t panel_size(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
     return (rows + 1) * round_up(columns, PANEL_PAD)
 
@@ -166,7 +171,7 @@ cdef void add_gram(
 def gram_of_rows(A, int threads):
     """The upper triangle of AᵀA, with the same bits on any threads. The rest means nothing."""
     cdef const double[:, ::1] rows = np.ascontiguousarray(A)
-    cdef Py_ssize_t n = rows.shape[1], side = round_up(n, PANEL_PAD) + 8, first = 0, i
+    cdef Py_ssize_t n = rows.shape[1], side = padded_side(n), first = 0, i
     cdef Arena arena = Arena()
     cdef Panel panel = Panel(arena.doubles(panel_size(PANEL_ROWS, n)), 0, n, False)
     result = np.zeros((side, side))

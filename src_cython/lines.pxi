@@ -238,13 +238,3 @@ cdef void axpys(
             group.length = min(j + SPAN, lines.length)
             axpys_every_output(&group, j, outputs, c + first, ldc, out, ldo)
         first += most
-
-
-def sum_of(values):
-    """As NumPy's sum to rounding, at a fraction of its cost for a call."""
-    cdef Py_ssize_t n = len(values), v
-    cdef const double* first = values_of("the values", values, n)
-    cdef vd sum = splat(0)
-    for v in range(vectors_in(n)):
-        sum += load_first(first + v * LANES, n - v * LANES)
-    return total(sum)

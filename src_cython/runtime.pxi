@@ -68,6 +68,11 @@ cdef inline bint interrupted(Watch* watch, double work) noexcept nogil:
     return not first_look and signal_raised()
 
 
+cdef inline int look_for_signals(Watch* watch, double work) except -1 nogil:
+    """The same, for a caller that can raise."""
+    return -1 if interrupted(watch, work) else 0
+
+
 cdef int require_length(str name, Py_ssize_t length, Py_ssize_t expected) except -1:
     if length != expected:
         raise ValueError(f"{name} has {length} values, but {expected} were expected")

@@ -27,7 +27,7 @@ cdef class Hessian(Sweep):
             raise TypeError("a Hessian needs sparse data by rows")
         if rows.loss.coupled:
             blocks = rows.outputs * (rows.outputs + 1) // 2
-        self.single, self.side = single, round_up(rows.layout.n_columns, PANEL_PAD) + 8
+        self.single, self.side = single, padded_side(rows.layout.n_columns)
         self.block_size = self.side * self.side
         self.plan(rows, blocks * self.block_size, 0, 2, blocks * (rows.layout.gram_cost + 1))
         self.x = self.new_packed()
@@ -290,7 +290,7 @@ def intercept_hessian(Rows rows, x):
     """Σ Hᵢ, which is the Hessian's block for the intercepts."""
     cdef InterceptCurvature sweep = InterceptCurvature()
     cdef Py_ssize_t outputs = rows.outputs
-    cdef Py_ssize_t side = (round_up(outputs, PANEL_PAD) + 8) * rows.loss.coupled
+    cdef Py_ssize_t side = padded_side(outputs) * rows.loss.coupled
     rows.require_targets()
     sweep.plan(rows, rows.head + side * side, 0, 3 + 2 * side // outputs, side * side / 45.0)
     sweep.x, sweep.side = sweep.packed_copy(x), side

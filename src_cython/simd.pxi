@@ -80,6 +80,16 @@ def dot(const double[::1] a, const double[::1] b):
     return inner(start_of(a), start_of(b), a.shape[0])
 
 
+def sum_of(values):
+    """As NumPy's sum to rounding, at a fraction of its cost for a call."""
+    cdef Py_ssize_t n = len(values), v
+    cdef const double* first = values_of("the values", values, n)
+    cdef vd sum = splat(0)
+    for v in range(vectors_in(n)):
+        sum += load_first(first + v * LANES, n - v * LANES)
+    return total(sum)
+
+
 cdef inline const double* start_of(const double[::1] values) noexcept nogil:
     """The first element's address; NULL for None and for an empty array."""
     if values is None or values.shape[0] == 0:

@@ -5,21 +5,22 @@ from libc.math cimport INFINITY
 
 cdef enum:
     CHAINS = 4  # a series is one long chain of steps; several side by side keep the units busy
+    LEAST_EXPONENT = -300
 
 
 cdef inline unrolled exp_of(vd* x, int count, bint gradual) noexcept nogil:
     """x ← exp(x) = 2ᵏ·exp(r) for `count` vectors ≤ 709, with Taylor's series in |r| ≤ ln(2)/2.
 
-    `gradual` needs x ≤ 0. Without it, x is first raised to −300: curvature then never
-    vanishes, and no product goes subnormal.
+    `gradual` needs x ≤ 0. Without it, x is first raised to LEAST_EXPONENT: curvature then
+    never vanishes, and no product goes subnormal.
     """
     cdef vd r[CHAINS]
     cdef vd rounded[CHAINS]
     cdef vd k
-    cdef double factorial = 6227020800.0
+    cdef double factorial = 6227020800.0  # 13!
     cdef int c, degree
     for c in range(count):
-        x[c] = vmax(x[c], splat(-750.0 if gradual else -300.0))
+        x[c] = vmax(x[c], splat(-750.0 if gradual else LEAST_EXPONENT))
     for c in range(count):
         rounded[c] = x[c] * splat(1.4426950408889634) + splat(ROUNDER)
     for c in range(count):  # ln 2 in two parts, the first short enough that k times it is exact
@@ -43,9 +44,14 @@ cdef inline vd exp_floored(vd x) noexcept nogil:
 
 
 cdef inline vd exp_capped(vd x) noexcept nogil:
-    """For any x: exp(x) from −300 to 709, its value at −300 below, and infinity above."""
+    """`exp_floored` for any x: it is infinite above 709."""
     cdef vd overflows = if_less(splat(709.0), x, splat(INFINITY), splat(0))
     return exp_floored(if_less(splat(709.0), x, splat(709.0), x)) + overflows
+
+
+cdef inline vd below_floor(vd x) noexcept nogil:
+    """What `exp_floored` adds to a very low x."""
+    return vmax(splat(LEAST_EXPONENT) - x, splat(0))
 
 
 cdef inline vd exp_gradual(vd x) noexcept nogil:
@@ -101,7 +107,7 @@ cdef inline vd log_of(vd x) noexcept nogil:
 
 cdef inline vd exp_remainder(vd x, vd exponential) noexcept nogil:
     """eˣ − 1 − x, given eˣ. Near zero it comes from Taylor's series."""
-    cdef double factorial = 1307674368000.0
+    cdef double factorial = 1307674368000.0  # 15!
     cdef vd series = splat(1 / factorial)
     cdef int degree
     for degree in range(15, 2, -1):

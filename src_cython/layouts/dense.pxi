@@ -1,9 +1,6 @@
 # Dense data by rows and by columns. Contiguous floats are read where they lie; anything else is
 # converted a tile at a time.
 
-from libc.math cimport fabs
-
-import numpy as np
 
 cdef enum:
     MOST_CACHED = 8192  # columns; with more, the cache cannot hold a column-major tile and the next
@@ -268,75 +265,3 @@ cdef class ColumnMajor(Dense):
             pack_columns(panel, <const float**>tile.lines.at, factors)
         else:
             pack_columns(panel, <const double**>tile.lines.at, factors)
-
-
-def far_values(const double[:, :] sample not None, double ratio):
-    """Each column's first value if it is over `ratio` times as large as its distance from every
-    other, and 0 if not. None if all are 0.
-    """
-    cdef Py_ssize_t i, j, rows = sample.shape[0]
-    cdef double[::1] values = None
-    for j in range(sample.shape[1] if rows else 0):
-        for i in range(rows):
-            if not ratio * fabs(sample[i, j] - sample[0, j]) < fabs(sample[0, j]):
-                break
-        else:
-            values = np.zeros(sample.shape[1]) if values is None else values
-            values[j] = sample[0, j]
-    return None if values is None else np.asarray(values)
-
-
-def binary_targets(labels):
-    """Numbers as float64 if they are all 0 or 1, and both occur; else None."""
-    cdef Py_ssize_t n = len(labels), zeros = 0, ones = 0, i
-    result = empty(n)
-    cdef double* y = <double*>address_of(result)
-    read_line(Source(address_of(labels), labels.strides[0], kind_of(labels)), NULL, n, y)
-    for i in range(n):
-        zeros += y[i] == 0
-        ones += y[i] == 1
-    return result if zeros and ones and zeros + ones == n else None
-
-
-cdef struct ColumnGather:
-    const char* source
-    Py_ssize_t row_stride
-    const Py_ssize_t* columns
-    Py_ssize_t count
-    bint single
-    char* out
-
-
-cdef inline void gather_row(const ColumnGather* job, const real* row, real* out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(job.count):
-        out[j] = row[job.columns[j]]
-
-
-cdef void gather_rows(void* job, Py_ssize_t first, Py_ssize_t end, double* sums) noexcept nogil:
-    cdef ColumnGather own = (<ColumnGather*>job)[0]
-    cdef const char* row
-    cdef Py_ssize_t i
-    for i in range(first, end):
-        row = own.source + i * own.row_stride
-        if own.single:
-            gather_row(&own, <const float*>row, <float*>own.out + i * own.count)
-        else:
-            gather_row(&own, <const double*>row, <double*>own.out + i * own.count)
-
-
-def gather_columns(X, const Py_ssize_t[::1] columns not None, int threads):
-    """X[:, columns], on threads where X has contiguous rows of floats."""
-    cdef Source row = Source(address_of(X), X.strides[1], kind_of(X))
-    cdef Py_ssize_t count = columns.shape[0], n = len(X)
-    if count == 0 or not (is_direct(row) and X.flags.aligned):
-        return X[:, columns]
-    if not 0 <= np.min(columns) <= np.max(columns) < X.shape[1]:
-        raise IndexError("a column is out of range")
-    result = np.empty((n, count), X.dtype)
-    cdef ColumnGather job = ColumnGather(
-        row.at, X.strides[0], &columns[0], count, row.kind == FLOAT32, <char*>address_of(result)
-    )
-    with nogil:
-        over_slices(gather_rows, &job, n, threads, NULL, count)
-    return result

@@ -7,8 +7,8 @@ cdef class Cloglog(RowwiseLoss):
         mean = vmin(mean, splat(300.0))
         cdef vd q = exp_floored(-mean), excess = exp_remainder(-mean, q)  # μ − p
         cdef vd p = if_less(mean, splat(0.5), mean - excess, one - q), slope = y * mean * q / p
-        if with_value:  # the last term restores what the exponential's floor took
-            value = failures + y * (log_one_plus(q / p) + vmax(splat(-300) - score, zero))
+        if with_value:
+            value = failures + y * (log_one_plus(q / p) + below_floor(score))
         return Terms(value, failures - slope, failures + slope * (excess / p))
 
     cdef vd local_concordance(self, vd curvature) noexcept nogil:

@@ -14,7 +14,7 @@ cdef class NegativeBinomial(RowwiseLoss):
         cdef vd mean = exp_floored(vmin(score, splat(600.0))), share = theta / (mean + theta)
         cdef vd slope = share * (mean - y), expected = mean / (mean + theta) * (y + theta)
         if with_value:  # beyond the exponential's limits the loss is straight
-            of_y = log_of_ratio(y, expected, -slope) + vmax(splat(-300) - score, zero)
+            of_y = log_of_ratio(y, expected, -slope) + below_floor(score)
             value = log_of_ratio(mean + theta, y + theta, mean - y) + vmax(score - splat(600), zero)
             value = vmax(y * of_y + theta * value, zero)
         return Terms(value, slope, vmax(share * expected, splat(1e-140)))

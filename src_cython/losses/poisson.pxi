@@ -12,8 +12,7 @@ cdef class Poisson(Loss):
             i = v * LANES
             y, weight, score = targets_at(rows, i), weights_at(rows, i), load(z + i)
             mean = self.mean(score, weight)
-            # The last term restores what the exponential's floor took from a very low score.
-            log_ratio = log_of_ratio(y, mean, y - mean) + vmax(splat(-300) - score, zero)
+            log_ratio = log_of_ratio(y, mean, y - mean) + below_floor(score)
             deviance = vmax(y * log_ratio - (y - mean), zero)
             value += if_equal(weight, zero, zero, weight * deviance)
             store(z + i, weight * (mean - y))

@@ -66,7 +66,7 @@ cdef class AcceleratedDescent(FirstOrder):
         cdef int _
         for _ in range(MOST_HALVINGS):
             gain[0] = self.propose(length)
-            if gain[0] == 0 and (shortened or length >= 1e300 or self.momentum > 1):
+            if gain[0] == 0 and (shortened or length >= LONGEST_STEP or self.momentum > 1):
                 break
             if gain[0] == 0:  # too short to change x
                 length *= 16
@@ -75,7 +75,7 @@ cdef class AcceleratedDescent(FirstOrder):
                 self.evaluate_trial()
                 bend = self.bend()
                 if isfinite(bend) and bend <= gain[0] / 2:
-                    self.length = min(length, 1e300)
+                    self.length = min(length, LONGEST_STEP)
                     return True
             length, shortened = length / 2, True
         return False

@@ -7,6 +7,8 @@ cdef int MOST_HALVINGS = 2000  # from the largest step in float64 to the smalles
 cdef int MOST_RISES = 20    # to above the start, in a run that is diverging
 cdef int ROUND_SWINGS = 100  # rises since the lowest value, whose peaks are added up
 cdef int MOST_ROUNDS = 4    # in a row whose peaks do not fall, in a run that will never settle
+cdef double LEAST_FALL = 1e-7  # of those peaks
+cdef double LONGEST_STEP = 1e300
 
 
 cdef class FirstOrder(Stepper):
@@ -33,7 +35,7 @@ cdef class FirstOrder(Stepper):
         """Swings that are dying away are no failure."""
         self.swings, self.peaks = self.swings + 1, self.peaks + self.trial_value
         if self.swings == ROUND_SWINGS:
-            if self.peaks < self.last_peaks - 1e-7 * fabs(self.peaks):
+            if self.peaks < self.last_peaks - LEAST_FALL * fabs(self.peaks):
                 self.idle_rounds = 0
             else:
                 self.idle_rounds += 1
@@ -97,13 +99,13 @@ cdef class SearchingDescent(Descent):
     """Doubles the last step size, then halves it until F falls by half of what the slope says."""
 
     cdef int step(self) except -1 nogil:
-        cdef double length = min(2 * self.length, 1e300), at_start, at_end
+        cdef double length = min(2 * self.length, LONGEST_STEP), at_start, at_end
         cdef bint shortened = False
         cdef int _
         for _ in range(MOST_HALVINGS):
             self.place(length)
             at_start = self.linear_change(self.slope)
-            if at_start >= 0 and (shortened or length >= 1e300):
+            if at_start >= 0 and (shortened or length >= LONGEST_STEP):
                 break
             if at_start >= 0:  # too short to change x
                 length *= 16

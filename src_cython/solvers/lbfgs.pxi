@@ -73,7 +73,9 @@ cdef class QuasiNewtonStepper(Stepper):
 
     def __init__(self, Oracle oracle, x, Penalty penalty, Py_ssize_t depth):
         Stepper.__init__(self, oracle, x, penalty)
-        self.depth = max(min(depth, MOST_DEPTH), 1)
+        if not 1 <= depth <= MOST_DEPTH:
+            raise ValueError(f"depth must be from 1 to {<int>MOST_DEPTH}")
+        self.depth = depth
         for i in range(self.depth + 1):
             self.s[i], self.y[i] = self.new_vector(), self.new_vector()
 

@@ -33,10 +33,6 @@ def shuffled(Py_ssize_t n, uint64_t seed):
     return result
 
 
-cdef inline int look_for_signals(Watch* watch, double work) except -1 nogil:
-    return -1 if interrupted(watch, work) else 0
-
-
 cdef void scatter_scaled(
     const real* values, const index_t* indices, Span span, Span coming, double factor,
     const double* rate, double* w, Py_ssize_t stride,
