@@ -1,4 +1,4 @@
-"""Pickles. `python tests/estimators/test_storage.py` writes the fixture of a new format."""
+"""Pickles. `python tests/storage/test_models.py` writes the fixture of a new format."""
 
 import pickle
 import pickletools

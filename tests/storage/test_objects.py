@@ -1,4 +1,4 @@
-"""What users store besides models. `python tests/test_pickles.py` writes a new format's fixture."""
+"""What users store besides models. `python tests/storage/test_objects.py` writes a new format's fixture."""
 
 import pickle
 from pathlib import Path
@@ -15,7 +15,7 @@ from sklearn.datasets import load_iris
 import fastgd as fg
 from fastgd._estimators.storage import FORMAT
 
-FOLDER = Path(__file__).parent / "estimators/pickles"
+FOLDER = Path(__file__).parent / "pickles"
 X, Y = (values[::3] for values in load_iris(return_X_y=True))
 TABLE = pd.DataFrame({"length": X[:, 0], "kind": np.array(["a", "b", "c"])[np.arange(50) % 3]})
 WEIGHTS, OFFSET = 1.0 + np.arange(50) % 2, np.sin(np.arange(50))
