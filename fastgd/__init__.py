@@ -25,18 +25,6 @@ if TYPE_CHECKING:
     from ._estimators.svm import LinearSVC as LinearSVC
     from ._formula.anova import anova as anova
     from ._formula.fit import fit as fit
-    from ._functions.atoms import affine as affine
-    from ._functions.atoms import exp as exp
-    from ._functions.atoms import log as log
-    from ._functions.atoms import quadratic as quadratic
-    from ._functions.atoms import softplus as softplus
-    from ._functions.atoms import sqrt as sqrt
-    from ._functions.checks import check_convexity as check_convexity
-    from ._functions.checks import check_gradient as check_gradient
-    from ._functions.function import Function as Function
-    from ._functions.kinks import maximum as maximum
-    from ._functions.kinks import norm as norm
-    from ._functions.objective import Objective as Objective
     from ._inference.evaluation import evaluate as evaluate
     from ._sigmoid import sigmoid as sigmoid
     from ._solvers.methods.accelerated import Accelerated as Accelerated
@@ -45,11 +33,23 @@ if TYPE_CHECKING:
     from ._solvers.methods.lbfgs import LBFGS as LBFGS
     from ._solvers.methods.newton import Newton as Newton
     from ._solvers.methods.sgd import SGD as SGD
-    from ._solvers.minimize import maximize as maximize
-    from ._solvers.minimize import minimize as minimize
-    from ._solvers.result import Result as Result
-    from ._solvers.result import Status as Status
-    from ._solvers.tune import tune_step as tune_step
+    from ._solvers.results import Result as Result
+    from ._solvers.results import Status as Status
+    from ._toolbox.functions.atoms import affine as affine
+    from ._toolbox.functions.atoms import exp as exp
+    from ._toolbox.functions.atoms import log as log
+    from ._toolbox.functions.atoms import quadratic as quadratic
+    from ._toolbox.functions.atoms import softplus as softplus
+    from ._toolbox.functions.atoms import sqrt as sqrt
+    from ._toolbox.functions.checks import check_convexity as check_convexity
+    from ._toolbox.functions.checks import check_gradient as check_gradient
+    from ._toolbox.functions.function import Function as Function
+    from ._toolbox.functions.kinks import maximum as maximum
+    from ._toolbox.functions.kinks import norm as norm
+    from ._toolbox.functions.objective import Objective as Objective
+    from ._toolbox.minimize import maximize as maximize
+    from ._toolbox.minimize import minimize as minimize
+    from ._toolbox.tune import tune_step as tune_step
     from ._warnings import CollinearityWarning as CollinearityWarning
     from ._warnings import SeparationWarning as SeparationWarning
 
@@ -57,7 +57,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Accelerated": "_solvers.methods.accelerated",
     "CollinearityWarning": "_warnings",
-    "Function": "_functions.function",
+    "Function": "_toolbox.functions.function",
     "GLM": "_estimators.glm",
     "GLMCV": "_estimators.glm",
     "GradientDescent": "_solvers.methods.descent",
@@ -69,36 +69,36 @@ _HOMES = {
     "LogisticRegression": "_estimators.logistic",
     "LogisticRegressionCV": "_estimators.cv",
     "Newton": "_solvers.methods.newton",
-    "Objective": "_functions.objective",
+    "Objective": "_toolbox.functions.objective",
     "OrdinalRegression": "_estimators.ordinal",
-    "Result": "_solvers.result",
+    "Result": "_solvers.results",
     "SGD": "_solvers.methods.sgd",
     "SeparationWarning": "_warnings",
-    "Status": "_solvers.result",
-    "affine": "_functions.atoms",
+    "Status": "_solvers.results",
+    "affine": "_toolbox.functions.atoms",
     "anova": "_formula.anova",
-    "check_convexity": "_functions.checks",
-    "check_gradient": "_functions.checks",
+    "check_convexity": "_toolbox.functions.checks",
+    "check_gradient": "_toolbox.functions.checks",
     "evaluate": "_inference.evaluation",
-    "exp": "_functions.atoms",
+    "exp": "_toolbox.functions.atoms",
     "fit": "_formula.fit",
     "fit_many": "_estimators.many",
     "linear_model": "linear_model",
-    "log": "_functions.atoms",
-    "maximize": "_solvers.minimize",
-    "maximum": "_functions.kinks",
-    "minimize": "_solvers.minimize",
-    "norm": "_functions.kinks",
+    "log": "_toolbox.functions.atoms",
+    "maximize": "_toolbox.minimize",
+    "maximum": "_toolbox.functions.kinks",
+    "minimize": "_toolbox.minimize",
+    "norm": "_toolbox.functions.kinks",
     "path": "_estimators.path",
     "plot": "plot",
-    "quadratic": "_functions.atoms",
+    "quadratic": "_toolbox.functions.atoms",
     "reference": "reference",
     "show_config": "_config",
     "sigmoid": "_sigmoid",
-    "softplus": "_functions.atoms",
-    "sqrt": "_functions.atoms",
+    "softplus": "_toolbox.functions.atoms",
+    "sqrt": "_toolbox.functions.atoms",
     "to_sklearn": "_estimators.export",
-    "tune_step": "_solvers.tune",
+    "tune_step": "_toolbox.tune",
 }
 __all__ = list(_HOMES)
 

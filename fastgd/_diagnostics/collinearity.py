@@ -6,6 +6,9 @@ import numpy as np
 
 from .._backends.base import Backend
 from .._kernels import kernels
+from .._penalties import Penalty
+from .._problem.base import Point
+from .._problem.conjugate_gradients import conjugate_gradients
 from .._problem.inverse import MANY, Inverse
 from .._problem.linear import LinearProblem
 from .._types import Indices, Mask, Matrix, Vector
@@ -64,23 +67,19 @@ def shortest(backend: Backend, x: Vector, dependence: Dependence) -> Vector:
 def _by_conjugate_gradients(backend: Backend, x: Vector, columns: Indices) -> Vector:
     """Refits the scores from zero, which never leaves the span of the centred rows."""
     rows, first = backend.least_squares(), int(backend.intercept)
-    origin, movable = np.zeros(len(x)), np.zeros(len(x))
-    movable[columns + first] = 1
+    origin, movable = np.zeros(len(x)), np.isin(np.arange(len(x)), columns + first)
     totals = rows.moments(origin)[0]
     means = first * movable * totals / totals[0] if first else origin
 
-    def centred(v: Vector) -> Vector:
+    def centred(v: Vector, *_: Mask) -> Vector:
         return np.concatenate([[-kernels.dot(means, v)], v[1:]]) if first else v
 
-    weights, residual = origin, movable * rows.hessian_product(origin, centred(movable * x))
-    direction, size = residual, kernels.dot(residual, residual)
-    enough = kernels.sum_error**2 * size
-    for _ in range(min(20 * min(backend.n_rows, len(columns)), MOST_ITERATIONS)):
-        product = movable * rows.hessian_product(origin, centred(direction))
-        if size <= enough or not (curvature := kernels.dot(direction, product)) > 0:
+    old = centred(movable * x)
+    start = Point(origin, 0.0, -rows.hessian_product(origin, old) * movable)
+    most = min(20 * min(backend.n_rows, len(columns)), MOST_ITERATIONS)
+    for at in conjugate_gradients(
+        LinearProblem(rows, Penalty(origin)), start, movable, centred, most
+    ):
+        if at.residual <= kernels.sum_error**2:
             break
-        length = size / curvature
-        weights, residual = weights + length * direction, residual - length * product
-        size, previous = kernels.dot(residual, residual), size
-        direction = residual + size / previous * direction
-    return x + centred(weights - movable * x)
+    return x - old + at.step

@@ -26,8 +26,8 @@ from .._problem.linear import LinearProblem
 from .._problem.prepare import PerColumn, warn_of_idle_bounds
 from .._solvers.base import Goal, Solver
 from .._solvers.driver import Run, solve
-from .._solvers.minimize import SOLVERS, as_solver, checked_goal
-from .._solvers.result import Result
+from .._solvers.registry import SOLVERS, as_solver, checked_goal
+from .._solvers.results import Result
 from .._types import Matrix, Vector
 from .._warnings import warn
 from . import scores

@@ -17,7 +17,7 @@ from .._losses import Loss, make_loss
 from .._problem.linear import LinearProblem
 from .._solvers.base import gave_up
 from .._solvers.driver import Run
-from .._solvers.result import Result, Status
+from .._solvers.results import Result, Status
 from .._tensors import as_numpy
 from .._types import Matrix
 from .._warnings import warn

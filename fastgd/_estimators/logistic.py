@@ -15,7 +15,7 @@ from .._problem.linear import LinearProblem
 from .._solvers.base import Solver
 from .._solvers.driver import solve
 from .._solvers.methods.firth import Firth
-from .._solvers.result import Result
+from .._solvers.results import Result
 from .._solvers.strategies.auto import Auto
 from . import spellings
 from .incremental import IncrementalClassifier

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._backends.base import Backend
 from .._backends.rows import with_rows
-from .._solvers.result import Result
+from .._solvers.results import Result
 from .._solvers.strategies.auto import leaves_the_method_open
 from .._solvers.strategies.shared import solve_together
 from .._types import Matrix

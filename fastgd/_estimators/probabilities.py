@@ -10,7 +10,7 @@ from .._backends.base import Backend
 from .._backends.targets import Classes
 from .._data.labels import ClassList
 from .._solvers.base import Solver
-from .._solvers.minimize import as_solver
+from .._solvers.registry import as_solver
 from .._tensors import as_numpy
 from .._types import Matrix
 from . import multiclass, spellings

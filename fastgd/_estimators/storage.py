@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._data.schema import LevelList
-from .._solvers.result import History, Result
+from .._moved import result_fields
+from .._solvers.results import History, Result
 
 # A result of format 1 has no status, and works it out from its message. Formats 1 and 2 lack some
 # parameters, which get their defaults.
@@ -34,7 +35,7 @@ def _rebuilt(stored: Any) -> Any:
     if isinstance(x := stored["x"], tuple):
         x = np.zeros(x[0])
         x[stored["x"][1]] = stored["x"][2]
-    return Result(**{**stored, "x": x, "history": History(**stored["history"])})
+    return Result(**{**result_fields(stored), "x": x, "history": History(**stored["history"])})
 
 
 class StorageMixin:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from .._diagnostics.collinearity import Dependence, find_dependence, shortest, unpenalised
 from .._problem.linear import LinearProblem
 from .._solvers.driver import CALLED_OFF, RAN_ALL, Run, no_minimum
-from .._solvers.result import Result, Status
+from .._solvers.results import Result, Status
 from .._warnings import CollinearityWarning, warn
 
 # How far F may rise, as a share of itself and of its resolution, for the shortest weights.

@@ -12,7 +12,7 @@ from .._problem.base import Problem
 from .._problem.linear import LinearProblem
 from .._types import Matrix, Vector
 from .certificate.base import UNPROVEN, Certificate
-from .result import Status
+from .results import Status
 
 DEFAULT_TOL = 1e-8
 NO_STEPS = np.empty((0, 0))

@@ -18,7 +18,7 @@ from .._warnings import SeparationWarning, warn
 from .base import STALLED, Ending, Goal, Iterate, Solver, gave_up
 from .certificate import certify
 from .certificate.base import Certificate
-from .result import History, Result, Status
+from .results import History, Result, Status
 
 ABOUT_ZERO = 1e-12  # of |F| at the start: stands in for |F*| where that is about zero
 COLLAPSED = 1e-4  # of |F| at the start: a run that gets so low may have no minimum

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._axes import axes_or_new
-from .._functions.function import Function, as_function
+from .._toolbox.functions.function import Function, as_function
 from ._surface import values_at
 
 

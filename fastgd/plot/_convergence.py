@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _checks
 from .._axes import axes_or_new
-from .._solvers.result import Result
+from .._solvers.results import Result
 
 AXES = {"iteration": "iteration", "passes": "passes over the data", "seconds": "seconds"}
 

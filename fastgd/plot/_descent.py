@@ -8,10 +8,10 @@ import numpy as np
 
 from .._axes import axes_or_new
 from .._data.bounds import finite_box
-from .._functions.constraints import Constraint, as_list, checked_constraint
-from .._functions.function import Function, as_function
-from .._functions.problem import FunctionProblem
-from .._solvers.result import Result
+from .._solvers.results import Result
+from .._toolbox.functions.constraints import Constraint, as_list, checked_constraint
+from .._toolbox.functions.function import Function, as_function
+from .._toolbox.functions.problem import FunctionProblem
 from .._types import Matrix, Vector
 from ._convergence import labels_of
 from ._surface import MOST_STRETCH, draw_function, mesh, values_at

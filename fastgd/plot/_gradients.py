@@ -6,7 +6,7 @@ import numpy as np
 
 from .._axes import axes_or_new
 from .._data.bounds import finite_box
-from .._functions.function import Function, as_function
+from .._toolbox.functions.function import Function, as_function
 from ._surface import draw_function, mesh
 
 ARROWS = 13  # along each side

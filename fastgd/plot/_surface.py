@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._functions.function import Function
+from .._toolbox.functions.function import Function
 from .._types import Matrix, Vector
 
 MOST_STRETCH = 10  # a region whose sides differ by more cannot be drawn to one scale

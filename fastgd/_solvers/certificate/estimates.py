@@ -6,13 +6,24 @@ import numpy as np
 
 from ..._kernels import kernels
 from ..._problem.base import Curvature, Point, Problem
+from ..._problem.conjugate_gradients import Partial, conjugate_gradients
 from ..._problem.firth import FirthProblem
 from ..._types import Matrix, Vector
-from ..conjugate_gradients import truncated_step
+from ..preconditioners.diagonal import Diagonal
 from .base import HOPELESS, UNPROVEN, Certificate
 
 SOLVED = 1e-8  # of the squared residual of conjugate gradients
 FIRTH_MARGIN = 10.0  # the information leaves out the curvature of Firth's penalty
+
+
+def truncated_step(problem: Problem, point: Point, residual: float, enough: float) -> Partial:
+    """The first step that cuts the residual to this share, or whose decrement is `enough`."""
+    for at in conjugate_gradients(
+        problem, point, problem.movable(point), Diagonal(problem, point.x).solve
+    ):
+        if at.residual <= residual or at.decrement > enough:
+            break
+    return at
 
 
 def newton_step(problem: Problem, point: Point, matrix: Matrix | None = None) -> Vector:
@@ -47,15 +58,3 @@ def _of_firth(problem: FirthProblem, point: Point) -> Certificate:
     gap = -FIRTH_MARGIN * kernels.dot(point.gradient, step)
     holds = problem.backend.dual_point(point.x, step)[0] < np.inf
     return Certificate(gap if holds else np.inf, gap, is_degenerate=bool(problem.idle.any()))
-
-
-def under_constraints(inner_gap: float, multipliers: Vector, residuals: Vector) -> Certificate:
-    """For a feasible point: the Lagrangian's own gap, and the complementary slackness."""
-    gap = inner_gap + float(np.abs(multipliers) @ np.abs(residuals))
-    return Certificate(gap, gap)
-
-
-def above_a_smooth_function(value: float, smooth_value: float, smooth_gap: float) -> Certificate:
-    """For a function that is nowhere below one whose own gap is known."""
-    gap = abs(value - smooth_value) + smooth_gap
-    return Certificate(gap, gap)

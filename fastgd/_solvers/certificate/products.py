@@ -6,9 +6,9 @@ import numpy as np
 
 from ..._kernels import kernels
 from ..._problem.base import Point, Scaling
+from ..._problem.conjugate_gradients import conjugate_gradients
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
-from ..conjugate_gradients import conjugate_gradients
 from ..preconditioners.diagonal import Diagonal
 from .base import HOPELESS, UNPROVEN, Certificate, WorkingSet
 
@@ -31,7 +31,9 @@ def from_products(problem: LinearProblem, point: Point, allowed: float) -> Certi
     """The step comes from conjugate gradients. None if they do not settle the matter."""
     metric, movable = Diagonal(problem, point.x), problem.movable(point)
     balanced = -problem.penalty.kernel.nearest_subgradient(point.x, point.gradient)
-    for step, slopes, decrement, residual in conjugate_gradients(problem, point, metric):
+    for step, slopes, decrement, residual in conjugate_gradients(
+        problem, point, movable, metric.solve
+    ):
         if decrement / 2 > HOPELESS * allowed:
             return Certificate(np.inf, decrement / 2, step)
         if decrement / 2 + _forecast(problem, point, metric.scaling, step, slopes) <= allowed:

@@ -8,7 +8,7 @@ from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._types import Vector
 from ..base import Goal, Iterates, gave_up
-from ..result import Status
+from ..results import Status
 from .stepping import FIRST_STEP, Coordinates, SteppingSolver, stepper_iterates
 
 LEAST_WAIT, WAIT_PER_VARIABLE = 100, 10  # subgradient steps before the aim is lowered

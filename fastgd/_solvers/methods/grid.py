@@ -12,7 +12,7 @@ from ..._problem.base import Problem
 from ..._types import Vector
 from ..base import NO_STEPS, Ending, Goal, Iterate, Iterates, Solver
 from ..certificate import certify
-from ..result import Status
+from ..results import Status
 
 MOST_POINTS = 10_000_000
 SEARCHED = Ending(

@@ -20,8 +20,8 @@ from ..base import (
 )
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, Certificate
-from ..conjugate_gradients import truncated_step
-from ..result import Status
+from ..certificate.estimates import truncated_step
+from ..results import Status
 from .limited_memory import downhill
 from .refinement import refined
 from .working_set import on_working_sets, wants_working_sets

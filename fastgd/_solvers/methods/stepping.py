@@ -15,7 +15,7 @@ from ..._types import TINY, Matrix, Vector
 from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
 from ..certificate.base import UNPROVEN
 from ..certificate.schedule import Schedule
-from ..result import Status
+from ..results import Status
 
 FIRST_STEP = 0.5  # in standardised coordinates; a line search begins by doubling it
 POWER_ROUNDS = 12

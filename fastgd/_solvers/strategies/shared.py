@@ -13,7 +13,7 @@ from ..base import STALLED, Goal, Iterate, Iterates, Solver
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
 from ..driver import solve
-from ..result import Result
+from ..results import Result
 from .auto import Auto
 
 WORTH_SHARING = 1e6  # a cheaper pass is in cache, where exact Newton steps are the faster way

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.bounds import lower_and_upper, random_point
+from ..._data.bounds import lower_and_upper, random_point
 from .function import Function
 
 TRIALS = 3

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Matrix, Vector
+from ..._types import Matrix, Vector
 
 STEP = 2.0**-18  # about the cube root of the rounding unit
 FORWARD_STEP = 2.0**-26  # its square root

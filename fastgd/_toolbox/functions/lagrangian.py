@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._problem.base import Problem
-from .._types import Matrix, Vector
+from ..._problem.base import Problem
+from ..._types import Matrix, Vector
 from .constraints import Constraint, joined
 from .differences import differences
 from .function import Formula

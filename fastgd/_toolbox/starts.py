@@ -7,10 +7,10 @@ import numpy as np
 
 from .. import _checks
 from .._data.bounds import finite_box, random_point
-from .._functions.function import Function
-from .._functions.size import size_of
+from .._solvers.driver import Run
 from .._types import Vector
-from .driver import Run
+from .functions.function import Function
+from .functions.size import size_of
 
 TIE = 1e-12  # of |F|: a converged run that is no higher than this is as low as the lowest
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._functions.constraints import Constraint
 from ..._problem.base import Problem
+from ..._solvers.base import Iterate
 from ..._types import Vector
-from ..base import Iterate
+from ..functions.constraints import Constraint
 
 ACCURACY = 1e-10  # SLSQP's is absolute, so it is given functions with slopes in this range:
 GENTLEST, STEEPEST = 0.1, 1e3

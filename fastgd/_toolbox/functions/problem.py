@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.bounds import as_box
-from .._kernels import kernels
-from .._penalties import make_penalty
-from .._problem.base import CHEAP_FACTOR, Point, Problem, Scaling, require_hessian_fits
-from .._types import LARGEST, Matrix, Vector
+from ..._data.bounds import as_box
+from ..._kernels import kernels
+from ..._penalties import make_penalty
+from ..._problem.base import CHEAP_FACTOR, Point, Problem, Scaling, require_hessian_fits
+from ..._types import LARGEST, Matrix, Vector
 from .differences import STEP, differences, forward_differences
 from .function import Combination, Function, calls
 from .objective import Objective

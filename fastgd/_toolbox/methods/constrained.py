@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._functions.lagrangian import Lagrangian
-from ..._functions.problem import FunctionProblem
 from ..._problem.base import Problem
+from ..._solvers.base import STALLED, Ending, Goal, Iterate, Iterates, OuterSolver, gave_up
+from ..._solvers.certificate.base import UNPROVEN
+from ..._solvers.driver import Run, solve
+from ..._solvers.results import Status
+from ..._solvers.strategies.auto import Auto
 from ..._types import TINY, Vector
-from ..base import STALLED, Ending, Goal, Iterate, Iterates, OuterSolver, gave_up
-from ..certificate.base import UNPROVEN
-from ..certificate.estimates import under_constraints
-from ..driver import Run, solve
-from ..result import Status
-from .auto import Auto
+from ..certificate.bounds import under_constraints
+from ..functions.lagrangian import Lagrangian
+from ..functions.problem import FunctionProblem
+from .safeguard import BLOCKED, Vetted
 from .sequential import by_slsqp
-from .vetting import BLOCKED, Vetted
 
 GROWTH = 10.0  # of the stiffness, after a round that fails to cut the residuals to a quarter
 PROGRESS = 0.9  # of the least miss so far: a round that does no better is idle

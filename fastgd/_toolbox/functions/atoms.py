@@ -1,17 +1,14 @@
 """The functions that others are built from."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._kernels import kernels
-from .._types import EPSILON, Matrix, Vector
+from ... import _checks
+from ..._kernels import kernels
+from ..._types import EPSILON, Matrix, Vector
 from . import rules
 from .curves import Exp, Log, Power, Softplus
 from .function import Chain, Formula, Function, as_function
-from .kinks import Norm as Norm  # stored functions look for it here
 
 
 class Affine(Formula):
@@ -191,13 +188,3 @@ def softplus(f: Function) -> Function:
     1000.0
     """
     return Chain(Softplus(), as_function(f))
-
-
-class Rising(Chain):
-    """What `exp`, `log` and `sqrt` are stored as in formats 1 and 2, with one of these names."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Chain.__init__(self, state.get("_curve") or state["_derivatives"], state["_inner"])
-
-
-_exp, _log, _sqrt = Exp(), Log(), Power(0.5)

@@ -4,13 +4,13 @@ from collections.abc import Generator
 
 import numpy as np
 
-from ..._functions.constraints import Constraint, with_bounds
-from ..._functions.lagrangian import Lagrangian
+from ..._solvers.base import Goal, Iterate
 from ..._types import Vector
-from ..base import Goal, Iterate
-from ..methods.cuts import finish_at_kinks
-from ..methods.few_calls import finish, suits
-from ..methods.slsqp import ACCURACY, run_slsqp
+from ..functions.constraints import Constraint, with_bounds
+from ..functions.lagrangian import Lagrangian
+from .cuts import finish_at_kinks
+from .few_calls import finish, suits
+from .slsqp import ACCURACY, run_slsqp
 
 MOST_VARIABLES, MOST_ROWS = 100, 1000  # an iteration costs their cube
 ITERATIONS, ITERATIONS_PER_VARIABLE = 200, 5

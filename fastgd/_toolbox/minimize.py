@@ -6,48 +6,28 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._functions.constraints import as_list, checked_constraint
-from .._functions.function import Function, as_function
-from .._functions.lagrangian import Lagrangian
-from .._functions.problem import FunctionProblem, problem_for
 from .._problem.base import Problem
 from .._problem.linear import LinearProblem
+from .._solvers.base import DEFAULT_TOL, Goal, Solver
+from .._solvers.driver import Callback, Run, solve
+from .._solvers.methods.accelerated import Accelerated
+from .._solvers.methods.descent import GradientDescent
+from .._solvers.methods.grid import GridSearch
+from .._solvers.methods.lbfgs import LBFGS
+from .._solvers.methods.newton import Newton
+from .._solvers.methods.sgd import SGD
+from .._solvers.registry import as_solver, checked_goal
+from .._solvers.results import Result, Status
+from .._solvers.strategies.auto import Auto
 from .._types import Vector
-from .base import DEFAULT_TOL, Goal, Solver
-from .driver import Callback, Run, solve
-from .methods.accelerated import Accelerated
-from .methods.descent import GradientDescent
-from .methods.grid import GridSearch
-from .methods.lbfgs import LBFGS
-from .methods.newton import Newton
-from .methods.sgd import SGD
-from .result import Result, Status
+from .functions.constraints import as_list, checked_constraint
+from .functions.function import Function, as_function
+from .functions.lagrangian import Lagrangian
+from .functions.problem import FunctionProblem, problem_for
+from .methods.constrained import Multipliers
+from .methods.rounding_off import RoundedOff, can_be_rounded
+from .methods.safeguard import Vetted
 from .starts import best_run, starting_points
-from .strategies.auto import Auto
-from .strategies.constrained import Multipliers
-from .strategies.rounding_off import RoundedOff, can_be_rounded
-from .strategies.vetting import Vetted
-
-SOLVERS: dict[str, Solver] = {
-    "auto": Auto(),
-    "gd": GradientDescent(),
-    "accelerated": Accelerated(),
-    "sgd": SGD(),
-    "lbfgs": LBFGS(),
-    "newton": Newton(),
-    "grid": GridSearch(),
-}
-
-
-def as_solver(solver: Any) -> Solver:
-    if not isinstance(solver, str) and isinstance(solver, Solver):
-        return solver
-    return SOLVERS[_checks.choice("solver", solver, SOLVERS)]
-
-
-def checked_goal(tol: Any, atol: Any, max_iter: Any, random_state: Any) -> Goal:
-    limit = None if max_iter is None else _checks.integer("max_iter", max_iter)
-    return Goal(_checks.number("tol", tol), _checks.number("atol", atol), limit, random_state)
 
 
 def minimize(

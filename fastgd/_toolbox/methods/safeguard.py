@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._functions.problem import FunctionProblem
 from ..._kernels import kernels
 from ..._problem.base import Problem
-from ..._types import Vector
-from ..base import (
+from ..._solvers.base import (
     DEFAULT_TOL,
     NO_STEPS,
     STALLED,
@@ -20,13 +18,15 @@ from ..base import (
     OuterSolver,
     gave_up,
 )
-from ..certificate import certify
-from ..certificate.base import UNPROVEN
+from ..._solvers.certificate import certify
+from ..._solvers.certificate.base import UNPROVEN
+from ..._solvers.methods.newton import exact_newton
+from ..._solvers.results import Status
+from ..._solvers.strategies.auto import Auto
+from ..._types import Vector
 from ..certificate.probes import BOTTOMLESS, ESCAPED, has_kink, lower_point, noise, runs_away
-from ..methods import few_calls
-from ..methods.newton import exact_newton
-from ..result import Status
-from .auto import Auto
+from ..functions.problem import FunctionProblem
+from . import few_calls
 
 MOST_RESTARTS = 50
 FAR = 1e6  # times the start's size: time to ask whether the run will ever turn back

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._functions.constraints import Constraint
-from ..._functions.differences import second_differences
 from ..._problem.base import Problem
+from ..._solvers.certificate.base import UNPROVEN, Certificate
 from ..._types import TINY, Matrix, Vector
-from .base import UNPROVEN, Certificate
-from .estimates import under_constraints
+from ..functions.constraints import Constraint
+from ..functions.differences import second_differences
+from .bounds import under_constraints
 from .probes import value_or_nan
 
 WEAK = 1e-6  # of the gradient: a limit that pushes less is not active

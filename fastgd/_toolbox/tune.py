@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._functions.function import Function, as_function
 from .._kernels import kernels
+from .._solvers.base import DEFAULT_TOL
+from .._solvers.methods.descent import GradientDescent
+from .._solvers.registry import checked_goal
+from .._solvers.results import Result, Status
 from .._warnings import warn
-from .base import DEFAULT_TOL
-from .methods.descent import GradientDescent
-from .minimize import checked_goal, run
-from .result import Result, Status
+from .functions.function import Function, as_function
+from .minimize import run
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._backends import backend_for
-from .._backends.base import Request
-from .._backends.targets import Numbers
-from .._config import thread_count
-from .._data.bounds import as_box
-from .._data.per_row import paired
-from .._kernels import kernels
-from .._losses import make_loss
-from .._penalties import make_penalty
-from .._problem.base import MOST_HESSIAN_ROWS
-from .._problem.linear import LinearProblem
-from .._problem.prepare import penalty_weights
-from .._types import Matrix, Vector
+from ... import _checks
+from ..._backends import backend_for
+from ..._backends.base import Request
+from ..._backends.targets import Numbers
+from ..._config import thread_count
+from ..._data.bounds import as_box
+from ..._data.per_row import paired
+from ..._kernels import kernels
+from ..._losses import make_loss
+from ..._penalties import make_penalty
+from ..._problem.base import MOST_HESSIAN_ROWS
+from ..._problem.linear import LinearProblem
+from ..._problem.prepare import penalty_weights
+from ..._types import Matrix, Vector
 from .function import Formula
 from .rules import NOT_NEGATIVE
 

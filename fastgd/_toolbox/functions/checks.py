@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._data.bounds import finite_box
-from .._types import TINY, Vector
+from ... import _checks
+from ..._data.bounds import finite_box
+from ..._types import TINY, Vector
 from .differences import STEP, differences
 from .function import Function, as_function
 from .problem import problem_for

@@ -1,14 +1,13 @@
 """Newton steps from products with the Hessian."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels import kernels
-from .._problem.base import Point, Problem
-from .._types import Vector
-from .preconditioners.diagonal import Diagonal
+from .._types import Mask, Vector
+from .base import Point, Problem
 
 MOST_ITERATIONS = 5000
 ROUNDS = 10  # times the number of variables; without rounding one would do
@@ -21,13 +20,19 @@ class Partial(NamedTuple):
     residual: float  # its squared norm, as a share of the first; infinite where F curves downwards
 
 
-def conjugate_gradients(problem: Problem, point: Point, metric: Diagonal) -> Iterator[Partial]:
-    """Ever better steps on the entries that may move, beginning with no step."""
-    movable, slopes = problem.movable(point), point.gradient
+def conjugate_gradients(
+    problem: Problem,
+    point: Point,
+    movable: Mask,
+    solve: Callable[[Vector, Mask], Vector],
+    most: int = 0,
+) -> Iterator[Partial]:
+    """Ever better steps on the `movable` entries, beginning with no step. `solve` preconditions."""
+    slopes = point.gradient
     step, residual, decrement = np.zeros(problem.size), -problem.least_slope(point), 0.0
-    direction = metric.solve(residual, movable)
+    direction = solve(residual, movable)
     first = size = kernels.dot(residual, direction)
-    for _ in range(min(ROUNDS * (problem.size + 2), MOST_ITERATIONS)):
+    for _ in range(most or min(ROUNDS * (problem.size + 2), MOST_ITERATIONS)):
         yield Partial(step, slopes, decrement, size / first if size > 0 else 0.0)
         if not size > 0:
             return
@@ -38,14 +43,6 @@ def conjugate_gradients(problem: Problem, point: Point, metric: Diagonal) -> Ite
         length = size / curvature
         step, slopes = step + length * direction, slopes + length * product
         residual, decrement = residual - length * product * movable, decrement + length * size
-        preconditioned = metric.solve(residual, movable)
+        preconditioned = solve(residual, movable)
         size, previous = kernels.dot(residual, preconditioned), size
         direction = preconditioned + size / previous * direction
-
-
-def truncated_step(problem: Problem, point: Point, residual: float, enough: float) -> Partial:
-    """The first step that cuts the residual to this share, or whose decrement is `enough`."""
-    for at in conjugate_gradients(problem, point, Diagonal(problem, point.x)):
-        if at.residual <= residual or at.decrement > enough:
-            break
-    return at

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
 from .._types import Matrix, Vector
 
@@ -78,26 +77,6 @@ class Result:
     n_passes: float
     is_global: bool
     history: History = field(repr=False)
-    solver: str = ""
-    multipliers: list[Vector] = field(default_factory=list)
-    status: Status = None  # type: ignore[assignment]
-
-    def __post_init__(self) -> None:
-        if type(self.status) is not Status:
-            vars(self)["status"] = Status(self.status or self._status_in_format_1())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
-    def _status_in_format_1(self) -> str:
-        """Those results have only their message."""
-        phrases = {
-            "max_iter": ("max_iter",),
-            "stopped": ("Stopped by the callback",),
-            "diverged": ("the run diverged", "the Hessian is not finite"),
-            "infeasible": ("no feasible point",),
-            "no_minimum": ("classes are separated", "has no minimum", "has no maximum"),
-        }
-        found = [name for name in phrases if any(p in self.message for p in phrases[name])]
-        return "converged" if self.converged else found[-1] if found else "unproven"
+    solver: str
+    multipliers: list[Vector]
+    status: Status

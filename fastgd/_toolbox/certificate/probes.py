@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._functions.problem import FunctionProblem
 from ..._kernels import kernels
 from ..._problem.base import Point, Problem
+from ..._solvers.certificate.estimates import newton_step
 from ..._types import EPSILON, Matrix, Vector
-from .estimates import newton_step
+from ..functions.problem import FunctionProblem
 
 AXES = 3  # of least curvature, and as many at random
 KRYLOV = 30  # vectors among which a large Hessian's least curvature is sought

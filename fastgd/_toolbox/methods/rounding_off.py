@@ -3,16 +3,16 @@
 Each smooth function G lies below a convex F, so F(x) − F* ≤ F(x) − G(x) + G(x) − G*.
 """
 
-from ..._functions.problem import FunctionProblem
 from ..._problem.base import Problem
+from ..._solvers.base import DEFAULT_TOL, Goal, Iterate, Iterates, OuterSolver
+from ..._solvers.certificate.base import UNPROVEN
+from ..._solvers.driver import solve
+from ..._solvers.results import Status
 from ..._types import Vector
-from ..base import DEFAULT_TOL, Goal, Iterate, Iterates, OuterSolver
-from ..certificate.base import UNPROVEN
-from ..certificate.estimates import above_a_smooth_function
+from ..certificate.bounds import above_a_smooth_function
 from ..certificate.probes import noise
-from ..driver import solve
-from ..result import Status
-from .vetting import BLOCKED, Vetted
+from ..functions.problem import FunctionProblem
+from .safeguard import BLOCKED, Vetted
 
 FIRST_WIDTH = 0.1  # of |F| at the start, or of 1
 NARROWING, MOST_ROUNDS, MOST_FAILURES = 10, 60, 3

@@ -7,13 +7,13 @@ from collections.abc import Generator
 
 import numpy as np
 
-from ..._functions.constraints import Constraint, with_bounds
 from ..._problem.base import Problem
+from ..._solvers.base import DEFAULT_TOL, Goal, Iterate
+from ..._solvers.certificate.base import UNPROVEN, Certificate
+from ..._solvers.methods.limited_memory import LimitedMemory, first_length
 from ..._types import Vector
-from ..base import DEFAULT_TOL, Goal, Iterate
-from ..certificate.base import UNPROVEN, Certificate
 from ..certificate.local_model import Leeway, LocalModel
-from .limited_memory import LimitedMemory, first_length
+from ..functions.constraints import Constraint, with_bounds
 
 MOST_VARIABLES = 30  # a model costs a gradient or more for each variable
 ITERATIONS, ITERATIONS_PER_VARIABLE = 200, 30

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._kernels import kernels
-from .._types import Matrix, Vector
+from ... import _checks
+from ..._kernels import kernels
+from ..._types import Matrix, Vector
 from . import rules
 from .curves import Absolute, Curve, Given, Log, Power
 from .differences import differences

@@ -7,12 +7,12 @@ for another cut. This is Kelley's method.
 
 import numpy as np
 
-from ..._functions.constraints import Constraint, with_bounds
-from ..._functions.lagrangian import Lagrangian
+from ..._solvers.base import Goal
+from ..._solvers.certificate.base import Certificate
 from ..._types import Matrix, Vector
-from ..base import Goal
-from ..certificate.base import Certificate
 from ..certificate.local_model import Leeway, LocalModel
+from ..functions.constraints import Constraint, with_bounds
+from ..functions.lagrangian import Lagrangian
 from .few_calls import finish
 from .slsqp import run_slsqp
 

@@ -4,7 +4,7 @@ from numbers import Real
 
 import numpy as np
 
-from .._types import EPSILON, Matrix, Vector
+from ..._types import EPSILON, Matrix, Vector
 from . import rules
 from .curves import Absolute
 from .function import Chain, Formula, Function, as_function, combination, common_size

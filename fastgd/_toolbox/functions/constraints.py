@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._problem.base import Problem
-from .._types import Matrix, Vector
+from ... import _checks
+from ..._problem.base import Problem
+from ..._types import Matrix, Vector
 from .differences import STEP, differences
 from .function import Function
 
