@@ -26,7 +26,7 @@ from .._problem.linear import LinearProblem
 from .._selection.batches import ByColumn, ByGroup, ByWeights, Variants
 from .._solvers.driver import solve
 from .._solvers.strategies.auto import Auto, leaves_the_method_open
-from .._solvers.strategies.rounds import rough_goal
+from .._solvers.strategies.rounds import sample_goal
 from .._types import Matrix, Vector
 from .._warnings import warn
 from .base import LinearModel
@@ -175,7 +175,7 @@ class _Many:
     def _fit_batches(self, problem: LinearProblem) -> None:
         start, variants = problem.penalty.project(problem.null_start()), self.variants
         if not isinstance(variants, ByGroup):  # these fits are all near the one to X as it is
-            aim = rough_goal(1, self.backend.n_rows)
+            aim = sample_goal(1, self.backend.n_rows)
             start = solve(problem, start, Auto(), aim).x
         batches, fit = variants.batches(), partial(variants.fit, problem, start, self.model._goal())
         results = np.vstack(list(in_order(fit, batches, min(self.backend.threads, len(batches)))))

@@ -1,6 +1,7 @@
 """What solvers see: a smooth function and a penalty, for the length of one run."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,6 +14,7 @@ from .._penalties import Penalty
 from .._types import Mask, Matrix, Vector
 
 MOST_HESSIAN_ROWS = 12_000  # three matrices of this side take 3.5 GB
+ABOUT_ZERO = 1e-12  # of |F| at the start: stands in for |F*| where that is about zero
 CHEAP_FACTOR = 500  # variables: with no more, a Hessian whose cost is not known is factored
 
 
@@ -63,6 +65,8 @@ class Problem(ABC):
     quadratic = False  # the smooth part's Hessian is constant
     differentiable = True  # if not, `smooth` gives a subgradient
     has_gradient = True  # if not, `smooth` takes differences of values
+    has_dual = False  # so that a gap is a bound, and no mere estimate
+    newton_cost = np.inf  # of an iteration, where that is known
     threads = 1
     rows_per_pass = 1
 
@@ -92,13 +96,29 @@ class Problem(ABC):
         """The curvature near x, or for None one that suits a whole run."""
         return Scaling(np.zeros((1, self.size)), np.ones(self.size))
 
-    def set_rough(self, is_rough: bool) -> None:
+    def level_groups(self) -> Sequence[slice]:
+        """Runs of columns that each add up to a free intercept's."""
+        return ()
+
+    def most_curved(self, start: Vector) -> Vector:
+        """Where to measure the curvature that limits a fixed step."""
+        return start
+
+    def use_forward_differences(self, is_forward: bool) -> None:
         """Says whether a cheaper gradient with half of the digits will do."""
         return None
 
     def resolution(self) -> float:
         """A gap below which rounding decides."""
         return 0.0
+
+    def least_gap(self, tol: float, start_value: float) -> float:
+        """A gap that is small enough, whatever F is."""
+        return self.resolution()
+
+    def require_differentiable(self, solver: str) -> None:
+        """Raises if a loss is to blame for a kink."""
+        return None
 
     def normalised(self) -> tuple[Self, float]:
         """A problem whose sums cannot underflow, and the value of its unit of F."""

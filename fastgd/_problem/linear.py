@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,7 +25,7 @@ MOST_NUDGES = 512  # units in the last place that a weight may move to suit its 
 class LinearProblem(Problem):
     """x has a block [b, w] for each output. X has lost `shift`, which the intercepts absorb."""
 
-    convex = True
+    convex = has_dual = True
     whole: LinearProblem | None = None  # what this is a part of
 
     def __init__(self, backend: Backend, penalty: Penalty, shift: Vector | None = None) -> None:
@@ -58,6 +59,9 @@ class LinearProblem(Problem):
         return self.backend.intercept and not (
             is_bounded and self.blocks(self.penalty.nonsmooth)[:, 0].any()
         )
+
+    def level_groups(self) -> Sequence[slice]:
+        return self.backend.level_groups if self.has_free_intercept else ()
 
     # Related problems.
 
@@ -124,6 +128,10 @@ class LinearProblem(Problem):
             cost = misses**2 * curvatures[k, 0] + moves**2 * curvatures[k, 1 + j]
             self.weights(x)[k, j] += moves[cost.argmin()]
         return self.penalty.project(x)
+
+    def most_curved(self, start: Vector) -> Vector:
+        """A loss is taken to be so where the scores are zero."""
+        return np.zeros(self.size)
 
     def null_start(self) -> Vector:
         """Zero weights, and intercepts that suit them."""
@@ -220,6 +228,13 @@ class LinearProblem(Problem):
 
     def resolution(self) -> float:
         return self.backend.loss.resolution(*self.backend.targets)
+
+    def require_differentiable(self, solver: str) -> None:
+        if not self.differentiable:
+            raise ValueError(
+                f"solver={solver!r} needs a smooth loss, which loss={self.backend.loss.name!r} is "
+                "not. Use solver='auto' for the exact optimum, or 'gd' for subgradient steps."
+            )
 
     def check_values(self, flat: bool = False) -> None:
         if self.whole is not None:  # only it knows the user's rows and columns

@@ -1,7 +1,7 @@
 """The contract between a solver and the driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from .._backends import costs
 from .._problem.base import Problem
-from .._problem.linear import LinearProblem
 from .._types import Matrix, Vector
 from .certificate.base import UNPROVEN, Certificate
 from .results import Status
@@ -36,6 +35,7 @@ class Iterate(NamedTuple):
     steps: Matrix | None = None  # a stepper's log, `NO_STEPS`, or None for one iteration
     doubt: bool = False  # F has stopped falling, yet no minimum could be shown
     ending: Ending | None = None  # a failure that is known already, even if iterations run out
+    scale: float | None = None  # what tol is a share of, if not |F|
 
 
 def gave_up(status: Status, reason: str, category: type[Warning] | None = None) -> Ending:
@@ -48,26 +48,21 @@ STALLED = gave_up(
 Iterates: TypeAlias = Generator[Iterate, None, Ending]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Goal:
-    """When to stop. The driver keeps `floor` and `remaining` up to date."""
+    """What a run is asked for."""
 
     tol: float = DEFAULT_TOL
     atol: float = 0.0
     max_iter: int | None = None
     random_state: Any = None
-    proof: bool = True  # False for a rough run inside another solver, where an estimate will do
+    proof: bool = True  # False for a run inside another solver, where an estimate will do
     sign: int = 1  # −1 for a run on −f, whose progress is shown in values of f
-    floor: float = 0.0  # a gap that is always small enough
-    remaining: int = 0
-    longest_batch: int = 4096  # iterations between two yields
-    recorded: int = 0  # entries of x that the history keeps
 
-    def __post_init__(self) -> None:
-        self.is_exhaustive = self.tol == 0 and self.atol == 0  # run on, whatever the gap
-
-    def copy(self) -> "Goal":
-        return Goal(self.tol, self.atol, self.max_iter, self.random_state, self.proof, self.sign)
+    @property
+    def is_exhaustive(self) -> bool:
+        """Whether to run on, whatever the gap."""
+        return self.tol == 0 and self.atol == 0
 
     @property
     def relative(self) -> float:
@@ -75,52 +70,58 @@ class Goal:
         return self.tol / (1 + self.tol)
 
     def allowed(self, value: float) -> float:
+        """The largest gap that meets the goal at this F."""
+        return max(self.relative * abs(value), self.atol)
+
+    def polishes(self, problem: Problem) -> bool:
+        """Whether to go on to rounding level, because that takes no time that anyone notices."""
+        return problem.newton_cost < costs.UNNOTICED and self.tol <= DEFAULT_TOL
+
+
+@dataclass
+class Stopping:
+    """When one run ends. Only the driver changes it; a solver reads it to time its proofs."""
+
+    goal: Goal
+    remaining: int  # iterations
+    longest_batch: int  # iterations between two yields
+    recorded: int  # entries of x that the history keeps
+    floor: float = 0.0  # the problem's `least_gap`, once the start is known
+
+    def allowed(self, value: float) -> float:
         """The largest gap that ends the run at this F."""
-        return max(self.relative * abs(value), self.atol, self.floor)
+        return max(self.goal.allowed(value), self.floor)
+
+    def allowed_at(self, at: Iterate) -> float:
+        return max(self.allowed(at.value if at.scale is None else at.scale), at.certificate.noise)
 
     @property
     def batch(self) -> int:
         return min(self.remaining, self.longest_batch)
 
-    def polishes(self, problem: Problem) -> bool:
-        """Whether to go on to rounding level, because that takes no time that anyone notices."""
-        is_small = isinstance(problem, LinearProblem) and problem.newton_cost < costs.UNNOTICED
-        return is_small and self.tol <= DEFAULT_TOL
-
 
 class Solver(ABC):
     """A method. It yields iterates; stopping, history and warnings are the driver's."""
 
-    _max_iter = 1000
+    _max_iter, _longest_batch = 1000, 4096
     _own_coordinates = True  # False for a method that must run exactly as written, in the user's
 
     @abstractmethod
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates: ...
+    def _iterates(self, problem: Any, x: Vector, stop: Stopping) -> Iterates:
+        """A subclass says which kind of `Problem` it takes."""
 
 
-@dataclass(frozen=True, repr=False)
-class OuterSolver(Solver):
-    """A loop around the `method` that the user chose, whose name and limit it goes by."""
+class Relay:
+    """Another method's iterates, for a loop that needs its `ending` too. Until then, STALLED."""
 
-    method: Solver
+    def __init__(self, steps: Iterates) -> None:
+        self.steps, self.ending = steps, STALLED
 
-    def __repr__(self) -> str:
-        return repr(self.method)
-
-    @property
-    def _max_iter(self) -> int:  # type: ignore[override]
-        return self.method._max_iter
+    def __iter__(self) -> Iterator[Iterate]:
+        self.ending = yield from self.steps
 
 
 def resumed(steps: Iterates) -> Iterates:
     """A method that takes over from another, so that its start is no iteration."""
     yield next(steps)._replace(steps=NO_STEPS)
     return (yield from steps)
-
-
-def require_differentiable(problem: Problem, name: str) -> None:
-    if isinstance(problem, LinearProblem) and not problem.differentiable:
-        raise ValueError(
-            f"solver={name!r} needs a smooth loss, which loss={problem.backend.loss.name!r} is "
-            "not. Use solver='auto' for the exact optimum, or 'gd' for subgradient steps."
-        )

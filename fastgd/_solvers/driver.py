@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from .._diagnostics.existence import why_no_minimum
 from .._kernels import kernels
-from .._problem.base import Problem
+from .._problem.base import ABOUT_ZERO, Problem
 from .._problem.linear import LinearProblem
 from .._types import Vector
 from .._warnings import SeparationWarning, warn
-from .base import STALLED, Ending, Goal, Iterate, Solver, gave_up
+from .base import STALLED, Ending, Goal, Iterate, Solver, Stopping, gave_up
 from .certificate import certify
 from .certificate.base import Certificate
 from .results import History, Result, Status
 
-ABOUT_ZERO = 1e-12  # of |F| at the start: stands in for |F*| where that is about zero
 COLLAPSED = 1e-4  # of |F| at the start: a run that gets so low may have no minimum
 MOST_RECORDED = 2  # variables of a problem whose iterates are kept, to be drawn
 CONVERGED = Ending(Status.CONVERGED, "Converged.", is_expected=True)
@@ -59,6 +58,7 @@ class Run(NamedTuple):
             warn(self.result.message, self.ending.category or ConvergenceWarning)
 
 
+@np.errstate(all="ignore")
 def solve(
     problem: Problem,
     x: Vector,
@@ -69,14 +69,16 @@ def solve(
 ) -> Run:
     """Run from x, given in the problem's coordinates. Gives no warning."""
     problem, unit = problem.normalised()
-    goal = goal.copy()
-    goal.atol, goal.recorded = goal.atol / unit, problem.size * (problem.size <= MOST_RECORDED)
-    goal.remaining = solver._max_iter if goal.max_iter is None else goal.max_iter
-    if callback is not None:
-        goal.longest_batch = 1
-    log = kernels.Log(problem.tally, problem.rows_per_pass, goal.sign * unit, goal.recorded)
+    stop = Stopping(
+        goal if unit == 1 else replace(goal, atol=goal.atol / unit),
+        remaining=solver._max_iter if goal.max_iter is None else goal.max_iter,
+        longest_batch=solver._longest_batch if callback is None else 1,
+        recorded=problem.size * (problem.size <= MOST_RECORDED),
+    )
+    log = kernels.Log(problem.tally, problem.rows_per_pass, goal.sign * unit, stop.recorded)
+    iterates = solver._iterates(problem, problem.penalty.project(x), stop)
     if not verbose:
-        return _run(problem, x, solver, goal, log, callback, None)
+        return _run(problem, iterates, stop, log, repr(solver), callback)
     from tqdm.auto import tqdm
 
     with tqdm(desc=repr(solver), total=goal.max_iter) as bar:
@@ -85,70 +87,74 @@ def solve(
             bar.set_postfix(objective=f"{state.value:.9g}", gap=f"{state.gap:.1e}", refresh=False)
             bar.update(state.n_iter - bar.n)
 
-        return _run(problem, x, solver, goal, log, callback, show)
+        return _run(problem, iterates, stop, log, repr(solver), callback, show)
 
 
 @np.errstate(all="ignore")
+def judge(problem: Problem, steps: Sequence[Iterate], goal: Goal, name: str) -> Run:
+    """The outcome of steps that have been taken already, of which the first is the start."""
+    stop = Stopping(goal, len(steps), 1, problem.size * (problem.size <= MOST_RECORDED))
+    log = kernels.Log(problem.tally, problem.rows_per_pass, goal.sign, stop.recorded)
+    return _run(problem, iter(steps), stop, log, name)
+
+
 def _run(
     problem: Problem,
-    x: Vector,
-    solver: Solver,
-    goal: Goal,
+    iterates: Iterator[Iterate],
+    stop: Stopping,
     log: kernels.Log,
-    callback: Callback | None,
-    show: Callback | None,
+    name: str,
+    callback: Callback | None = None,
+    show: Callback | None = None,
 ) -> Run:
-    limit, doubts, exhaustive, ending = goal.remaining, 0, goal.is_exhaustive, None
-    iterates = solver._iterates(problem, problem.penalty.project(x), goal)
-    at = next(iterates)
+    goal, limit, doubts, ending = stop.goal, stop.remaining, 0, None
+    at, exhaustive = next(iterates), goal.is_exhaustive
     start_value = _checked_start(problem, at.value)
-    goal.floor = 0.0 if exhaustive else _floor(problem, goal, start_value)
+    stop.floor = 0.0 if exhaustive else problem.least_gap(goal.tol, start_value)
     while ending is None:
         before = log.n_iter
         if at.steps is None:
             log.add(at.value, at.x)
         else:
             log.extend(at.steps)
-        goal.remaining = limit - log.n_iter
+        stop.remaining = limit - log.n_iter
         called_off = (
             callback and log.n_iter > max(before, 0) and callback(_progress(problem, log, at))
         )
         if show:
             show(_progress(problem, log, at))
         if goal.proof and not exhaustive and (at.doubt or at.value < COLLAPSED * start_value):
-            doubts += 1  # the search is dear, so it is made at the 1st, 2nd, 4th, 8th, ... doubt
+            doubts += 1  # the search is costly, so it is made at the 1st, 2nd, 4th, 8th, ... doubt
             if doubts.bit_count() == 1 and (ending := no_minimum(problem, at.x)):
                 break
         if at.ending:
             ending = at.ending
-        elif at.certificate.gap <= goal.allowed(at.value) and not exhaustive:
+        elif at.certificate.gap <= stop.allowed_at(at) and not exhaustive:
             ending = CONVERGED
         elif called_off:
             ending = CALLED_OFF
-        elif goal.remaining <= 0:
-            ending = RAN_ALL if exhaustive else _out_of_iterations(limit, at, goal, log, solver)
+        elif stop.remaining <= 0:
+            ending = RAN_ALL if exhaustive else _out_of_iterations(limit, at, stop, log, name)
         else:
             try:
                 at = next(iterates)
             except StopIteration as end:
-                ending = end.value
+                ending = end.value or STALLED
     if exhaustive and ending is STALLED:  # a fixed point: every further iteration stays there
-        log.add(at.value, at.x, goal.remaining)
+        log.add(at.value, at.x, stop.remaining)
         ending = RAN_ALL
-    if isinstance(problem, LinearProblem) and goal.proof:
-        at, ending = _last_word(problem, at, ending, goal, start_value)
-    return Run(_result(problem, solver, log, at, ending), at.x, at.certificate, ending)
+    if problem.has_dual and goal.proof:
+        at, ending = _last_word(cast(LinearProblem, problem), at, ending, goal, start_value)
+    return Run(_result(problem, name, log, at, ending), at.x, at.certificate, ending)
 
 
-def _result(
-    problem: Problem, solver: Solver, log: kernels.Log, at: Iterate, ending: Ending
-) -> Result:
+def _result(problem: Problem, name: str, log: kernels.Log, at: Iterate, ending: Ending) -> Result:
     (x, value, gap, n_iter, n_passes), converged = _progress(problem, log, at), ending is CONVERGED
     values, passes, seconds, entries = log.columns()
     path = np.array([*map(problem.to_user, np.column_stack(entries))]) if entries else None
     return Result(
         x, value, gap, converged, ending.message, n_iter, n_passes, converged and problem.convex,
-        History(values, passes, seconds, path), repr(solver), [], ending.status,
+        History(values, passes, seconds, path), name, [], ending.status,
     )  # fmt: skip
 
 
@@ -167,27 +173,20 @@ def _checked_start(problem: Problem, value: float) -> float:
     return abs(value)
 
 
-def _floor(problem: Problem, goal: Goal, start_value: float) -> float:
-    """Nothing is known of a `Function`'s rounding, so an F* about zero is told by the start."""
-    if isinstance(problem, LinearProblem):
-        return problem.resolution()
-    return goal.tol * ABOUT_ZERO * min(start_value, 1.0)
-
-
 def no_minimum(problem: Problem, x: Vector, thorough: bool = False) -> Ending | None:
-    why = isinstance(problem, LinearProblem) and why_no_minimum(problem, x, thorough)
+    why = problem.has_dual and why_no_minimum(cast(LinearProblem, problem), x, thorough)
     return gave_up(Status.NO_MINIMUM, why, SeparationWarning) if why else None
 
 
 def _out_of_iterations(
-    limit: int, at: Iterate, goal: Goal, log: kernels.Log, solver: Solver
+    limit: int, at: Iterate, stop: Stopping, log: kernels.Log, name: str
 ) -> Ending:
-    gap, allowed = (abs(log.unit) * each for each in (at.certificate.gap, goal.allowed(at.value)))
+    gap, allowed = (abs(log.unit) * each for each in (at.certificate.gap, stop.allowed_at(at)))
     with_gap = f" with a gap of {gap:.1e}" if math.isfinite(gap) else ""
     return gave_up(
         Status.MAX_ITER,
         f"stopped at max_iter={limit}{with_gap}, where tol allows {allowed:.1e}. Raise max_iter"
-        + (", or loosen tol" if repr(solver) == "auto" else ", loosen tol, or use solver='auto'"),
+        + (", or loosen tol" if name == "auto" else ", loosen tol, or use solver='auto'"),
     )
 
 

@@ -26,7 +26,7 @@ from .functions.lagrangian import Lagrangian
 from .functions.problem import FunctionProblem, problem_for
 from .methods.constrained import Multipliers
 from .methods.rounding_off import RoundedOff, can_be_rounded
-from .methods.safeguard import Vetted
+from .methods.safeguard import Safeguarded
 from .starts import best_run, starting_points
 
 
@@ -140,9 +140,6 @@ def maximize(
     goal = replace(checked_goal(tol, atol, max_iter, random_state), sign=-1)
     f, method = -as_function(f), as_solver(solver)
     best = run(f, x0, method, goal, bounds, constraints, starts, callback, verbose)
-    best = best.ended(
-        best.ending._replace(message=best.ending.message.replace("minimum", "maximum"))
-    )
     best.warn_if_short()
     return best.result
 
@@ -201,14 +198,19 @@ def _needs_intercepts(problem: LinearProblem, x: Vector, method: Solver) -> bool
 
 
 def _suited(method: Solver, problem: FunctionProblem, goal: Goal) -> Solver:
+    if isinstance(method, SGD):
+        raise ValueError(
+            "solver='sgd' draws rows of data, so it needs a plain fg.Objective. For other "
+            "functions use solver='gd' or 'accelerated'."
+        )
     is_auto = isinstance(method, Auto)
     may_round = is_auto or (problem.differentiable and method._own_coordinates)
     if may_round and not goal.is_exhaustive and can_be_rounded(problem):
         return RoundedOff(method)
     if problem.differentiable or not isinstance(method, (Auto, Accelerated, LBFGS, Newton)):
-        return Vetted(method)
+        return Safeguarded(method)
     if is_auto:
-        return Vetted(GradientDescent())
+        return Safeguarded(GradientDescent())
     raise ValueError(
         f"{method!r} needs a smooth function, with an L1 term at most, and this one has other "
         "kinks. Use solver='auto', or solver='gd' for subgradient steps."

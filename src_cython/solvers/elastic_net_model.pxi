@@ -66,7 +66,7 @@ cdef class ElasticNetModel(QuadraticModel):
                 self.shift(i, best)
         return gain
 
-    cdef int solve_remaining(self, double enough, double rough_from) except -1 nogil:
+    cdef int solve_remaining(self, double enough, double early_from) except -1 nogil:
         cdef double gained = 0, gain, before
         cdef Py_ssize_t moved, entered, price, sweeps = 0
         cdef int _
@@ -82,7 +82,7 @@ cdef class ElasticNetModel(QuadraticModel):
             gained, sweeps = gained + gain, sweeps + 1
             if interrupted(&self.watch, 0.3 * moved * self.m):
                 return -1
-            if moved == 0 or (gained > rough_from and gain < IDLE_SWEEP * gained):
+            if moved == 0 or (gained > early_from and gain < IDLE_SWEEP * gained):
                 break
             if face_solved and (entered == 0 or gain <= NO_GAIN * max(gained, enough)):
                 break
@@ -92,7 +92,7 @@ cdef class ElasticNetModel(QuadraticModel):
             if face_solved:
                 before, sweeps = gained, 0
                 self.solve_face(&gained)
-                if gained > rough_from and gained - before < IDLE_FACE * gained:
+                if gained > early_from and gained - before < IDLE_FACE * gained:
                     break
         return 0
 

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 cdef int MOST_GROUP_ROUNDS = 500, MOST_SHORTENINGS = 40
 cdef double LEAST_VIOLATION = 1e-13  # of a group's slopes, as a dual length
 cdef double CHORD_GAIN = 20  # a factor whose step cuts the decrement by less is renewed
-cdef double IDLE_STEP = 1e-3  # of the gain so far: a rough solution ends at such a step
+cdef double IDLE_STEP = 1e-3  # of the gain so far: an inexact solution ends at such a step
 
 
 @cython.final
@@ -159,7 +159,7 @@ cdef class GroupLassoModel(QuadraticModel):
         add_scaled(self.slope, 1, self.product, self.m)
         return -change
 
-    cdef int solve_remaining(self, double enough, double rough_from) except -1 nogil:
+    cdef int solve_remaining(self, double enough, double early_from) except -1 nogil:
         cdef double gained = 0, gain, decrement = INFINITY, previous, whole, allowed
         cdef double length, turn, stepped = 0
         cdef Py_ssize_t size, g
@@ -199,6 +199,6 @@ cdef class GroupLassoModel(QuadraticModel):
                 return -1
             if gain == 0 and is_fresh and sweeps:
                 break
-            if gained > rough_from and gain < IDLE_STEP * gained and halvings == 0:
+            if gained > early_from and gain < IDLE_STEP * gained and halvings == 0:
                 break
         return 0

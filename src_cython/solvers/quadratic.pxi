@@ -50,8 +50,8 @@ cdef class QuadraticModel:
         self.free = self.n
         return 0
 
-    cdef int solve_remaining(self, double enough, double rough_from) except -1 nogil:
-        """Moves `point` to the minimum. It may stop early once it has gained `rough_from`."""
+    cdef int solve_remaining(self, double enough, double early_from) except -1 nogil:
+        """Moves `point` to the minimum. It may stop early once it has gained `early_from`."""
         return 0
 
     cdef double step_to_point(self, Py_ssize_t i, double x) noexcept nogil:
@@ -75,9 +75,9 @@ cdef class QuadraticModel:
         return 0
 
     cdef int solve(
-        self, const double* g, const double* x, double enough, bint may_be_rough, double* d
+        self, const double* g, const double* x, double enough, bint may_stop_early, double* d
     ) except -1 nogil:
-        """Solves exactly, unless it `may_be_rough` and the model's gain is above `enough`."""
+        """Solves exactly, unless it `may_stop_early` and the model's gain is above `enough`."""
         cdef Py_ssize_t i, j, free = self.free
         for i in range(self.n):
             self.vector[i] = -g[self.order[i]]
@@ -86,7 +86,7 @@ cdef class QuadraticModel:
             for i in range(self.m):
                 j = self.order[free + i]
                 self.slope[i], self.point[i] = -self.vector[free + i], x[j]
-            self.solve_remaining(enough, enough if may_be_rough else INFINITY)
+            self.solve_remaining(enough, enough if may_stop_early else INFINITY)
             for i in range(self.m):
                 self.vector[free + i] = self.step_to_point(i, x[self.order[free + i]])
         self.outer.backward(self.vector, free)

@@ -22,6 +22,7 @@ class Certificate(NamedTuple):
     columns: Indices = np.empty(0, dtype=np.intp)  # that are to blame if the gap is too large
     slopes: Vector | None = None  # the loss's at the dual point, if a `WorkingSet` was checked
     least_pivot: float = 1.0  # of the Hessian's factor, relative to its diagonal
+    noise: float = 0.0  # in F at this point, if measured: no smaller gap can be asked for
 
 
 UNPROVEN = Certificate()

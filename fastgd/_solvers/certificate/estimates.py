@@ -40,8 +40,6 @@ def estimate(problem: Problem, point: Point, allowed: float, evidence: Any) -> C
         return Certificate(0.0, 0.0) if is_stationary else UNPROVEN
     if not np.isfinite(point.gradient).all():
         return UNPROVEN
-    if isinstance(problem, FirthProblem):
-        return _of_firth(problem, point)
     if isinstance(evidence, Curvature) or problem.prefers_factor(0):
         step = newton_step(problem, point, evidence and evidence.matrix)
         change = problem.penalty.kernel.nonsmooth_change(point.x, point.x + step)
@@ -52,8 +50,10 @@ def estimate(problem: Problem, point: Point, allowed: float, evidence: Any) -> C
     return Certificate(at.decrement, at.decrement) if is_known else UNPROVEN
 
 
-def _of_firth(problem: FirthProblem, point: Point) -> Certificate:
+def of_firth(problem: FirthProblem, point: Point) -> Certificate:
     """The model must hold along the step, as it must for the plain loss."""
+    if not np.isfinite([point.value, *point.gradient]).all():
+        return UNPROVEN
     step = -problem.factor_at(point.x).solve(point.gradient)
     gap = -FIRTH_MARGIN * kernels.dot(point.gradient, step)
     holds = problem.backend.dual_point(point.x, step)[0] < np.inf

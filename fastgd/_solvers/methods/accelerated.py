@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import Goal, Iterates, require_differentiable
+from ..base import Iterates, Stopping
 from .stepping import FIRST_STEP, Coordinates, SteppingSolver, stepper_iterates
 
 
@@ -30,10 +30,10 @@ class Accelerated(SteppingSolver):
     [1.0, 1.0]
     """
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        require_differentiable(problem, "accelerated")
+    def _iterates(self, problem: Problem, x: Vector, stop: Stopping) -> Iterates:
+        problem.require_differentiable("accelerated")
         coordinates = Coordinates(problem, self._own_coordinates)
         stepper = coordinates.stepper(
             kernels.AcceleratedDescent, x, self.step or FIRST_STEP, self.step is None
         )
-        return stepper_iterates(coordinates, stepper, x, goal)
+        return stepper_iterates(coordinates, stepper, x, stop)

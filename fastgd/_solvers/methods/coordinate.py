@@ -8,7 +8,7 @@ from ..._kernels import kernels
 from ..._problem.base import Point, Scaling
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
-from ..base import STALLED, Goal, Iterate, Iterates, resumed
+from ..base import STALLED, Iterate, Iterates, Stopping, resumed
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, Nearby
 from .newton import exact_newton
@@ -27,23 +27,23 @@ def suits_coordinates(problem: LinearProblem) -> bool:
 
 
 def by_coordinates(
-    problem: LinearProblem, x: Vector, goal: Goal, columns: kernels.SparseColumns
+    problem: LinearProblem, x: Vector, stop: Stopping, columns: kernels.SparseColumns
 ) -> Iterates:
     rows = in_memory(problem.backend, "Descent").rows
     stepper = kernels.CoordinateStepper(problem.oracle(), x, problem.penalty.kernel, rows, columns)
     yield Iterate(x, stepper.value)
-    stepper.relative, stepper.absolute = goal.relative, goal.allowed(0)
+    stepper.relative, stepper.absolute = stop.goal.relative, stop.allowed(0)
     scaling, scaled_at, least, idle = None, np.inf, np.inf, 0
     nearby, has_looked = None, False
     budget = NEWTON_RUN * problem.newton_cost / problem.backend.pass_cost  # in products
     while idle < MOST_IDLE and budget > 0:
         before = stepper.value
-        pause, steps = stepper.advance(1, goal.recorded)
+        pause, steps = stepper.advance(1, stop.recorded)
         point, certificate = Point.of(stepper), UNPROVEN
-        gain, allowed = before - point.value, goal.allowed(point.value)
-        if not goal.proof:
+        gain, allowed = before - point.value, stop.allowed(point.value)
+        if not stop.goal.proof:
             certificate = certificate._replace(gap=abs(gain))
-        elif gain < RESCALE * point.value and not goal.is_exhaustive:
+        elif gain < RESCALE * point.value and not stop.goal.is_exhaustive:
             if scaling is None or scaled_at - point.value > RESCALE * point.value:
                 scaling, scaled_at = problem.scaling(point.x), point.value
             certificate = certify(problem, point, allowed, scaling)
@@ -59,7 +59,7 @@ def by_coordinates(
             break
     if budget == np.inf:
         return STALLED
-    return (yield from resumed(exact_newton(problem, stepper.x, goal, reuse=True)))
+    return (yield from resumed(exact_newton(problem, stepper.x, stop, reuse=True)))
 
 
 def _nearby(

@@ -7,15 +7,15 @@ from numbers import Real
 from ..._kernels import kernels
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import Goal, Iterates, gave_up
+from ..base import Iterates, Stopping, gave_up
 from ..results import Status
 from .stepping import FIRST_STEP, Coordinates, SteppingSolver, stepper_iterates
 
 LEAST_WAIT, WAIT_PER_VARIABLE = 100, 10  # subgradient steps before the aim is lowered
 NO_BOUND = gave_up(
     Status.UNPROVEN,
-    "subgradient steps have stopped gaining, and cannot tell how near the minimum they are. For "
-    "an Objective, solver='auto' finds the exact optimum",
+    "subgradient steps have stopped gaining, and cannot tell how near the optimum they are. For "
+    "an Objective, solver='auto' finds it exactly",
 )
 
 
@@ -49,7 +49,7 @@ class GradientDescent(SteppingSolver):
         if not isinstance(self.norm, Real) or self.norm not in (1, 2, math.inf):
             raise ValueError(f"norm must be 1, 2 or np.inf; got {self.norm!r}.")
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+    def _iterates(self, problem: Problem, x: Vector, stop: Stopping) -> Iterates:
         if not problem.differentiable and self.norm != 2:
             raise ValueError(f"norm={self.norm} needs a smooth function. Use norm=2.")
         coordinates = Coordinates(problem, self._own_coordinates)
@@ -58,12 +58,12 @@ class GradientDescent(SteppingSolver):
         elif problem.differentiable:
             stepper = coordinates.stepper(kernels.SearchingDescent, x, FIRST_STEP, self.norm)
         else:
-            return _subgradient_iterates(coordinates, x, goal)
-        return stepper_iterates(coordinates, stepper, x, goal)
+            return _subgradient_iterates(coordinates, x, stop)
+        return stepper_iterates(coordinates, stepper, x, stop)
 
 
-def _subgradient_iterates(coordinates: Coordinates, x: Vector, goal: Goal) -> Iterates:
+def _subgradient_iterates(coordinates: Coordinates, x: Vector, stop: Stopping) -> Iterates:
     wait = LEAST_WAIT + WAIT_PER_VARIABLE * min(len(x), LEAST_WAIT)
     stepper = coordinates.stepper(kernels.SubgradientDescent, x, wait)
-    ending = yield from stepper_iterates(coordinates, stepper, x, goal)
-    return ending if goal.is_exhaustive else NO_BOUND
+    ending = yield from stepper_iterates(coordinates, stepper, x, stop)
+    return ending if stop.goal.is_exhaustive else NO_BOUND

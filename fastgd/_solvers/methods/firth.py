@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._problem.base import Problem
 from ..._problem.firth import FirthProblem
 from ..._types import Vector
-from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates, Solver
-from ..certificate import certify
+from ..base import NO_STEPS, STALLED, Iterate, Iterates, Solver, Stopping
 from ..certificate.base import UNPROVEN
-from ..certificate.estimates import FIRTH_MARGIN
+from ..certificate.estimates import FIRTH_MARGIN, of_firth
 from .lbfgs import POLISHED
 from .limited_memory import LimitedMemory
 
@@ -22,24 +20,22 @@ class Firth(Solver):
     def __repr__(self) -> str:
         return "firth"
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        assert isinstance(problem, FirthProblem)
+    def _iterates(self, problem: FirthProblem, x: Vector, stop: Stopping) -> Iterates:
         search = LimitedMemory(problem, x, DEPTH)
         yield Iterate(x, search.point.value)
-        # F's size depends on the columns' units, so tol is taken from the plain loss.
-        tol, polish = goal.tol, goal.polishes(problem.plain)
-        goal.tol, goal.floor, moved, is_first = 0.0, 0.0, True, True
+        polish, moved, is_first = stop.goal.polishes(problem.plain), True, True
         while True:
             x, value, _ = search.point
             if not moved:
                 search.forget()
             estimate = 2 * FIRTH_MARGIN * search.aim(problem.factor_at(x).solve)
+            # F's size depends on the columns' units, so tol is a share of the plain loss.
             loss = problem.backend.value_gradient(x)[0]
-            goal.atol = tol * loss
-            aim = POLISHED * loss if polish and moved and goal.remaining > 1 else goal.atol
-            is_due = estimate <= min(aim, goal.atol) or not moved or goal.remaining <= 1
-            certificate = certify(problem, search.point, goal.atol) if is_due else UNPROVEN
-            yield Iterate(x, value, certificate, None if moved and not is_first else NO_STEPS)
+            aim = min(stop.allowed(loss), POLISHED * loss if polish else np.inf)
+            is_due = estimate <= aim or not moved or stop.remaining <= 1
+            certificate = of_firth(problem, search.point) if is_due else UNPROVEN
+            steps = None if moved and not is_first else NO_STEPS
+            yield Iterate(x, value, certificate, steps, scale=loss)
             if not moved:
                 return STALLED
             moved, is_first = search.advance(wolfe=np.inf), False

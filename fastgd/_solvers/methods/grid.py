@@ -10,13 +10,13 @@ from ... import _checks
 from ..._data.bounds import finite_box
 from ..._problem.base import Problem
 from ..._types import Vector
-from ..base import NO_STEPS, Ending, Goal, Iterate, Iterates, Solver
+from ..base import NO_STEPS, Ending, Iterate, Iterates, Solver, Stopping
 from ..certificate import certify
 from ..results import Status
 
 MOST_POINTS = 10_000_000
 SEARCHED = Ending(
-    Status.UNPROVEN, "Searched the whole grid. The minimum may lie between its points.", True
+    Status.UNPROVEN, "Searched the whole grid. The optimum may lie between its points.", True
 )
 
 
@@ -62,7 +62,7 @@ class GridSearch(Solver):
         sides = zip(lower, upper, strict=True)
         return [np.linspace(low, high, self.points if low < high else 1) for low, high in sides]
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+    def _iterates(self, problem: Problem, x: Vector, stop: Stopping) -> Iterates:
         first, *others = self._axes(problem)
         best = Iterate(x, np.inf)
         for leading in first:
@@ -76,7 +76,7 @@ class GridSearch(Solver):
                 yield best
         if best.value == np.inf:
             raise ValueError("f is not finite at any point of the grid. Check the bounds.")
-        if not goal.is_exhaustive:
-            certificate = certify(problem, problem.at(best.x), goal.allowed(best.value))
+        if not stop.goal.is_exhaustive:
+            certificate = certify(problem, problem.at(best.x), stop.allowed(best.value))
             yield Iterate(best.x, best.value, certificate, NO_STEPS)
         return SEARCHED

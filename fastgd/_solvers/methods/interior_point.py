@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..._problem.base import require_hessian_fits
 from ..._problem.linear import LinearProblem
 from ..._problem.piecewise import Residuals
 from ..._types import Mask, Vector
-from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates, resumed
+from ..base import NO_STEPS, STALLED, Iterate, Iterates, Stopping, resumed
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
 from ..certificate.piecewise import Slopes
@@ -95,13 +96,23 @@ def predictor_corrector(form: Residuals, at: Interior, inside: float) -> Interio
     return at.moved(step, *at.room(step, inside, together))
 
 
+def path_following(form: Residuals, x: Vector) -> Iterator[tuple[Interior, Interior, float]]:
+    """Each step's two ends, and the sum of the products after it, for as long as that is sound."""
+    at = centred_start(form, x)
+    for count in range(MOST_STEPS):
+        before, at = at, predictor_corrector(form, at, BOLD if count < BOLD_STEPS else CAUTIOUS)
+        if not 0 < (products := at.products()) < np.inf:
+            return
+        yield before, at, products
+
+
 def tight_rows(before: Interior, after: Interior) -> Mask:
     """Tapia's indicator: the residuals that fell faster than their slopes neared a limit."""
     residual = (after.over + after.under) / (before.over + before.under)
     return residual < np.minimum(after.above, after.below) / np.minimum(before.above, before.below)
 
 
-def interior_point(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def interior_point(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     require_hessian_fits(problem.size)
     point, certificate = problem.at(x), UNPROVEN
     if not np.isfinite(point.value):
@@ -112,12 +123,11 @@ def interior_point(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
         is_exact = certificate.gap <= VERTEX_GAP * form.share.sum() * form.median_residual(x)
         certificate = certificate if is_exact else UNPROVEN
     yield (best := Iterate(x, point.value, certificate))
-    at, stalls = centred_start(form, x), 0
+    goal, stalls, noise = stop.goal, 0, 0.0
     # Only a vertex has exact zeros, so a loose tol does not end an L1 fit sooner.
     tol = goal.tol if problem.penalty.is_smooth else min(goal.tol, VERTEX_GAP)
-    for count in range(MOST_STEPS):
-        before, at = at, predictor_corrector(form, at, BOLD if count < BOLD_STEPS else CAUTIOUS)
-        if stalls > MOST_STALLS or not 0 < (products := at.products()) < np.inf:
+    for before, at, products in path_following(form, x):
+        if stalls > MOST_STALLS:
             break
         point, certificate = problem.at(problem.penalty.project(at.x)), UNPROVEN
         rounding = max(kernels.sum_error * point.value, problem.resolution())
@@ -128,28 +138,25 @@ def interior_point(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
             # F may be mostly an outlier's, so the other rows are judged by their own size.
             bulk = min(point.value, form.share.sum() * (median := form.median_residual(point.x)))
             if median == np.inf and point.value <= VERTEX_GAP * start_value:
-                goal.floor = max(goal.floor, point.value)  # every residual is rounding
+                noise = max(noise, point.value)  # every residual is rounding
             stalls += products <= max(kernels.sum_error * bulk, rounding * (bulk == point.value))
             if is_lower or stalls or problem.penalty.is_smooth:
-                found = certify(problem, point, goal.allowed(point.value), Slopes(form, at.x, at.u))
-                if found.gap <= max(best.certificate.gap, goal.allowed(point.value)):
+                allowed = max(stop.allowed(point.value), noise)
+                found = certify(problem, point, allowed, Slopes(form, at.x, at.u))
+                if found.gap <= max(best.certificate.gap, allowed):
                     best = Iterate(point.x, point.value, found)
-                if stalls or products <= max(tol * bulk, goal.atol) or goal.remaining == 1:
+                if stalls or products <= max(tol * bulk, goal.atol) or stop.remaining == 1:
                     certificate = found
-        yield Iterate(point.x, point.value, certificate)
-    yield best._replace(steps=NO_STEPS)
+        yield Iterate(point.x, point.value, certificate._replace(noise=noise))
+    yield Iterate(best.x, best.value, best.certificate._replace(noise=noise), NO_STEPS)
     return STALLED
 
 
-def then_newton(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def then_newton(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     """For a rounded corner that few rows lie in, which leaves Newton's method no curvature."""
     yield Iterate(x, value := problem.value(x))
-    at = centred_start(form := Residuals(problem), x)
-    for count in range(MOST_STEPS):
-        at = predictor_corrector(form, at, BOLD if count < BOLD_STEPS else CAUTIOUS)
-        if not 0 < (products := at.products()) < np.inf:
-            break
+    for _, at, products in path_following(Residuals(problem), x):
         yield Iterate(x := problem.penalty.project(at.x), value := problem.value(x))
         if products <= max(NEWTON_GAP * value, problem.resolution()):
             break
-    return (yield from resumed(exact_newton(problem, x, goal, polish=goal.polishes(problem))))
+    return (yield from resumed(exact_newton(problem, x, stop, polish=stop.goal.polishes(problem))))

@@ -1,28 +1,28 @@
 """Preconditioned limited-memory BFGS."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from ..._backends import costs
-from ..._problem.base import Problem
+from ..._problem.base import Point, Problem
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
 from ..base import (
     NO_STEPS,
     STALLED,
-    Goal,
     Iterate,
     Iterates,
     Solver,
-    require_differentiable,
+    Stopping,
     resumed,
 )
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, Certificate
 from ..certificate.schedule import Schedule
-from ..preconditioners.adaptive import Preconditioner
+from ..preconditioners.adaptive import Adaptive, Metric, Preconditioner
 from .limited_memory import LimitedMemory, first_length
 from .newton import exact_newton
 from .refinement import refined
@@ -34,7 +34,6 @@ POLISHED = 1e-20  # of F: a gap that fixes ten digits of the coefficients
 OVERDUE, SOON_OVERDUE = 1e-3, 0.1
 NEARLY = 1e4  # times the allowed gap: a bound this near will soon be met without a Newton step
 MOST_WAITED = 60  # iterations for a bound under L1, which falls only as the root of the gap
-SCALE_LIFE = 3  # iterations; a metric's scale changes slowly, and costs a solve to measure
 ROUGH_OUTPUTS = 4  # from which a pass is bound by arithmetic, and not by memory
 SHORT_STEP = 0.1  # of a full one: a factor that leads to it is out of date
 
@@ -49,95 +48,109 @@ class LBFGS(Solver):
 
     _max_iter = 10_000
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        require_differentiable(problem, "lbfgs")
+    def _iterates(self, problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
+        problem.require_differentiable("lbfgs")
         problem.penalty.require_separable("solver='lbfgs'")
-        steps = quasi_newton(problem, x, goal)
-        if goal.polishes(problem) and not goal.is_exhaustive:
-            steps = _polished(steps, problem, goal)
-        return refined(steps, problem, goal)
+        steps = quasi_newton(problem, x, stop)
+        if stop.goal.polishes(problem) and not stop.goal.is_exhaustive:
+            steps = _polished(steps, problem, stop)
+        return refined(steps, problem, stop)
 
 
-def _polished(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
+def _polished(steps: Iterates, problem: Problem, stop: Stopping) -> Iterates:
     """Newton steps take a fit that has converged on to rounding level."""
     for at in steps:
-        is_rough = POLISHED * at.value < at.certificate.gap <= goal.allowed(at.value)
-        if is_rough and goal.remaining > 1:
-            return (yield from resumed(exact_newton(problem, at.x, goal, polish=True)))
+        has_digits_left = POLISHED * at.value < at.certificate.gap <= stop.allowed(at.value)
+        if has_digits_left and stop.remaining > 1:
+            return (yield from resumed(exact_newton(problem, at.x, stop, polish=True)))
         yield at
     return STALLED
 
 
-def _may_be_rough(problem: Problem, goal: Goal) -> bool:
-    """Whether passes may use float32 until the end is near. No one must stop the run before."""
-    if not isinstance(problem, LinearProblem) or goal.is_exhaustive or goal.longest_batch == 1:
-        return False
-    backend = problem.backend
+class Proofs:
+    """Tries the cheap certificate once the estimated gap is small, and a full one when overdue."""
+
+    def __init__(self, problem: Problem, stop: Stopping, share: float, waits: float = 0) -> None:
+        self.problem, self.stop, self.schedule, self.waits = problem, stop, Schedule(share), waits
+
+    def by_metric(self, point: Point, estimate: float, metric: Metric) -> Certificate:
+        """The cheap one, whose only evidence is the preconditioner."""
+        if not self.stop.goal.proof:
+            return Certificate(abs(estimate), abs(estimate))
+        if not self.problem.has_dual:
+            return UNPROVEN
+        return certify(self.problem, point, self.stop.allowed(point.value), metric.evidence)
+
+    def attempt(
+        self, point: Point, estimate: float, metric: Metric, moved: bool
+    ) -> tuple[Certificate, bool]:
+        """Also says whether a proof is overdue: the cheap one fails far below the allowed gap."""
+        allowed = self.stop.allowed(point.value)
+        if self.stop.goal.is_exhaustive or (moved and not estimate <= allowed):
+            return UNPROVEN, False
+        cheap = self.by_metric(point, estimate, metric)
+        if not cheap.gap > allowed or (moved and estimate > self.schedule.share * allowed):
+            return cheap, False
+        if moved and cheap.estimate < np.inf and self.waits > 0:
+            self.waits -= 1
+            return cheap, False
+        if metric.has_scale or (moved and cheap.estimate < NEARLY * allowed):
+            return cheap, True  # a new factor, or a few more steps, will do
+        return self.schedule.certify(self.problem, point, allowed), True
+
+
+def quasi_newton(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
+    """On a linear model. Passes may use float32 until the end, if no one can stop them before."""
+    backend, is_smooth = problem.backend, problem.penalty.is_smooth
     is_large = backend.outputs >= ROUGH_OUTPUTS and backend.pass_cost > costs.UNNOTICED
-    return is_large and bool(problem.weights(problem.penalty.strength).all())
+    rough = is_large and not stop.goal.is_exhaustive and stop.longest_batch > 1
+    rough = rough and bool(problem.weights(problem.penalty.strength).all())
+    waits = 0 if is_smooth else min(problem.newton_price, MOST_WAITED)
+    proofs = Proofs(problem, stop, OVERDUE if is_smooth else SOON_OVERDUE, waits)
+    return lbfgs(problem, x, stop, partial(Adaptive, problem), proofs, rough)
 
 
-def quasi_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
-    """Each iteration takes a step, offers the certificate what it has, and may renew the metric."""
+def lbfgs(
+    problem: Problem,
+    x: Vector,
+    stop: Stopping,
+    precondition: Callable[[Point], Preconditioner],
+    proofs: Proofs,
+    rough: bool = False,
+) -> Iterates:
+    """Each iteration takes a step, may try a proof, and may renew the metric."""
     search = LimitedMemory(problem, problem.sum_to_zero(x))
     yield Iterate(search.point.x, search.point.value)
-    preconditioner, is_smooth = Preconditioner(problem, search.point), problem.penalty.is_smooth
-    is_linear = isinstance(problem, LinearProblem)
-    schedule = Schedule(OVERDUE if is_linear and is_smooth else SOON_OVERDUE)
-    waits = min(getattr(problem, "newton_price", 0), MOST_WAITED) * (not is_smooth)
-    scale = 1.0
-
-    def aim() -> float:
-        """Sets the next direction, and returns the estimated gap."""
-        nonlocal scale
-        movable, age = None if is_smooth else problem.movable(search.point), preconditioner.age
-        solve = partial(preconditioner.metric.solve, movable=movable)
-        patience = SCALE_LIFE if preconditioner.is_dear else 1
-        if preconditioner.metric.has_scale:
-            scale = 1.0
-        elif age % patience == 0 or search.stepper.stored < patience:
-            scale = search.scale_of(solve)
-        return search.aim(solve, scale)
-
-    def by_metric() -> Certificate:
-        """The cheap certificate, whose only evidence is the preconditioner."""
-        if not goal.proof:
-            return Certificate(abs(estimate), abs(estimate))
-        evidence = preconditioner.metric.evidence
-        return certify(problem, search.point, allowed, evidence) if is_linear else UNPROVEN
-
-    if _may_be_rough(problem, goal) and not preconditioner.metric.has_scale:
+    preconditioner = precondition(search.point)
+    if rough and not preconditioner.metric.has_scale:
         search.oracle.allow_rough(True)
-    estimate, failures = aim(), 0
+    estimate, failures = search.aim_with(preconditioner), 0
     while failures < MOST_FAILURES:
-        is_blind = not is_linear and not search.stepper.stored
+        is_blind = not (preconditioner.has_units or search.stepper.stored)
         moved = search.advance(first_length(estimate) if is_blind else 1.0)
-        estimate, failures = (aim(), 0) if moved else (estimate, failures + 1)
-        is_ending = not moved or goal.remaining <= 1 or estimate <= goal.allowed(search.point.value)
+        failures = 0 if moved else failures + 1
+        if moved:
+            estimate = search.aim_with(preconditioner)
+        is_ending = not moved or stop.remaining <= 1 or estimate <= stop.allowed(search.point.value)
         if search.oracle.is_rough and is_ending:
             search.sharpen()
-            estimate = aim()
+            estimate = search.aim_with(preconditioner)
             if not moved:
                 continue
-        point, has_scale = search.point, preconditioner.metric.has_scale
-        allowed = goal.allowed(point.value)
-        is_near = not goal.is_exhaustive and (estimate <= allowed or not moved)
-        certificate = by_metric() if is_near else UNPROVEN
-        # A proof is overdue if the estimate is far below what the cheap one fails to show.
-        overdue = is_near and certificate.gap > allowed
-        overdue &= estimate <= schedule.share * allowed or not moved
-        if overdue and moved and certificate.estimate < np.inf and waits > 0:
-            overdue, waits = False, waits - 1
-        if overdue and not has_scale and not (moved and certificate.estimate < NEARLY * allowed):
-            certificate = schedule.certify(problem, point, allowed)
+
+        point, metric = search.point, preconditioner.metric
+        certificate, overdue = proofs.attempt(point, estimate, metric, moved)
         yield Iterate(point.x, point.value, certificate, None if moved else NO_STEPS, overdue)
-        troubled = overdue or not moved or (has_scale and search.stepper.length < SHORT_STEP)
+
+        allowed = stop.allowed(point.value)
+        troubled = overdue or not moved or (metric.has_scale and search.stepper.length < SHORT_STEP)
         changed = preconditioner.update(point, estimate, allowed, troubled)
         has_new_factor = changed and preconditioner.metric.has_scale
         if has_new_factor or not moved:  # the remembered steps would now mislead
             search.forget()
         if changed or not moved:
-            estimate = aim()
+            estimate = search.aim_with(preconditioner)
         if has_new_factor and estimate <= allowed and not search.oracle.is_rough:
-            yield Iterate(point.x, point.value, by_metric(), NO_STEPS)
+            certificate = proofs.by_metric(point, estimate, preconditioner.metric)
+            yield Iterate(point.x, point.value, certificate, NO_STEPS)
     return STALLED

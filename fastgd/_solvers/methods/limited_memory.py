@@ -1,21 +1,24 @@
 """The steps of L-BFGS: orthant-wise under L1, and projected under bounds."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ..._kernels import kernels
 from ..._problem.base import Point, Problem
 from ..._types import TINY, Vector
+from ..preconditioners.adaptive import Preconditioner
 
 DEPTH = 10  # steps that are remembered, which is as many as the kernel can
+SCALE_LIFE = 3  # iterations; a metric's scale changes slowly, and costs a solve to measure
 
 
 class LimitedMemory:
     """A point, and what the last steps to it have shown of the inverse Hessian."""
 
     def __init__(self, problem: Problem, x: Vector, depth: int = DEPTH) -> None:
-        self.problem = problem
+        self.problem, self.scale = problem, 1.0
         self.oracle = problem.oracle()
         self.stepper = kernels.QuasiNewtonStepper(self.oracle, x, problem.penalty.kernel, depth)
         self.point = Point.of(self.stepper)
@@ -31,6 +34,17 @@ class LimitedMemory:
             stepper.aim = direction = downhill(self.problem, self.point.x, slope, stepper.aim)
             along = kernels.dot(slope, direction)
         return -along / 2
+
+    def aim_with(self, preconditioner: Preconditioner) -> float:
+        """The same for its metric, which is scaled to the last step if it has no scale."""
+        movable = None if self.problem.penalty.is_smooth else self.problem.movable(self.point)
+        solve = partial(preconditioner.metric.solve, movable=movable)
+        life = SCALE_LIFE if preconditioner.is_costly else 1
+        if preconditioner.metric.has_scale:
+            self.scale = 1.0
+        elif preconditioner.age % life == 0 or self.stepper.stored < life:
+            self.scale = self.scale_of(solve)
+        return self.aim(solve, self.scale)
 
     def scale_of(self, solve: Callable[[Vector], Vector]) -> float:
         """The factor that gives `solve` the curvature of the last step."""

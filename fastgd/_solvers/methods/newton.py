@@ -11,12 +11,11 @@ from ..._types import Vector
 from ..base import (
     NO_STEPS,
     STALLED,
-    Goal,
     Iterate,
     Iterates,
     Solver,
+    Stopping,
     gave_up,
-    require_differentiable,
 )
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, Certificate
@@ -45,21 +44,23 @@ class Newton(Solver):
 
     _max_iter = 300
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        require_differentiable(problem, "newton")
-        if isinstance(problem, LinearProblem) and wants_working_sets(problem):
-            steps = on_working_sets(problem, x, goal, self)
-        elif problem.prefers_factor(FACTOR_PASSES) or not problem.penalty.is_separable:
-            steps = exact_newton(problem, x, goal, polish=goal.polishes(problem))
-        else:
-            steps = truncated_newton(problem, x, goal)
-        return refined(steps, problem, goal)
+    def _iterates(self, problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
+        problem.require_differentiable("newton")
+        if wants_working_sets(problem):
+            return refined(on_working_sets(problem, x, stop, self), problem, stop)
+        return refined(newton(problem, x, stop), problem, stop)
+
+
+def newton(problem: Problem, x: Vector, stop: Stopping) -> Iterates:
+    if problem.prefers_factor(FACTOR_PASSES) or not problem.penalty.is_separable:
+        return exact_newton(problem, x, stop, polish=stop.goal.polishes(problem))
+    return truncated_newton(problem, x, stop)
 
 
 def exact_newton(
     problem: Problem,
     x: Vector,
-    goal: Goal,
+    stop: Stopping,
     wolfe: float = np.inf,
     polish: bool = False,
     reuse: bool = False,
@@ -73,20 +74,20 @@ def exact_newton(
     )  # fmt: skip
     stepper.polish, stepper.reuse, unchecked = polish, reuse, 0
     yield Iterate(stepper.x, stepper.value)
-    stepper.relative, stepper.absolute = goal.relative, goal.allowed(0)
+    stepper.relative, stepper.absolute = stop.goal.relative, stop.allowed(0)
     while True:
-        pause, steps = stepper.advance(min(goal.batch, SLOW - unchecked), goal.recorded)
+        pause, steps = stepper.advance(min(stop.batch, SLOW - unchecked), stop.recorded)
         if pause == kernels.Pause.DIVERGED:
             problem.check_values()
             return NOT_FINITE
         point, certificate = Point.of(stepper), UNPROVEN
         paused, unchecked = pause != kernels.Pause.RUNNING, (unchecked + len(steps)) % SLOW
-        is_slow = unchecked == 0 and isinstance(problem, LinearProblem)
-        is_due = (paused or is_slow or len(steps) == goal.remaining) and not goal.is_exhaustive
-        if is_due and goal.proof:
+        is_slow = unchecked == 0 and problem.has_dual
+        is_due = (paused or is_slow or len(steps) == stop.remaining) and not stop.goal.is_exhaustive
+        if is_due and stop.goal.proof:
             curvature = Curvature(*stepper.last_hessian())
-            certificate = certify(problem, point, goal.allowed(point.value), curvature)
-            if polish and not (paused or certificate.is_measured or len(steps) == goal.remaining):
+            certificate = certify(problem, point, stop.allowed(point.value), curvature)
+            if polish and not (paused or certificate.is_measured or len(steps) == stop.remaining):
                 certificate = UNPROVEN  # a few more steps will reach rounding level
             stepper.reuse &= not paused  # if the run goes on, the proof needs a new Hessian
         elif is_due:
@@ -98,7 +99,7 @@ def exact_newton(
             return STALLED
 
 
-def truncated_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
+def truncated_newton(problem: Problem, x: Vector, stop: Stopping) -> Iterates:
     stepper = kernels.Stepper(problem.oracle(), problem.sum_to_zero(x), problem.penalty.kernel)
     point, residual = Point.of(stepper), LOOSEST
     yield Iterate(point.x, point.value)
@@ -109,8 +110,8 @@ def truncated_newton(problem: Problem, x: Vector, goal: Goal) -> Iterates:
         moved = stepper.search(downhill(problem, point.x, slope, step), 1.0, np.inf)
         point = Point.of(stepper)
         residual = min(max(np.sqrt(abs(decrement / (point.value or 1.0))), TIGHTEST), LOOSEST)
-        allowed = goal.allowed(point.value)
-        is_due = (decrement < allowed or not moved) and not goal.is_exhaustive
+        allowed = stop.allowed(point.value)
+        is_due = (decrement < allowed or not moved) and not stop.goal.is_exhaustive
         certificate = certify(problem, point, allowed) if is_due else UNPROVEN
         doubt = is_due and certificate.gap == np.inf
         yield Iterate(point.x, point.value, certificate, None if moved else NO_STEPS, doubt)

@@ -8,10 +8,10 @@ import numpy as np
 from ..._backends.cpu import in_memory
 from ..._data.base import BLOCK_VALUES
 from ..._kernels import kernels
-from ..._problem.base import Curvature, Point, Problem
+from ..._problem.base import Curvature, Point
 from ..._problem.linear import LinearProblem
 from ..._types import EPSILON, Matrix, Vector
-from ..base import NO_STEPS, STALLED, Goal, Iterate, Iterates
+from ..base import NO_STEPS, STALLED, Iterate, Iterates, Relay, Stopping
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
 
@@ -23,31 +23,26 @@ NOISE = 4  # times the rounding of the scores, times the residuals: a change in 
 ILL_CONDITIONED = 1e-3  # a Hessian's least pivot, below which the gradient's rounding costs digits
 
 
-def refined(steps: Iterates, problem: Problem, goal: Goal) -> Iterates:
+def refined(steps: Iterates, problem: LinearProblem, stop: Stopping) -> Iterates:
     """Takes over from a method that stalls, or that meets a weak direction or rounding."""
-    if not isinstance(problem, LinearProblem) or not goal.proof or goal.is_exhaustive:
+    # The certificate's steps ignore a group's curvature.
+    if not stop.goal.proof or stop.goal.is_exhaustive or not problem.penalty.is_separable:
         return (yield from steps)
-    if not problem.penalty.is_separable:  # the certificate's steps ignore a group's curvature
-        return (yield from steps)
-    while True:
-        try:
-            at = next(steps)
-        except StopIteration as end:
-            if end.value is not STALLED:
-                return end.value
-            break
+    for at in (relay := Relay(steps)):
         if at.certificate.least_pivot < ILL_CONDITIONED and problem.quadratic:
-            at = _with_last_digits(problem, at, goal)
+            at = _with_last_digits(problem, at, stop)
         yield at
-        if at.certificate.is_measured or 0 < at.certificate.rounding**2 > goal.allowed(at.value):
+        if at.certificate.is_measured or 0 < at.certificate.rounding**2 > stop.allowed(at.value):
             break
-    return (yield from _refine(problem, at.x, goal))
+    if relay.ending is not STALLED:
+        return relay.ending
+    return (yield from _refine(problem, at.x, stop))
 
 
-def _with_last_digits(problem: LinearProblem, at: Iterate, goal: Goal) -> Iterate:
+def _with_last_digits(problem: LinearProblem, at: Iterate, stop: Stopping) -> Iterate:
     """Iterative refinement: one more step of a small least-squares fit, in extended precision."""
-    allowed, penalty = goal.allowed(at.value), problem.penalty
-    is_plain = penalty.is_smooth and problem.backend.has_rows and goal.polishes(problem)
+    allowed, penalty = stop.allowed(at.value), problem.penalty
+    is_plain = penalty.is_smooth and problem.backend.has_rows and stop.goal.polishes(problem)
     if not (is_plain and at.certificate.gap <= allowed):
         return at
     rows = in_memory(problem.backend, "Refinement")
@@ -69,18 +64,18 @@ def _affine(b: Vector, A: Matrix, x: Vector) -> Vector:
     return moved[:: len(x) + 1].copy()
 
 
-def _refine(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def _refine(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     lowest, least_gap, idle = np.inf, np.inf, 0
     steps: Matrix | None = NO_STEPS  # the first point was counted by the method before
     for left in reversed(range(MOST_STEPS + 2 * problem.size)):
         x = problem.representable(problem.sum_to_zero(x))
         stepper = kernels.Stepper(problem.oracle(), x, problem.penalty.kernel)
         point = Point(x, stepper.value, stepper.gradient)
-        certificate = certify(problem, point, goal.allowed(point.value), measure=True)
+        certificate = certify(problem, point, stop.allowed(point.value), measure=True)
         stepper.noise = NOISE * certificate.rounding * np.sqrt(2 * point.value)
         noise = max(stepper.noise, kernels.sum_error * point.value)
         gains_digits = FAST * certificate.rounding**2 < certificate.gap < least_gap / FAST
-        goes_on = gains_digits and goal.remaining > 1 and goal.polishes(problem)
+        goes_on = gains_digits and stop.remaining > 1 and stop.goal.polishes(problem)
         shown = UNPROVEN if goes_on else certificate
         yield Iterate(x, point.value, shown, steps, doubt=certificate.gap == np.inf)
         idle = 0 if point.value < lowest - noise or certificate.gap < least_gap / 2 else idle + 1

@@ -10,10 +10,10 @@ import numpy as np
 from ... import _checks
 from ..._backends.cpu import CpuBackend, in_memory
 from ..._kernels import kernels
-from ..._problem.base import Problem, Scaling
+from ..._problem.base import Scaling
 from ..._problem.linear import LinearProblem
 from ..._types import Matrix, Vector
-from ..base import STALLED, Goal, Iterate, Iterates
+from ..base import STALLED, Iterate, Iterates, Stopping
 from ..certificate import certify
 from ..preconditioners.sampling import spread_rows
 from .stepping import SteppingSolver, largest_eigenvalue, too_large
@@ -64,19 +64,14 @@ class SGD(SteppingSolver):
         if self.batch_size is not None:
             _checks.integer("batch_size", self.batch_size, 1)
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        if not isinstance(problem, LinearProblem):
-            raise ValueError(
-                "solver='sgd' draws rows of data, so it needs a plain fg.Objective. For other "
-                "functions use solver='gd' or 'accelerated'."
-            )
+    def _iterates(self, problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
         problem.backend.require_rows("solver='sgd'")
         problem.penalty.require_separable("solver='sgd'")
-        rng, best = _checks.generator(goal.random_state), Iterate(x, problem.value(x))
+        rng, best = _checks.generator(stop.goal.random_state), Iterate(x, problem.value(x))
         start_value = value = best.value
         yield Iterate(x, value)
         plan = self._plan(problem, None if self.step else problem.scaling())
-        epochs, checker, failures = Epochs(problem, plan, x, x), _Checker(problem, goal), 0
+        epochs, checker, failures = Epochs(problem, plan, x, x), _Checker(problem, stop), 0
         while failures < (MOST_RISES if self.step else MOST_RESTARTS):
             epochs.run(rng, best.value)
             x = epochs.points()[0 if self.step or plan.is_calm(epochs.loop.seen) else 1]
@@ -221,15 +216,14 @@ class Epochs:
 class _Checker:
     """Measures the gap, which costs several epochs, only when an epoch has gained little."""
 
-    def __init__(self, problem: LinearProblem, goal: Goal) -> None:
-        self.problem, self.goal, self.epochs, self.due = problem, goal, 0, 0.0
+    def __init__(self, problem: LinearProblem, stop: Stopping) -> None:
+        self.problem, self.stop, self.epochs, self.due = problem, stop, 0, 0.0
 
     def iterate(self, point: Iterate, gain: float) -> Iterate:
-        goal, allowed = self.goal, self.goal.allowed(point.value)
+        stop, allowed = self.stop, self.stop.allowed(point.value)
         self.epochs += 1
-        if goal.is_exhaustive or not (
-            (gain <= allowed and self.epochs >= self.due) or goal.remaining == 1
-        ):
+        is_due = (gain <= allowed and self.epochs >= self.due) or stop.remaining == 1
+        if stop.goal.is_exhaustive or not is_due:
             return point
         self.due = CHECK_SPACING * self.epochs
         certificate = certify(self.problem, self.problem.at(point.x), allowed)

@@ -10,9 +10,8 @@ import numpy as np
 from ... import _checks
 from ..._kernels import kernels
 from ..._problem.base import Problem
-from ..._problem.linear import LinearProblem
 from ..._types import TINY, Matrix, Vector
-from ..base import STALLED, Ending, Goal, Iterate, Iterates, Solver, gave_up
+from ..base import STALLED, Ending, Iterate, Iterates, Solver, Stopping, gave_up
 from ..certificate.base import UNPROVEN
 from ..certificate.schedule import Schedule
 from ..results import Status
@@ -67,21 +66,21 @@ class Coordinates:
 
 
 def stepper_iterates(
-    coordinates: Coordinates, stepper: kernels.Stepper, x: Vector, goal: Goal
+    coordinates: Coordinates, stepper: kernels.Stepper, x: Vector, stop: Stopping
 ) -> Iterates:
     """Yields batches of steps, and measures the gap when a step gains little enough."""
     problem, start, schedule = coordinates.problem, x, Schedule(1.0)
     yield Iterate(x, stepper.value)
     while True:
-        stepper.relative = schedule.share * goal.tol
-        stepper.absolute = schedule.share * goal.allowed(0)
-        pause, steps = stepper.advance(goal.batch, goal.recorded)
-        if goal.recorded:
+        stepper.relative = schedule.share * stop.goal.tol
+        stepper.absolute = schedule.share * stop.allowed(0)
+        pause, steps = stepper.advance(stop.batch, stop.recorded)
+        if stop.recorded:
             steps[:, 3:] = coordinates.to_x(steps[:, 3:])
         x, certificate = coordinates.to_x(stepper.x), UNPROVEN
         paused = pause in (kernels.Pause.SETTLED, kernels.Pause.STUCK)
-        if (paused or len(steps) == goal.remaining) and not goal.is_exhaustive:
-            certificate = schedule.certify(problem, problem.at(x), goal.allowed(stepper.value))
+        if (paused or len(steps) == stop.remaining) and not stop.goal.is_exhaustive:
+            certificate = schedule.certify(problem, problem.at(x), stop.allowed(stepper.value))
         yield Iterate(x, stepper.value, certificate, steps, paused and certificate.gap == np.inf)
         if pause == kernels.Pause.STUCK:
             return STALLED
@@ -101,8 +100,8 @@ def too_large(step: float, safe: float) -> Ending:
 
 
 def _safe_step(problem: Problem, start: Vector, stepper: kernels.Stepper) -> float:
-    """1 / L. A loss over rows is taken to be at its most curved where the scores are zero."""
-    x = np.zeros(problem.size) if isinstance(problem, LinearProblem) else start
+    """1 / L."""
+    x = problem.most_curved(start)
     curvature = largest_eigenvalue(lambda v: problem.hessian_product(x, v), problem.size)
     if isinstance(stepper, kernels.FixedDescent) and stepper.norm == np.inf:
         curvature *= problem.size

@@ -7,17 +7,17 @@ import numpy as np
 from ..._problem.base import CHEAP_FACTOR, Point
 from ..._problem.linear import LinearProblem
 from ..._types import Mask, Vector
-from ..base import STALLED, Goal, Iterate, Iterates, Solver, resumed
+from ..base import STALLED, Goal, Iterate, Iterates, Solver, Stopping, resumed
 from ..certificate import certify
 from ..certificate.base import UNPROVEN, WorkingSet
 from ..driver import solve
 
 FEWEST = 64  # columns that a round may add
-DEAR_HESSIAN = 4  # passes; a cheaper one is taken over all columns
-DEAR = 0.1  # of a whole pass: a working set that costs so much may as well be a large one
+COSTLY_HESSIAN = 4  # passes; a cheaper one is taken over all columns
+COSTLY = 0.1  # of a whole pass: a working set that costs so much may as well be a large one
 SLOW_GROWTH, FAST_GROWTH = 2, 10  # of a set; the second while it has 2·FAST_GROWTH rows a column
 NEARLY = 0.9  # of its L1 weight: a slope this large is likely to pass it
-ROUGH, FAIR = 1e-2, 1e-5  # estimated gaps: while the set grows, and before a costly proof
+LOOSE, FAIR = 1e-2, 1e-5  # estimated gaps: while the set grows, and before a costly proof
 FINEST = 1e-14  # the gap of a part, in a run that has no tolerance
 MOST_TIGHTENINGS = 4  # of the part's gap, each a hundredfold, when the other columns spoil a proof
 
@@ -26,7 +26,7 @@ def wants_working_sets(problem: LinearProblem) -> bool:
     backend = problem.backend
     if not problem.penalty.is_sparse or problem.whole or backend.n_columns <= FEWEST:
         return False
-    return backend.hessian_cost > DEAR_HESSIAN * backend.pass_cost or problem.size > CHEAP_FACTOR
+    return backend.hessian_cost > COSTLY_HESSIAN * backend.pass_cost or problem.size > CHEAP_FACTOR
 
 
 def violations(problem: LinearProblem, x: Vector, slopes: Vector) -> Vector:
@@ -40,7 +40,7 @@ def choose_columns(problem: LinearProblem, ratio: Vector, share: float) -> Mask:
     chosen, used = ratio > NEARLY, int(np.count_nonzero(ratio == np.inf))
     # With few rows for each column, a larger set would make a much harder problem.
     is_tall = problem.backend.n_rows > 2 * FAST_GROWTH * used
-    most = max((FAST_GROWTH if share > DEAR and is_tall else SLOW_GROWTH) * used, FEWEST)
+    most = max((FAST_GROWTH if share > COSTLY and is_tall else SLOW_GROWTH) * used, FEWEST)
     if np.count_nonzero(chosen) > most:
         chosen = np.zeros_like(chosen)
         chosen[np.argpartition(ratio, -most)[-most:]] = True
@@ -48,14 +48,14 @@ def choose_columns(problem: LinearProblem, ratio: Vector, share: float) -> Mask:
     return problem.with_their_groups(chosen)
 
 
-def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver) -> Iterates:
-    """An iteration solves the problem on one working set, roughly while columns are left out."""
+def on_working_sets(problem: LinearProblem, x: Vector, stop: Stopping, inner: Solver) -> Iterates:
+    """An iteration solves the problem on one working set, loosely while columns are left out."""
     point = problem.at(x)
     yield Iterate(point.x, point.value)
     if not np.isfinite(point.gradient).all():
         problem.check_values()
     ratio = violations(problem, x, point.gradient)
-    chosen, accuracy, share, failures = None, ROUGH, 0.0, 0
+    chosen, accuracy, share, failures = None, LOOSE, 0.0, 0
     while failures <= MOST_TIGHTENINGS:
         if chosen is None or failures or (ratio[~chosen] > 1).any():
             wanted = choose_columns(problem, ratio, share)
@@ -63,12 +63,18 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
             chosen = wanted if accuracy or chosen is None else wanted | chosen
             if not problem.backend.can_take(np.flatnonzero(chosen)):  # most entries are in use
                 whole = problem.on(problem.backend)
-                return (yield from resumed(inner._iterates(whole, point.x, goal)))
+                return (yield from resumed(inner._iterates(whole, point.x, stop)))
             part = problem  # frees the last copy before the next is made
             part, entries = problem.take_columns(np.flatnonzero(chosen))
-        if accuracy < ROUGH or not (ratio[~chosen] > 1).any():
-            accuracy = FAIR if accuracy == ROUGH and share > DEAR and goal.tol < FAIR else 0.0
-        aim = Goal(FINEST) if goal.is_exhaustive else Goal(goal.tol / 100**failures, goal.atol)
+        if accuracy < LOOSE or not (ratio[~chosen] > 1).any():
+            accuracy = (
+                FAIR if accuracy == LOOSE and share > COSTLY and stop.goal.tol < FAIR else 0.0
+            )
+        aim = (
+            Goal(FINEST)
+            if stop.goal.is_exhaustive
+            else Goal(stop.goal.tol / 100**failures, stop.goal.atol)
+        )
         if accuracy:
             aim = replace(aim, tol=max(aim.tol, accuracy), proof=False)
         rows_before = problem.tally.rows
@@ -79,7 +85,7 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
         x[entries] = run.x
         point, certificate = Point(x, run.result.value, point.gradient), UNPROVEN
         if not accuracy:
-            allowed = goal.allowed(point.value)
+            allowed = stop.allowed(point.value)
             certificate = certify(
                 problem, point, allowed, WorkingSet(run.certificate, part, entries)
             )
@@ -89,7 +95,7 @@ def on_working_sets(problem: LinearProblem, x: Vector, goal: Goal, inner: Solver
         ratio = violations(problem, x, slopes)
         is_complete = not accuracy and not (ratio[~chosen] > 1).any()
         yield Iterate(point.x, point.value, certificate)
-        if is_complete and (goal.is_exhaustive or not run.result.converged):
+        if is_complete and (stop.goal.is_exhaustive or not run.result.converged):
             break
         failures += is_complete
     return STALLED

@@ -16,7 +16,7 @@ from .sampling import influential_rows, spread_rows
 
 # What L-BFGS typically needs with a diagonal metric, and for several outputs with a Gram block.
 DIAGONAL_PASSES, BLOCK_PASSES = 40, 25
-DEAR_ENTRY = 40  # nanoseconds of a pass for each coefficient; a diagonal solve takes 2
+COSTLY_ENTRY = 40  # nanoseconds of a pass for each coefficient; a diagonal solve takes 2
 FREE_BLOCK = 2  # passes; a Gram block that costs no more is built at the start
 BLOCK_GAIN = 2  # a first block saves about so many times the passes that an early rate foretells
 GAP_FALL = 12  # the natural logarithm of how far a typical run must cut the gap
@@ -28,65 +28,86 @@ SETTLING = 3  # iterations with a metric before its rate is known; and passes to
 # A diagonal is renewed after a few iterations while F still falls, after many once it does not,
 # and only when it has served for a good share of the run.
 FEW, MANY, FALLEN, SERVED = 4, 30, 0.98, 0.66
+Metric = Diagonal | Factored
 
 
 class Preconditioner:
-    """Holds the current metric, an approximation M of the Hessian that gives M⁻¹g."""
+    """Holds the metric, an approximation M of the Hessian that gives M⁻¹g. Here it is fixed."""
+
+    has_units = False  # the metric knows those of x, so a first step may have any length
 
     def __init__(self, problem: Problem, point: Point) -> None:
+        self.metric: Metric = Diagonal(problem, point.x)
+        self.age = 0  # iterations with this metric
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a solve costs a good share of a pass."""
+        return False
+
+    def update(self, point: Point, estimate: float, allowed: float, troubled: bool) -> bool:
+        """Called once an iteration, with the estimated gap. Returns whether the metric changed.
+
+        `troubled` says that the metric has failed, whatever a new one costs.
+        """
+        return False
+
+
+class Adaptive(Preconditioner):
+    """For a linear model."""
+
+    has_units = True
+
+    def __init__(self, problem: LinearProblem, point: Point) -> None:
         self.problem = problem
         self.age = self.lifetime = 0  # iterations with this metric, and with all
         self.first_estimate, self.value = math.inf, point.value  # when the metric was new
         self.rows = 0  # that the next factor will be built from; 0 if there can be none
         self.pass_cost = math.inf
-        self.metric: Diagonal | Factored
         self.block: GramBlock | None = None
         self.plan: BlockPlan | None = None  # of the next block
-        if isinstance(problem, LinearProblem) and problem.penalty.is_smooth:
+        if problem.penalty.is_smooth:
             backend = problem.backend
             self.pass_cost = backend.pass_cost + costs.ITERATION
             self.single = backend.hessian_cost > SINGLE_FROM * backend.n_rows
             halvings = SAMPLE_HALVINGS if backend.takes_rows else (0,)
             sizes = [max(backend.n_rows >> count, 1) for count in halvings]
-            self.rows = min(sizes, key=lambda rows: self._total_cost(problem, rows))
+            self.rows = min(sizes, key=lambda rows: self._total_cost(rows))
             passes = DIAGONAL_PASSES
             if backend.outputs > 1 and backend.takes_rows:  # their curvature is far from zero's
                 passes = BLOCK_PASSES if problem.weights(point.x).any() else 0
-            if self._total_cost(problem, self.rows) < passes * self.pass_cost:
-                self._factor(problem, point, by_influence=False)
+            if self._total_cost(self.rows) < passes * self.pass_cost:
+                self._factor(point, by_influence=False)
                 return
         self.metric = metric = diagonal_for(problem, point.x)
-        if isinstance(problem, LinearProblem):
-            self.plan = plan_block(problem, metric.scaling)
-            if self.plan is not None and self.plan.cost < FREE_BLOCK * self.pass_cost:
-                self._add_block(problem, point, metric, self.plan)
+        self.plan = plan_block(problem, metric.scaling)
+        if self.plan is not None and self.plan.cost < FREE_BLOCK * self.pass_cost:
+            self._add_block(point, metric, self.plan)
 
     @property
-    def is_dear(self) -> bool:
-        """Whether a solve costs a good share of a pass."""
-        return self.block is not None or DEAR_ENTRY * self.problem.size > self.pass_cost
+    def is_costly(self) -> bool:
+        return self.block is not None or COSTLY_ENTRY * self.problem.size > self.pass_cost
 
-    def _add_block(
-        self, problem: LinearProblem, point: Point, metric: Diagonal, plan: BlockPlan | None
-    ) -> None:
+    def _add_block(self, point: Point, metric: Diagonal, plan: BlockPlan | None) -> None:
         """A new one for a `plan`, and otherwise the old: correlations outlast scales."""
         if plan is not None:
-            block = GramBlock(problem, point.x, metric.scaling, plan)
+            block = GramBlock(self.problem, point.x, metric.scaling, plan)
             self.block, self.plan = (block, plan) if block.is_sound else (self.block, None)
         if self.block is not None:
             metric.add_block(self.block)
 
-    def _build_cost(self, problem: LinearProblem, rows: int) -> float:
-        gram = problem.backend.hessian_cost * rows / problem.backend.n_rows
-        return gram * (costs.SINGLE_PRECISION if self.single else 1) + costs.of_factor(problem.size)
+    def _build_cost(self, rows: int) -> float:
+        backend, size = self.problem.backend, self.problem.size
+        gram = backend.hessian_cost * rows / backend.n_rows
+        return gram * (costs.SINGLE_PRECISION if self.single else 1) + costs.of_factor(size)
 
-    def _total_cost(self, problem: LinearProblem, rows: int) -> float:
-        least = ROWS_PER_CUT if rows == problem.backend.n_rows else LEAST_CUT
-        cut = min(max(rows / (ROWS_PER_CUT * problem.size), least), MOST_CUT)
-        return self._build_cost(problem, rows) + GAP_FALL / math.log(cut) * self.pass_cost
+    def _total_cost(self, rows: int) -> float:
+        least = ROWS_PER_CUT if rows == self.problem.backend.n_rows else LEAST_CUT
+        cut = min(max(rows / (ROWS_PER_CUT * self.problem.size), least), MOST_CUT)
+        return self._build_cost(rows) + GAP_FALL / math.log(cut) * self.pass_cost
 
-    def _factor(self, problem: LinearProblem, point: Point, by_influence: bool) -> None:
-        n_rows, sample = problem.backend.n_rows, None
+    def _factor(self, point: Point, by_influence: bool) -> None:
+        problem, n_rows, sample = self.problem, self.problem.backend.n_rows, None
         if self.rows < n_rows / 2:
             if by_influence:
                 rows, inflation = influential_rows(problem, point.x, self.rows)
@@ -98,31 +119,24 @@ class Preconditioner:
         self.single, self.rows = factored.single, min(2 * self.rows, n_rows)
         if factored.is_deficient and sample is not None:  # a rare column, or a true dependence
             self.rows = n_rows if by_influence else self.rows
-            self._factor(problem, point, by_influence=True)
+            self._factor(point, by_influence=True)
 
     def update(self, point: Point, estimate: float, allowed: float, troubled: bool) -> bool:
-        """Called once an iteration, with the estimated gap. Returns whether the metric changed.
-
-        `troubled` says that the metric has failed, whatever a new one costs.
-        """
-        problem = self.problem
         self.age, self.lifetime = self.age + 1, self.lifetime + 1
         if self.age == 1:
             self.first_estimate = estimate
-        if not isinstance(problem, LinearProblem):
-            return False
-        can_factor = self.rows and problem.newton_cost < math.inf
-        if can_factor and (troubled or self._factor_pays(problem, estimate, allowed)):
-            self._factor(problem, point, by_influence=True)
+        can_factor = self.rows and self.problem.newton_cost < math.inf
+        if can_factor and (troubled or self._factor_pays(estimate, allowed)):
+            self._factor(point, by_influence=True)
         elif not isinstance(self.metric, Diagonal):
             return False
         else:
             plan = self.plan if self._block_pays(estimate, allowed) else None
             if self._diagonal_is_stale(point, troubled, estimate, allowed):
-                self.metric = diagonal_for(problem, point.x)
+                self.metric = diagonal_for(self.problem, point.x)
             elif plan is None or self.block is not None:
                 return False
-            self._add_block(problem, point, self.metric, plan)
+            self._add_block(point, self.metric, plan)
         self.age, self.value = 0, point.value
         return True
 
@@ -150,11 +164,11 @@ class Preconditioner:
         saving = BLOCK_GAIN * left if self.block is None else left / BLOCK_GAIN**2
         return price < max(min(saving, FEW * self.lifetime), FREE_BLOCK)
 
-    def _factor_pays(self, problem: LinearProblem, estimate: float, allowed: float) -> bool:
+    def _factor_pays(self, estimate: float, allowed: float) -> bool:
         """Whether, at the rate so far, the passes still needed would cost more than a factor."""
         if self.age < SETTLING or estimate <= allowed:
             return False
-        price = self._build_cost(problem, self.rows) / self.pass_cost
-        price += SETTLING * (self.rows < problem.backend.n_rows / 2)
+        price = self._build_cost(self.rows) / self.pass_cost
+        price += SETTLING * (self.rows < self.problem.backend.n_rows / 2)
         spent = self.age if self.metric.has_scale else self.lifetime
         return spent >= price / 2 and self._passes_left(estimate, allowed) > price + FEW

@@ -19,7 +19,8 @@ class Diagonal:
         self.problem, self.scaling = problem, problem.scaling(x)
         self.evidence, self.centring = self.scaling, problem.centring(self.scaling.centre)
         self.inverse = 1 / self.scaling.curvature.reshape(self.scaling.centre.shape)
-        self.levels = LevelBlocks.of(problem, self.scaling)
+        groups = problem.level_groups()
+        self.levels = LevelBlocks(self.scaling, groups) if groups else None
         if self.levels is not None:
             self.inverse = self.levels.inverse
 
@@ -58,9 +59,7 @@ class WideDiagonal(Diagonal):
         np.divide(1, ridge * (1 + bulk), out=inverse, where=(ridge > 0) & (stiffness < bulk))
 
 
-def diagonal_for(problem: Problem, x: Vector) -> Diagonal:
-    if isinstance(problem, LinearProblem) and problem.penalty.is_smooth:
-        backend = problem.backend
-        if backend.n_columns > backend.n_rows and not backend.level_groups:
-            return WideDiagonal(problem, x)
-    return Diagonal(problem, x)
+def diagonal_for(problem: LinearProblem, x: Vector) -> Diagonal:
+    backend = problem.backend
+    is_wide = backend.n_columns > backend.n_rows and not backend.level_groups
+    return (WideDiagonal if is_wide and problem.penalty.is_smooth else Diagonal)(problem, x)

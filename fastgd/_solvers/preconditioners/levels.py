@@ -1,13 +1,10 @@
 """The exact inverse of each categorical column's own block of the Hessian."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..._problem.base import Problem, Scaling
-from ..._problem.linear import LinearProblem
+from ..._problem.base import Scaling
 from ..._types import Mask, Matrix
 
 SINGULAR = 1e-11  # a block this near to singular is left with its diagonal
@@ -33,13 +30,6 @@ class LevelBlocks:
         curvature = scaling.curvature.reshape(self.centre.shape)
         self.total = curvature[:, :1]
         self.inverse = 1 / (curvature + self.total * self.centre**2)
-
-    @classmethod
-    def of(cls, problem: Problem, scaling: Scaling) -> LevelBlocks | None:
-        if not isinstance(problem, LinearProblem) or not problem.has_free_intercept:
-            return None
-        groups = problem.backend.level_groups
-        return cls(scaling, groups) if groups else None
 
     def correction(self, step: Matrix, movable: Mask | None) -> Matrix:
         """What the blocks add to step = D⁻¹g, on the entries that may move."""

@@ -8,10 +8,9 @@ import numpy as np
 
 from ..._backends.cpu import in_memory
 from ..._backends.rows import with_rows
-from ..._problem.base import Problem
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
-from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, resumed
+from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, Stopping, resumed
 from ..driver import solve
 from ..methods.accelerated import Accelerated
 from ..methods.coordinate import by_coordinates, suits_coordinates
@@ -23,7 +22,7 @@ from ..methods.working_set import on_working_sets, wants_working_sets
 from ..preconditioners.sampling import spread_rows
 from .band import by_a_band
 from .packing import Method, on_packed_copy
-from .rounds import in_few_rounds, rough_goal
+from .rounds import in_few_rounds, sample_goal
 
 NEGLIGIBLE = 3e5  # a Newton iteration this cheap costs less than L-BFGS spends in Python
 SAMPLE_SHARE = 8  # a warm start is fitted on one row in so many
@@ -47,12 +46,10 @@ class Auto(Solver):
     def __repr__(self) -> str:
         return "auto"
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        if not isinstance(problem, LinearProblem):
-            return quasi_newton(problem, x, goal)
+    def _iterates(self, problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
         if not problem.differentiable:
-            return by_a_band(problem, x, goal, self)
-        return refined(_cheapest(problem, x, goal), problem, goal)
+            return by_a_band(problem, x, stop, self)
+        return refined(_cheapest(problem, x, stop), problem, stop)
 
 
 def leaves_the_method_open(solver: Solver, goal: Goal) -> bool:
@@ -60,35 +57,39 @@ def leaves_the_method_open(solver: Solver, goal: Goal) -> bool:
     return isinstance(solver, Auto) and goal.tol > 0 and goal.max_iter is None
 
 
-def _cheapest(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def _cheapest(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     """docs/how-it-works.md has a table of these choices."""
-    backend, cost = problem.backend, problem.newton_cost
+    backend, cost, polish = problem.backend, problem.newton_cost, stop.goal.polishes(problem)
     if not problem.penalty.is_separable:
-        return _for_groups(problem, x, goal)
+        return _for_groups(problem, x, stop)
     if not backend.takes_rows:
-        return in_few_rounds(problem, x, goal, Auto())
+        return in_few_rounds(problem, x, stop, Auto())
     if backend.has_rows and _lacks_curvature(problem, x):
-        return then_newton(problem, x, goal)
-    is_dear = cost > max(NEGLIGIBLE, FEW_PASSES * backend.pass_cost) and not goal.polishes(problem)
-    if is_dear and goal.proof and backend.pass_cost < SMALL_PASS and suits_coordinates(problem):
-        return on_packed_copy(problem, x, goal, _by_coordinates)
+        return then_newton(problem, x, stop)
+    is_costly = cost > max(NEGLIGIBLE, FEW_PASSES * backend.pass_cost) and not polish
+    if (
+        is_costly
+        and stop.goal.proof
+        and backend.pass_cost < SMALL_PASS
+        and suits_coordinates(problem)
+    ):
+        return on_packed_copy(problem, x, stop, _by_coordinates)
     if wants_working_sets(problem) and backend.n_rows < TALL * backend.width:
-        return on_working_sets(problem, x, goal, Auto())
-    if (polish := goal.polishes(problem)) or cost < NEGLIGIBLE:
-        return exact_newton(problem, x, goal, EAGER, polish)
+        return on_working_sets(problem, x, stop, Auto())
+    if polish or cost < NEGLIGIBLE:
+        return exact_newton(problem, x, stop, EAGER, polish)
     if problem.quadratic and cost < QUADRATIC_PASSES * backend.pass_cost:
-        return exact_newton(problem, x, goal, polish=goal.tol <= DEFAULT_TOL)
-    return on_packed_copy(problem, x, goal, _in_many_passes)
+        return exact_newton(problem, x, stop, polish=stop.goal.tol <= DEFAULT_TOL)
+    return on_packed_copy(problem, x, stop, _in_many_passes)
 
 
-def _for_groups(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def _for_groups(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     if wants_working_sets(problem):
-        return on_working_sets(problem, x, goal, Auto())
+        return on_working_sets(problem, x, stop, Auto())
     if problem.newton_cost == math.inf:
-        return Accelerated()._iterates(problem, x, goal)
-    return exact_newton(
-        problem, x, goal, EAGER, goal.polishes(problem), reuse=not goal.polishes(problem)
-    )
+        return Accelerated()._iterates(problem, x, stop)
+    polish = stop.goal.polishes(problem)
+    return exact_newton(problem, x, stop, EAGER, polish, reuse=not polish)
 
 
 def _lacks_curvature(problem: LinearProblem, x: Vector) -> bool:
@@ -99,51 +100,51 @@ def _lacks_curvature(problem: LinearProblem, x: Vector) -> bool:
     return share < 0.5 and share * backend.n_rows < CORNER_ROWS * problem.size
 
 
-def _in_many_passes(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def _in_many_passes(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     backend = problem.backend
     sample_rows = backend.n_rows // SAMPLE_SHARE
     least_rows = ROWS_PER_COLUMN * backend.width * math.sqrt(backend.outputs)
     if sample_rows >= least_rows and not problem.weights(x).any():
-        return _from_sample(problem, x, goal, sample_rows)
-    return _on_all_rows(problem, x, goal)
+        return _from_sample(problem, x, stop, sample_rows)
+    return _on_all_rows(problem, x, stop)
 
 
-def _on_all_rows(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def _on_all_rows(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     if problem.penalty.is_smooth:
-        return quasi_newton(problem, x, goal)
+        return quasi_newton(problem, x, stop)
     price = problem.newton_price
     if price < FEW_PASSES:
-        return exact_newton(problem, x, goal, EAGER, reuse=True)
+        return exact_newton(problem, x, stop, EAGER, reuse=True)
     if price > COORDINATE_PRICE and suits_coordinates(problem):
-        return _after_lbfgs(problem, x, goal, COORDINATE_PRICE, _by_coordinates)
-    return _until_newton_pays(problem, x, goal)
+        return _after_lbfgs(problem, x, stop, COORDINATE_PRICE, _by_coordinates)
+    return _until_newton_pays(problem, x, stop)
 
 
-def _by_coordinates(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def _by_coordinates(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     if (columns := in_memory(problem.backend, "Descent").data.by_columns()) is None:
-        return _until_newton_pays(problem, x, goal)
-    return by_coordinates(problem, x, goal, columns)
+        return _until_newton_pays(problem, x, stop)
+    return by_coordinates(problem, x, stop, columns)
 
 
-def _until_newton_pays(problem: LinearProblem, x: Vector, goal: Goal) -> Iterates:
+def _until_newton_pays(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     newton = partial(exact_newton, wolfe=EAGER, reuse=True)
-    return _after_lbfgs(problem, x, goal, NEWTON_STEPS * problem.newton_price, newton)
+    return _after_lbfgs(problem, x, stop, NEWTON_STEPS * problem.newton_price, newton)
 
 
 def _after_lbfgs(
-    problem: LinearProblem, x: Vector, goal: Goal, budget: float, method: Method
+    problem: LinearProblem, x: Vector, stop: Stopping, budget: float, method: Method
 ) -> Iterates:
     """L-BFGS, for as many iterations as a whole run of the other method would have cost."""
-    for count, at in enumerate(quasi_newton(problem, x, goal)):
+    for count, at in enumerate(quasi_newton(problem, x, stop)):
         yield at
         if count > budget:
             break
     if budget == np.inf:
         return STALLED
-    return (yield from resumed(method(problem, at.x, goal)))
+    return (yield from resumed(method(problem, at.x, stop)))
 
 
-def _from_sample(problem: LinearProblem, x: Vector, goal: Goal, rows: int) -> Iterates:
+def _from_sample(problem: LinearProblem, x: Vector, stop: Stopping, rows: int) -> Iterates:
     """The first iteration fits a sample of the rows, about as well as its noise deserves."""
     backend = with_rows(problem.backend, "A sample")
     intercepts = problem.blocks(x)[:, 0] if backend.intercept else np.zeros(backend.outputs)
@@ -152,11 +153,11 @@ def _from_sample(problem: LinearProblem, x: Vector, goal: Goal, rows: int) -> It
     sample, guess = backend.take_rows(spread_rows(backend.n_rows, rows)), x
     if sample.total_weight > 0:
         penalty = problem.penalty.scaled(sample.n_rows / backend.n_rows)
-        guess = solve(LinearProblem(sample, penalty), x, Auto(), rough_goal(len(x), rows)).x
-    steps = _on_all_rows(problem, guess, goal)
+        guess = solve(LinearProblem(sample, penalty), x, Auto(), sample_goal(len(x), rows)).x
+    steps = _on_all_rows(problem, guess, stop)
     first = next(steps)
     if not first.value < start_value:  # the sample misled, or missed a NaN
-        steps = _on_all_rows(problem, x, goal)
+        steps = _on_all_rows(problem, x, stop)
         first = next(steps)
         if not np.isfinite(first.value):
             problem.check_values()

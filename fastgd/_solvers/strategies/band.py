@@ -10,11 +10,11 @@ from ..._backends.cpu import CpuBackend, in_memory
 from ..._data.dense import DenseData
 from ..._problem.linear import LinearProblem
 from ..._types import Indices, Mask, Vector
-from ..base import Goal, Iterate, Iterates, Solver, resumed
+from ..base import Goal, Iterate, Iterates, Solver, Stopping, resumed
 from ..driver import solve
 from ..methods.interior_point import interior_point
 from ..preconditioners.sampling import spread_rows
-from .rounds import rough_goal
+from .rounds import sample_goal
 
 LEAST_SAVING = 5  # times fewer rows in the band
 MOST_COLUMNS = 100  # the band is a dense copy
@@ -22,18 +22,18 @@ MOST_ROUNDS = 4  # each adds the rows that turned out to lie on the other side
 BAND = 1.3  # times the rows of the sample
 
 
-def by_a_band(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver) -> Iterates:
+def by_a_band(problem: LinearProblem, x: Vector, stop: Stopping, auto: Solver) -> Iterates:
     rows = in_memory(problem.backend, "This loss").with_weight()
     count = int(rows.n_rows ** (2 / 3) * np.sqrt(problem.size))
     suits = LEAST_SAVING * BAND * count < rows.n_rows and problem.size <= MOST_COLUMNS
-    if not suits or goal.is_exhaustive or problem.weights(x).any():
-        return (yield from interior_point(problem, x, goal))
+    if not suits or stop.goal.is_exhaustive or problem.weights(x).any():
+        return (yield from interior_point(problem, x, stop))
     yield Iterate(x, value := problem.value(x))
     if np.isfinite(value):
         guess = _from_band(problem, rows, x, count, auto)
         if (lower := problem.value(guess)) < value:
             yield Iterate(x := guess, lower)
-    return (yield from resumed(interior_point(problem, x, goal)))  # which first tries a proof
+    return (yield from resumed(interior_point(problem, x, stop)))  # which first tries a proof
 
 
 def _from_band(
@@ -41,7 +41,7 @@ def _from_band(
 ) -> Vector:
     sample = rows.take_rows(spread_rows(rows.n_rows, count))
     part = LinearProblem(sample, problem.penalty.scaled(count / rows.n_rows), problem.shift)
-    x = solve(part, x, auto, rough_goal(len(x), 10 * count)).x
+    x = solve(part, x, auto, sample_goal(len(x), 10 * count)).x
     residuals = rows.targets[0] - rows.scores(x)[:, 0]
     sides, band = np.sign(residuals), int(BAND * count)
     sides[np.argpartition(np.abs(residuals), band)[:band]] = 0

@@ -7,17 +7,17 @@ import numpy as np
 from ..._backends.rows import with_rows
 from ..._problem.linear import LinearProblem
 from ..._types import Indices, Vector
-from ..base import Goal, Iterates
+from ..base import Iterates, Relay, Stopping
 
-Method = Callable[[LinearProblem, Vector, Goal], Iterates]
+Method = Callable[[LinearProblem, Vector, Stopping], Iterates]
 
 
-def on_packed_copy(problem: LinearProblem, x: Vector, goal: Goal, method: Method) -> Iterates:
+def on_packed_copy(problem: LinearProblem, x: Vector, stop: Stopping, method: Method) -> Iterates:
     """A penalised weight of an empty column is zero at the minimum, so the two gaps are equal."""
     if (columns := _columns_to_pack(problem, x)) is None:
-        return method(_with_bands(problem), x, goal)
+        return method(_with_bands(problem), x, stop)
     part, entries = problem.take_columns(columns)
-    return _widened(method(_with_bands(part), x[entries], goal), problem, columns, entries)
+    return _widened(method(_with_bands(part), x[entries], stop), problem, columns, entries)
 
 
 def _columns_to_pack(problem: LinearProblem, x: Vector) -> Indices | None:
@@ -45,13 +45,10 @@ def _widened(
         whole[entries] = values
         return whole
 
-    while True:
-        try:
-            at = next(steps)
-        except StopIteration as end:
-            return end.value
+    for at in (relay := Relay(steps)):
         proof = at.certificate
         proof = proof._replace(
             step=widen(proof.step), anchor=widen(proof.anchor), columns=columns[proof.columns]
         )
         yield at._replace(x=widen(at.x), certificate=proof)  # type: ignore[arg-type]
+    return relay.ending

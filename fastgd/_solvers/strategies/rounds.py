@@ -8,7 +8,7 @@ from ..._backends.cpu import CpuBackend
 from ..._penalties import Penalty
 from ..._problem.linear import LinearProblem
 from ..._types import Matrix, Vector
-from ..base import Goal, Iterate, Iterates, Solver
+from ..base import Goal, Iterate, Iterates, Solver, Stopping
 from ..driver import solve
 from ..methods.lbfgs import quasi_newton
 from ..methods.newton import exact_newton
@@ -18,26 +18,26 @@ ROUNDS_PER_HESSIAN = 20  # L-BFGS takes about so many times the rounds of Newton
 ROWS_PER_COEFFICIENT = 5  # fewer give a local fit that is not worth having
 ALIKE = 2.0  # how near the best constant score of a partition must be to that of the whole
 LENGTHS = (1.0, 1.7, 3.0, 6.0, 12.0)  # the stronger the signal, the shorter a first step falls
-ROUGH_SHARE, ROUGH_ITERATIONS = 0.2, 20
+SAMPLE_NOISE, SAMPLE_ITERATIONS = 0.2, 20
 
 
-def rough_goal(size: int, n_rows: int) -> Goal:
+def sample_goal(size: int, n_rows: int) -> Goal:
     """For a fit to some of the rows. Chance alone leaves it a relative gap of size / n_rows."""
-    return Goal(ROUGH_SHARE * size / n_rows, max_iter=ROUGH_ITERATIONS, proof=False)
+    return Goal(SAMPLE_NOISE * size / n_rows, max_iter=SAMPLE_ITERATIONS, proof=False)
 
 
-def in_few_rounds(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver) -> Iterates:
-    is_dear = problem.newton_cost > ROUNDS_PER_HESSIAN * problem.backend.pass_cost
-    if is_dear and not goal.polishes(problem):
+def in_few_rounds(problem: LinearProblem, x: Vector, stop: Stopping, auto: Solver) -> Iterates:
+    is_costly = problem.newton_cost > ROUNDS_PER_HESSIAN * problem.backend.pass_cost
+    if is_costly and not stop.goal.polishes(problem):
         if wants_working_sets(problem):
-            return on_working_sets(problem, x, goal, auto)
-        return quasi_newton(problem, x, goal)
+            return on_working_sets(problem, x, stop, auto)
+        return quasi_newton(problem, x, stop)
     if problem.quadratic or problem.weights(x).any() or not problem.backend.is_partitioned:
-        return exact_newton(problem, x, goal, polish=goal.polishes(problem))
-    return _from_local_fits(problem, problem.sum_to_zero(x), goal, auto)
+        return exact_newton(problem, x, stop, polish=stop.goal.polishes(problem))
+    return _from_local_fits(problem, problem.sum_to_zero(x), stop, auto)
 
 
-def _from_local_fits(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver) -> Iterates:
+def _from_local_fits(problem: LinearProblem, x: Vector, stop: Stopping, auto: Solver) -> Iterates:
     """The first iteration minimises the sum of the partitions' quadratic models of their loss."""
     backend, penalty = problem.backend, problem.penalty
     constant = backend.loss.start(*backend.targets, backend.outputs)
@@ -54,7 +54,7 @@ def _from_local_fits(problem: LinearProblem, x: Vector, goal: Goal, auto: Solver
     backend.prefetch(points := [problem.sum_to_zero(guess) for guess in guesses])
     values = np.nan_to_num([problem.value(point) for point in points], nan=np.inf)
     best = guesses[values.argmin()] if values.min() < start.value else x
-    return (yield from exact_newton(problem, best, goal))
+    return (yield from exact_newton(problem, best, stop))
 
 
 def _local_model(
@@ -70,7 +70,7 @@ def _local_model(
     if not np.abs(own_constant - constant).max() < ALIKE:
         return value, slope, part.hessian(x), 0
     problem = LinearProblem(part, penalty_per_row.scaled(part.n_rows))
-    optimum = solve(problem, x, auto, rough_goal(len(x), part.n_rows)).x
+    optimum = solve(problem, x, auto, sample_goal(len(x), part.n_rows)).x
     hessian = part.hessian(optimum)
     slope = part.value_gradient(optimum)[1] + np.einsum("ij,j->i", hessian, x - optimum)
     return value, slope, hessian, part.n_rows

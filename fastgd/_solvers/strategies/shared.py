@@ -1,18 +1,17 @@
 """Independent models of the same X, solved as one problem so that each pass serves them all."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ..._kernels import kernels
-from ..._problem.base import Curvature, Point, Problem
+from ..._problem.base import Curvature, Point
 from ..._problem.linear import LinearProblem
 from ..._types import Matrix, Vector
-from ..base import STALLED, Goal, Iterate, Iterates, Solver
+from ..base import Goal, Iterate
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
-from ..driver import solve
+from ..driver import judge, solve
 from ..results import Result
 from .auto import Auto
 
@@ -60,20 +59,6 @@ def _by_their_sum(joint: LinearProblem, start: Vector, goal: Goal) -> list[Resul
     return results
 
 
-@dataclass(frozen=True)
-class _Taken(Solver):
-    """Steps that have been taken already, for the driver to judge."""
-
-    steps: Sequence[Iterate]
-
-    def __repr__(self) -> str:
-        return "auto"
-
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        yield from self.steps
-        return STALLED
-
-
 def _by_one_hessian(
     joint: LinearProblem, parts: list[LinearProblem], start: Vector, goal: Goal
 ) -> list[Result]:
@@ -104,8 +89,8 @@ def _by_one_hessian(
         is_plain = factor.least_pivot > ILL_CONDITIONED or not is_smooth
         proof = certify(part, end, goal.allowed(end.value), evidence) if is_plain else UNPROVEN
         proof = UNPROVEN if proof.is_degenerate else proof  # its own fit will say why
-        taken = _Taken([Iterate(begin.x, begin.value), Iterate(end.x, end.value, proof)])
-        results.append(replace(solve(part, begin.x, taken, goal).result, n_passes=passes))
+        taken = [Iterate(begin.x, begin.value), Iterate(end.x, end.value, proof)]
+        results.append(replace(judge(part, taken, goal, repr(Auto())).result, n_passes=passes))
     return results
 
 

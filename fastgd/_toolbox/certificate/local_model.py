@@ -26,21 +26,23 @@ STRIDES = (1, -1, 10)  # along each axis. A kink can pass for a parabola at one 
 AGREEMENT = 0.15  # of the model's rise
 
 
-class Leeway(NamedTuple):
-    near: float  # of x's size: a limit that is no farther away may be active
-    missed: float  # of a limit's terms: by how much a feasible point may miss it
+class Tolerances(NamedTuple):
+    activity: float  # of x's size: a limit that is no farther away may be active
+    feasibility: float  # of a limit's terms: by how much a feasible point may miss it
 
 
 class LocalModel:
     """Its directions are in `units` of x. `limits` holds the bounds too."""
 
-    def __init__(self, problem: Problem, limits: Constraint, x: Vector, leeway: Leeway) -> None:
+    def __init__(
+        self, problem: Problem, limits: Constraint, x: Vector, tolerances: Tolerances
+    ) -> None:
         from scipy.linalg import null_space
 
-        self.problem, self.limits, self.leeway = problem, limits, leeway
+        self.problem, self.limits, self.tolerances = problem, limits, tolerances
         self.units = np.maximum(np.abs(x), 1)
         self._evaluate(x)
-        self.active, self.targets = self._active_set(leeway.near * self.lengths)
+        self.active, self.targets = self._active_set(tolerances.activity * self.lengths)
         rows = self.rows[self.active]
         self.free = null_space(rows) if len(rows) else np.eye(len(x))
         self._find_multipliers()
@@ -119,7 +121,7 @@ class LocalModel:
         """Whether x is feasible and, by the model, this near to the minimum."""
         sizes = np.abs(self.rows) @ np.abs(self.x / self.units)
         terms = np.maximum(np.abs(self.values) + self.lengths * sizes, LEAST_SIZE * self.lengths)
-        is_feasible = (self.limits.misses(self.values) <= self.leeway.missed * terms).all()
+        is_feasible = (self.limits.misses(self.values) <= self.tolerances.feasibility * terms).all()
         return bool(is_feasible) and self._certificate().gap <= gap
 
     def _certificate(self) -> Certificate:

@@ -18,7 +18,7 @@ FIRST_MOVE, FARTHEST = 1e-7, 1e6  # of a probe, as multiples of x's size
 FLAT = 1e-6  # relative curvature; a convex function's other axes need no probe
 VALUE_ERROR = 1e-14  # of |F|: a smaller fall may be rounding
 BOTTOMLESS, ESCAPED = -1e200, 1e100  # an F, and a size of x, that are as good as infinite
-FAR_OUT = 1e9  # a size of x at which rounding can stop a run that has no minimum
+HUGE = 1e9  # a size of x at which rounding can stop a run that has no minimum
 SETTLED, STALLED = 1e-9, 1e-6  # of x's size or of a full step: steps that count as none
 LONG_FLAT, BISECTIONS = 0.1, 20  # of x's size: a probe that stays level so far crosses a plateau
 # A move of four times the length bends a smooth F 16 times as much, and a kinked one 4 times.
@@ -170,7 +170,7 @@ def runs_away(problem: FunctionProblem, x: Vector, near: bool) -> bool:
             if np.abs(step).max() <= SETTLED * size:
                 return False
             if not stepper.search(step, 1.0, np.inf if near else kernels.wolfe):
-                return bool(size > FAR_OUT and np.abs(step).max() > STALLED * size and not near)
+                return bool(size > HUGE and np.abs(step).max() > STALLED * size and not near)
             moves.append(np.abs(stepper.x - point.x).max())
             if stepper.length < STALLED or (near and moves[-1] < STEADY * moves[-2:][0]):
                 return False

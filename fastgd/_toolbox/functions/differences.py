@@ -60,7 +60,7 @@ def differences(
 def forward_differences(
     function: Callable[[Vector], float], x: Vector, box: tuple[Vector | None, Vector | None]
 ) -> tuple[float, Vector]:
-    """The value, and a rough gradient for one more call a variable."""
+    """The value, and a gradient with half of the digits, for one more call a variable."""
     value, (lower, upper) = function(x), box
     if not np.isfinite(value):
         return value, np.full(len(x), np.nan)

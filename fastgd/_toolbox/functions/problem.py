@@ -7,7 +7,7 @@ import numpy as np
 from ..._data.bounds import as_box
 from ..._kernels import kernels
 from ..._penalties import make_penalty
-from ..._problem.base import CHEAP_FACTOR, Point, Problem, Scaling, require_hessian_fits
+from ..._problem.base import ABOUT_ZERO, CHEAP_FACTOR, Point, Problem, Scaling, require_hessian_fits
 from ..._types import LARGEST, Matrix, Vector
 from .differences import STEP, differences, forward_differences
 from .function import Combination, Function, calls
@@ -34,7 +34,7 @@ def problem_for(f: Function, size: int, bounds: Any, recentre: bool) -> Problem:
 class FunctionProblem(Problem):
     """A pass is one evaluation of the function, with its gradient if it has one."""
 
-    is_rough = False  # forward differences will do for a missing gradient
+    is_forward = False  # forward differences will do for a missing gradient
 
     def __init__(
         self, f: Function, size: int, lower: Vector | None = None, upper: Vector | None = None
@@ -63,16 +63,20 @@ class FunctionProblem(Problem):
             self.tally.rows += 1 if self.has_gradient else max(calls.count - before, 1)
         return self._last[1:]
 
-    def set_rough(self, is_rough: bool) -> None:
+    def use_forward_differences(self, is_forward: bool) -> None:
         if not self.has_gradient:
-            self.is_rough, self._last = is_rough, None
+            self.is_forward, self._last = is_forward, None
+
+    def least_gap(self, tol: float, start_value: float) -> float:
+        """Nothing is known of f's rounding, so an F* about zero is told by the start."""
+        return tol * ABOUT_ZERO * min(start_value, 1.0)
 
     def _evaluate(self, x: Vector) -> tuple[float, Vector]:
         f = self.f
         if not np.isfinite(x).all():
             return np.inf, np.full(self.size, np.nan)
         value = f._smooth_value if self.splits else f._value
-        if self.is_rough:
+        if self.is_forward:
             return forward_differences(value, x, self.penalty.box)
         if self.penalty.box[0] is not None and not f._has_gradient:  # f may end at a bound
             return value(x), differences(value, x, self.penalty.box)

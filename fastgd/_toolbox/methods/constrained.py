@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._problem.base import Problem
-from ..._solvers.base import STALLED, Ending, Goal, Iterate, Iterates, OuterSolver, gave_up
+from ..._solvers.base import STALLED, Ending, Goal, Iterate, Iterates, Stopping, gave_up
 from ..._solvers.certificate.base import UNPROVEN
 from ..._solvers.driver import Run, solve
 from ..._solvers.results import Status
@@ -14,7 +14,7 @@ from ..._types import TINY, Vector
 from ..certificate.bounds import under_constraints
 from ..functions.lagrangian import Lagrangian
 from ..functions.problem import FunctionProblem
-from .safeguard import BLOCKED, Vetted
+from .safeguard import BLOCKED, OuterSolver, Safeguarded, unbounded
 from .sequential import by_slsqp
 
 GROWTH = 10.0  # of the stiffness, after a round that fails to cut the residuals to a quarter
@@ -38,10 +38,9 @@ BLURRED = gave_up(
     "a constraint has a kink here, which finite differences blur. Give its jac, build it from "
     "fg.norm and fg.maximum, or write it as several smooth constraints",
 )
-UNBOUNDED = gave_up(
-    Status.NO_MINIMUM,
-    "the problem has no minimum, and keeps improving as x runs off to infinity within the "
-    "constraints. Add bounds or constraints, or check the function's sign",
+RUNS_OFF = (
+    "the problem has no {}, and keeps improving as x runs off to infinity within the constraints. "
+    "Add bounds or constraints, or check the function's sign"
 )
 
 
@@ -53,17 +52,19 @@ class Multipliers(OuterSolver):
 
     _max_iter = 1000
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
+    def _iterates(self, problem: Problem, x: Vector, stop: Stopping) -> Iterates:
         lagrangian, joined, value = self.lagrangian, self.lagrangian.joined, problem.at(x).value
         yield Iterate(x, value)
         if isinstance(self.method, Auto):
-            x = yield from by_slsqp(lagrangian, x, goal)
+            x = yield from by_slsqp(lagrangian, x, stop)
         units = _set_stiffness(lagrangian, x)
-        floor, accuracy, least, idle, failures = goal.floor, LOOSEST, np.inf, 0, 0
+        goal, accuracy, least, idle, failures = stop.goal, LOOSEST, np.inf, 0, 0
         for _ in range(MOST_ROUNDS):
-            inner = self._minimise(x, min(accuracy, goal.tol / 100 or accuracy), floor / GROWTH)
+            inner = self._minimise(
+                x, min(accuracy, goal.tol / 100 or accuracy), stop.floor / GROWTH
+            )
             if inner.ending.status is Status.NO_MINIMUM:
-                return self._infeasible(x, units) or UNBOUNDED
+                return self._infeasible(x, units) or unbounded(goal, RUNS_OFF)
             if inner.ending.status is Status.DIVERGED:
                 return inner.ending
             x, value, inner_gap = inner.x, problem.at(inner.x).value, inner.result.gap
@@ -73,7 +74,7 @@ class Multipliers(OuterSolver):
             # The certificate counts only where x is feasible, to a share of the constraints' terms.
             sizes = np.abs(joined.values(x)) + np.abs(joined.jacobian(x)) @ np.abs(x)
             noise = 2 * inner_gap if inner.result.converged else 0.0
-            goal.floor = max(floor, ROUNDING * np.abs(multipliers) @ sizes, noise)
+            noise = max(ROUNDING * np.abs(multipliers) @ sizes, noise)
             tol = np.clip(goal.tol, LEAST_MISS, MOST_MISS)
             limits = tol * np.maximum(sizes, LEAST_SIZE * units)
             feasible = (np.abs(residuals) <= limits).all()
@@ -81,7 +82,7 @@ class Multipliers(OuterSolver):
             if (feasible or not inner.result.converged) and _is_blurred(lagrangian, x):
                 yield Iterate(x, value)
                 return BLURRED
-            yield Iterate(x, value, certificate if feasible else UNPROVEN)
+            yield Iterate(x, value, (certificate if feasible else UNPROVEN)._replace(noise=noise))
 
             # The next round is stiffer if this one gained little, and sharper as the misses shrink.
             miss = np.abs(residuals / units).max()
@@ -104,7 +105,7 @@ class Multipliers(OuterSolver):
         problem = FunctionProblem(self.lagrangian, outer.size, *outer.penalty.box)
         is_newton = isinstance(self.method, Auto) and problem.has_cheap_hessian
         goal = Goal(tol, atol, NEWTON_STEPS if is_newton else None)
-        return solve(problem, x, Vetted(self.method), goal)
+        return solve(problem, x, Safeguarded(self.method), goal)
 
     def _minimise(self, x: Vector, tol: float, atol: float) -> Run:
         """A soft penalty may let F escape where the constraints would not, so it is stiffened."""

@@ -7,10 +7,10 @@ for another cut. This is Kelley's method.
 
 import numpy as np
 
-from ..._solvers.base import Goal
+from ..._solvers.base import Stopping
 from ..._solvers.certificate.base import Certificate
 from ..._types import Matrix, Vector
-from ..certificate.local_model import Leeway, LocalModel
+from ..certificate.local_model import LocalModel, Tolerances
 from ..functions.constraints import Constraint, with_bounds
 from ..functions.lagrangian import Lagrangian
 from .few_calls import finish
@@ -22,7 +22,9 @@ JITTER, MOST_DRAWS = 0.05, 5  # of that distance; tries at a sample that is clea
 KINKED = 0.1  # of a constraint's slope: how much it changes across a kink
 ROUNDING, NEARLY = 1e-10, 1e4  # of a constraint's scale, and of that
 SLOPE_ERROR = 10  # times that rounding: what the error of a slope adds, far from its sample
-LEEWAY = Leeway(near=1e-3, missed=1e-9)  # forgives the rounding of cuts made by differences
+TOLERANCES = Tolerances(
+    activity=1e-3, feasibility=1e-9
+)  # forgives the rounding of cuts made by differences
 MOST_ITERATIONS = 100  # of SLSQP, in one round
 
 
@@ -60,7 +62,7 @@ class Cuts:
 
 
 def finish_at_kinks(
-    lagrangian: Lagrangian, x: Vector, goal: Goal
+    lagrangian: Lagrangian, x: Vector, stop: Stopping
 ) -> tuple[LocalModel, Certificate, Vector] | None:
     """The model on the cuts, its certificate and the constraints' own multipliers; or None."""
     problem, given, rng = lagrangian.problem, lagrangian.constraints, np.random.default_rng(0)
@@ -87,7 +89,9 @@ def finish_at_kinks(
         path, _ = run_slsqp(problem, limits, x, MOST_ITERATIONS)
         end = path[-1].x if path else x
         if all(cut.is_met(end, NEARLY) for cut in cuts.values()):
-            model, certificate = finish(problem, with_bounds(limits, problem), end, goal, LEEWAY)
+            model, certificate = finish(
+                problem, with_bounds(limits, problem), end, stop, TOLERANCES
+            )
             if model is None:
                 return None
             end = model.x

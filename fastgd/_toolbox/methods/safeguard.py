@@ -2,11 +2,11 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..._kernels import kernels
-from ..._problem.base import Problem
 from ..._solvers.base import (
     DEFAULT_TOL,
     NO_STEPS,
@@ -15,12 +15,15 @@ from ..._solvers.base import (
     Goal,
     Iterate,
     Iterates,
-    OuterSolver,
+    Solver,
+    Stopping,
     gave_up,
 )
 from ..._solvers.certificate import certify
 from ..._solvers.certificate.base import UNPROVEN
-from ..._solvers.methods.newton import exact_newton
+from ..._solvers.methods.lbfgs import LBFGS, SOON_OVERDUE, Proofs, lbfgs
+from ..._solvers.methods.newton import Newton, exact_newton, newton
+from ..._solvers.preconditioners.adaptive import Preconditioner
 from ..._solvers.results import Status
 from ..._solvers.strategies.auto import Auto
 from ..._types import Vector
@@ -29,13 +32,12 @@ from ..functions.problem import FunctionProblem
 from . import few_calls
 
 MOST_RESTARTS = 50
-FAR = 1e6  # times the start's size: time to ask whether the run will ever turn back
+STRAYED = 1e6  # times the start's size: time to ask whether the run will ever turn back
 LONG = 200  # iterations, after which a run that still moves outwards is looked into
 IDLE = 50  # iterations with no new lowest value, which no line search should need
-NO_MINIMUM = gave_up(
-    Status.NO_MINIMUM,
-    "the function has no minimum in this direction, and keeps improving as x runs off to "
-    "infinity. Add bounds, constraints or a penalty, or check the function's sign",
+RUNS_OFF = (
+    "the function has no {} in this direction, and keeps improving as x runs off to infinity. Add "
+    "bounds, constraints or a penalty, or check the function's sign"
 )
 NOT_A_MINIMUM = gave_up(
     Status.UNPROVEN,
@@ -49,76 +51,103 @@ BLOCKED = gave_up(
 )
 
 
+def unbounded(goal: Goal, reason: str = RUNS_OFF) -> Ending:
+    return gave_up(Status.NO_MINIMUM, reason.format("minimum" if goal.sign > 0 else "maximum"))
+
+
 @dataclass(frozen=True, repr=False)
-class Vetted(OuterSolver):
-    """`method`, with each claim to have converged put to the test.
+class OuterSolver(Solver):
+    """A loop around the `method` that the user chose, whose name and limit it goes by."""
+
+    method: Solver
+
+    _longest_batch = IDLE
+
+    def __repr__(self) -> str:
+        return repr(self.method)
+
+    @property
+    def _max_iter(self) -> int:  # type: ignore[override]
+        return self.method._max_iter
+
+
+@dataclass(frozen=True, repr=False)
+class Safeguarded(OuterSolver):
+    """`method`, with each claim to have converged put to three tests: there is no lower point
+    nearby, no way out to infinity, and no kink.
 
     A method that picks its own steps goes on from the lower point that refutes a claim.
     """
 
     is_smooth: bool = False  # known to be, so that a sharp bend is no kink
 
-    def _iterates(self, problem: Problem, x: Vector, goal: Goal) -> Iterates:
-        assert isinstance(problem, FunctionProblem)
-        if goal.is_exhaustive or not problem.differentiable:
-            return (yield from self._steps(problem, x, goal))
-        goal.longest_batch = min(goal.longest_batch, IDLE)
+    def _iterates(self, problem: FunctionProblem, x: Vector, stop: Stopping) -> Iterates:
+        if stop.goal.is_exhaustive or not problem.differentiable:
+            return (yield from self._steps(problem, x, stop))
         may_choose = isinstance(self.method, Auto) and not problem.f._has_hessian
-        if may_choose and few_calls.suits(problem, goal):
-            x = yield from few_calls.by_lbfgs(problem, x, goal)
-        for _ in range(MOST_RESTARTS):
-            steps = self._steps(problem, x, goal)
-            outcome = yield from _attempt(problem, steps, goal, self)
+        if may_choose and few_calls.suits(problem, stop):
+            x = yield from few_calls.by_lbfgs(problem, x, stop)
+        for _ in range(MOST_RESTARTS if self.method._own_coordinates else 1):
+            outcome = yield from self._attempt(problem, x, stop)
             if isinstance(outcome, Ending):
                 return outcome
-            if not self.method._own_coordinates:
-                break
             x = outcome
         return NOT_A_MINIMUM
 
-    def _steps(self, problem: FunctionProblem, x: Vector, goal: Goal) -> Iterates:
+    def _steps(self, problem: FunctionProblem, x: Vector, stop: Stopping) -> Iterates:
+        """The method, without what it has for linear models alone."""
         if isinstance(self.method, Auto) and problem.has_cheap_hessian:
-            return exact_newton(problem, x, goal, polish=goal.tol <= DEFAULT_TOL)
-        return self.method._iterates(problem, x, goal)
+            return exact_newton(problem, x, stop, polish=stop.goal.tol <= DEFAULT_TOL)
+        if isinstance(self.method, (Auto, LBFGS)):
+            proofs = Proofs(problem, stop, SOON_OVERDUE)
+            return lbfgs(problem, x, stop, partial(Preconditioner, problem), proofs)
+        steps = newton if isinstance(self.method, Newton) else self.method._iterates
+        return steps(problem, x, stop)
+
+    def _attempt(
+        self, problem: FunctionProblem, x: Vector, stop: Stopping
+    ) -> Generator[Iterate, None, Ending | Vector]:
+        """Returns why the method gave up, or a better point than the one where it ended."""
+        steps = self._steps(problem, x, stop)
+        yield (start := next(steps))
+        at, drift, ending = start, _Drift(start), None
+        while ending is None:
+            try:
+                at = next(steps)
+            except StopIteration as end:
+                ending, at = end.value, at._replace(steps=NO_STEPS)
+            count = 1 if at.steps is None else len(at.steps)
+            strays = drift.strays(at, count)
+            if ending is None and drift.is_idle and self.method._own_coordinates:
+                ending = STALLED
+            is_last = ending is not None or (count >= stop.remaining and stop.goal.max_iter is None)
+            if is_last and ending in (None, STALLED):
+                at = _at_rounding_level(problem, at, stop)
+
+            allowed, lower = stop.allowed_at(at), None
+            if (is_claimed := at.certificate.gap <= allowed) or ending is STALLED:
+                lower = lower_point(problem, problem.at(at.x), allowed)
+            if _escapes(problem, start, at, is_claimed, is_claimed or strays or is_last):
+                yield at._replace(certificate=UNPROVEN, ending=(ending := unbounded(stop.goal)))
+            elif lower is not None:
+                yield (at := at._replace(certificate=UNPROVEN))
+                if not drift.is_idle:
+                    return lower
+            elif is_claimed and not self.is_smooth and _is_creased(problem, at):
+                yield at._replace(certificate=UNPROVEN)
+                return BLOCKED
+            else:
+                yield at
+        return BLOCKED if ending is STALLED else ending
 
 
-def _attempt(
-    problem: FunctionProblem, steps: Iterates, goal: Goal, vetted: Vetted
-) -> Generator[Iterate, None, Ending | Vector]:
-    """Returns why the method gave up, or a better point than the one where it ended."""
-    at = start = next(steps)
-    yield start
-    drift, ending, searches = _Drift(start), None, vetted.method._own_coordinates
-    while ending is None:
-        try:
-            at = next(steps)
-        except StopIteration as end:
-            ending, at = end.value, at._replace(steps=NO_STEPS)
-        count = 1 if at.steps is None else len(at.steps)
-        strays = drift.strays(at, count)
-        ending = ending or (STALLED if searches and drift.is_idle else None)
-        ends = ending is not None or (count >= goal.remaining and goal.max_iter is None)
-        if ends and ending in (None, STALLED):
-            at = _at_rounding_level(problem, at, goal)
-
-        # A claim to have converged must survive three tests: no lower point nearby, no way out to
-        # infinity, and no kink.
-        near, lower = at.certificate.gap <= goal.allowed(at.value), None
-        if near or ending is STALLED:
-            lower = lower_point(problem, problem.at(at.x), goal.allowed(at.value))
-        scouted = at.x if at.value <= start.value else start.x
-        escaped = np.abs(scouted).max() > ESCAPED * max(np.abs(start.x).max(), 1)
-        if escaped or ((near or strays or ends) and runs_away(problem, scouted, near)):
-            ending, lower = NO_MINIMUM, None
-        is_claimed = near and lower is None and ending is not NO_MINIMUM
-        if is_claimed and not vetted.is_smooth and _is_creased(problem, at):
-            at, ending = at._replace(certificate=UNPROVEN), BLOCKED
-        if ending is NO_MINIMUM or lower is not None:
-            at = at._replace(certificate=UNPROVEN, ending=ending if ending is NO_MINIMUM else None)
-        yield at
-        if lower is not None and not drift.is_idle:
-            return lower
-    return BLOCKED if ending is STALLED else ending
+def _escapes(
+    problem: FunctionProblem, start: Iterate, at: Iterate, is_claimed: bool, may_scout: bool
+) -> bool:
+    """Whether F falls for ever, from the lower of the two points."""
+    x = at.x if at.value <= start.value else start.x
+    has_escaped = np.abs(x).max() > ESCAPED * max(np.abs(start.x).max(), 1)
+    return has_escaped or (may_scout and runs_away(problem, x, is_claimed))
 
 
 def _is_creased(problem: FunctionProblem, at: Iterate) -> bool:
@@ -141,16 +170,17 @@ class _Drift:
             at.value - self.lowest > kernels.value_noise * abs(self.lowest)
         )
         size = np.abs(at.x).max()
-        if size < self.size * (2 if self.n_iter >= self.due else FAR) and at.value > BOTTOMLESS:
+        if size < self.size * (2 if self.n_iter >= self.due else STRAYED) and at.value > BOTTOMLESS:
             return False
         self.size, self.due = size, 2 * self.n_iter + LONG
         return True
 
 
-def _at_rounding_level(problem: FunctionProblem, at: Iterate, goal: Goal) -> Iterate:
+def _at_rounding_level(problem: FunctionProblem, at: Iterate, stop: Stopping) -> Iterate:
     """Where a method can go no further, a gap within the function's own noise is small enough."""
     point = problem.at(at.x)
     if not np.isfinite(point.value):
         return at
-    goal.floor = max(goal.floor, noise(problem, point))
-    return at._replace(certificate=certify(problem, point, goal.allowed(at.value)))
+    level = noise(problem, point)
+    certificate = certify(problem, point, max(stop.allowed(at.value), level))
+    return at._replace(certificate=certificate._replace(noise=level))

@@ -53,9 +53,9 @@ def run_slsqp(
         if not is_polishing and len(recent) == IDLE and (np.ptp(recent, axis=0) < still).all():
             raise _Circling
 
-    problem.set_rough(not is_exact)
+    problem.use_forward_differences(not is_exact)
     weight = _weights(problem.smooth(x)[1][None])[0]
-    problem.set_rough(False)
+    problem.use_forward_differences(False)
     try:
         result = optimize.minimize(
             objective, x, method="SLSQP", jac=is_exact or None, callback=record,
