@@ -7,11 +7,9 @@ from types import ModuleType
 from typing import Any
 
 _METHODS = ("accelerated", "descent", "grid", "lbfgs", "newton", "sgd")
+_UNCHANGED = ("checks", "curves", "function", "kinks", "objective")
 _FUNCTIONS = {
-    **{
-        name: f"_toolbox.functions.{name}"
-        for name in ("checks", "curves", "function", "kinks", "objective")
-    },
+    **{name: f"_toolbox.functions.{name}" for name in _UNCHANGED},
     "atoms": "_toolbox.functions.kinks _toolbox.functions.atoms",
     "algebra": "_toolbox.functions.function _toolbox.functions.atoms",
 }

@@ -45,9 +45,9 @@ class Loss(ABC):
     def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
         """The best constant for each score, or a finite one near it."""
 
-    @abstractmethod
     def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
         """A second derivative that first-order methods may size their steps by."""
+        return 1.0
 
     @abstractmethod
     def recession(self, y: Vector, outputs: int) -> tuple[Mask, Mask] | None:

@@ -45,9 +45,6 @@ class Huber(ClippedSquare):
             return np.array([median])
         return np.array([brentq(slope, low, high, xtol=1e-13 * (high - low), disp=False)])
 
-    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
-        return 1.0
-
     def recession(self, y: Vector, outputs: int) -> None:
         return None
 

@@ -49,9 +49,6 @@ class Ordinal(Loss):
     def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
         return np.zeros(1)
 
-    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
-        return 1.0
-
     def recession(self, y: Vector, outputs: int) -> None:
         """`Backend.with_single_scores` gives the rows that tell."""
         return None

@@ -1,4 +1,6 @@
-"""What the losses max(low·r, high·r) of a residual r = y − z share. They have no curvature."""
+"""What the losses max(low·r, high·r) of a residual r = y − z share. They have no curvature,
+so those who use `typical_curvature` bring in the size of the residuals themselves.
+"""
 
 from abc import abstractmethod
 
@@ -21,9 +23,6 @@ class PiecewiseLinear(Loss):
     def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
         low, high = self.slopes
         return np.quantile(y, [high / (high - low)], weights=weights, method="inverted_cdf")
-
-    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
-        return 1.0  # those who use it bring in the size of the residuals themselves
 
     def recession(self, y: Vector, outputs: int) -> None:
         return None

@@ -30,9 +30,6 @@ class Squared(Loss):
     def start(self, y: Vector, weights: Vector | None, outputs: int) -> Vector:
         return np.array([mean(y, weights)])
 
-    def typical_curvature(self, y: Vector, weights: Vector | None) -> float:
-        return 1.0
-
     def recession(self, y: Vector, outputs: int) -> None:
         return None
 

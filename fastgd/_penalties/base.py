@@ -49,7 +49,9 @@ class Penalty:
 
     def least_slope(self, x: Vector, gradient: Vector) -> Vector:
         """The shortest subgradient of the whole objective, which is zero exactly at a minimum."""
-        return gradient
+        if self.is_smooth:
+            return gradient
+        return gradient + self.kernel.nearest_subgradient(x, gradient)
 
     def active(self, x: Vector) -> Mask:
         """The entries that sit on a corner of h, or on a bound."""

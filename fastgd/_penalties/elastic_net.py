@@ -39,9 +39,6 @@ class ElasticNet(Penalty):
     def project(self, x: Vector) -> Vector:
         return np.clip(x, self._lower, self._upper) if self._is_bounded else x
 
-    def least_slope(self, x: Vector, gradient: Vector) -> Vector:
-        return gradient + self.kernel.nearest_subgradient(x, gradient)
-
     def active(self, x: Vector) -> Mask:
         at_zero = (x == 0) & (self._l1 > 0)
         return at_zero | (x <= self._lower) | (x >= self._upper) if self._is_bounded else at_zero

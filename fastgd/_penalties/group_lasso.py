@@ -54,9 +54,6 @@ class GroupLasso(Penalty):
     def project(self, x: Vector) -> Vector:
         return self.kernel.proximal_point(x, 0)
 
-    def least_slope(self, x: Vector, gradient: Vector) -> Vector:
-        return gradient + self.kernel.nearest_subgradient(x, gradient)
-
     def active(self, x: Vector) -> Mask:
         return self._lengths(np.sign(x[self._members]), 1) == 0
 

@@ -67,6 +67,7 @@ class Problem(ABC):
     has_gradient = True  # if not, `smooth` takes differences of values
     has_dual = False  # so that a gap is a bound, and no mere estimate
     newton_cost = np.inf  # of an iteration, where that is known
+    shift: Vector | None = None  # that X has lost, and the intercepts absorb
     threads = 1
     rows_per_pass = 1
 
@@ -137,10 +138,10 @@ class Problem(ABC):
         return kernels.Centring(centre, None, self.threads)
 
     def from_user(self, x: Vector) -> Vector:
-        return x
+        return x if self.shift is None else kernels.move_intercepts(x, self.shift, 1)[0]
 
     def to_user(self, x: Vector) -> Vector:
-        return x
+        return x if self.shift is None else kernels.move_intercepts(x, self.shift, -1)[0]
 
     def at(self, x: Vector) -> Point:
         value, gradient = self.smooth(x)

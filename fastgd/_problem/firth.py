@@ -25,6 +25,7 @@ class FirthProblem(Problem):
         self.plain, self.backend = plain, in_memory(plain.backend, "firth=True").by_rows()
         self.size, self.tally, self.threads = plain.size, plain.tally, plain.threads
         self.rows_per_pass, self.penalty = plain.rows_per_pass, plain.penalty
+        self.shift = plain.shift
         origin = np.zeros(self.size)
         design = Inverse(self.backend.least_squares(), origin, origin, None, plain.shift)
         if not np.isfinite(design.lengths).all() or design.empty.any():
@@ -87,9 +88,3 @@ class FirthProblem(Problem):
 
     def check_values(self, flat: bool = False) -> None:
         self.plain.check_values(flat)
-
-    def from_user(self, x: Vector) -> Vector:
-        return self.plain.from_user(x)
-
-    def to_user(self, x: Vector) -> Vector:
-        return self.plain.to_user(x)

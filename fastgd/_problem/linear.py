@@ -103,12 +103,6 @@ class LinearProblem(Problem):
 
     # Points.
 
-    def from_user(self, x: Vector) -> Vector:
-        return x if self.shift is None else kernels.move_intercepts(x, self.shift, 1)[0]
-
-    def to_user(self, x: Vector) -> Vector:
-        return x if self.shift is None else kernels.move_intercepts(x, self.shift, -1)[0]
-
     def representable(self, x: Vector) -> Vector:
         """A point next to x that loses less in `to_user`, where b − shift·w is rounded.
 
@@ -178,10 +172,8 @@ class LinearProblem(Problem):
         matrix.ravel()[:: self.size + 1] += self.penalty.ridge
         return matrix
 
-    def newton_matrix(
-        self, x: Vector, sample: Backend | None = None, single: bool = False
-    ) -> Matrix:
-        return self.made_definite(self.hessian(x, sample, single))
+    def newton_matrix(self, x: Vector) -> Matrix:
+        return self.made_definite(self.hessian(x))
 
     def made_definite(self, matrix: Matrix) -> Matrix:
         """Adds curvature along what the classes have in common, which changes no step."""

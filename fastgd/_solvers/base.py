@@ -14,6 +14,7 @@ from .certificate.base import UNPROVEN, Certificate
 from .results import Status
 
 DEFAULT_TOL = 1e-8
+MOST_RECORDED = 2  # variables of a problem whose iterates are kept, to be drawn
 NO_STEPS = np.empty((0, 0))
 
 
@@ -78,15 +79,15 @@ class Goal:
         return problem.newton_cost < costs.UNNOTICED and self.tol <= DEFAULT_TOL
 
 
-@dataclass
 class Stopping:
     """When one run ends. Only the driver changes it; a solver reads it to time its proofs."""
 
-    goal: Goal
-    remaining: int  # iterations
-    longest_batch: int  # iterations between two yields
-    recorded: int  # entries of x that the history keeps
-    floor: float = 0.0  # the problem's `least_gap`, once the start is known
+    floor = 0.0  # the problem's `least_gap`, once the start is known
+
+    def __init__(self, problem: Problem, goal: Goal, limit: int, longest_batch: int) -> None:
+        self.goal, self.remaining = goal, limit if goal.max_iter is None else goal.max_iter
+        self.longest_batch = longest_batch  # iterations between two yields
+        self.recorded = problem.size * (problem.size <= MOST_RECORDED)  # entries of x
 
     def allowed(self, value: float) -> float:
         """The largest gap that ends the run at this F."""

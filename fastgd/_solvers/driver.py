@@ -21,7 +21,6 @@ from .certificate.base import Certificate
 from .results import History, Result, Status
 
 COLLAPSED = 1e-4  # of |F| at the start: a run that gets so low may have no minimum
-MOST_RECORDED = 2  # variables of a problem whose iterates are kept, to be drawn
 CONVERGED = Ending(Status.CONVERGED, "Converged.", is_expected=True)
 CALLED_OFF = Ending(Status.STOPPED, "Stopped by the callback.", is_expected=True)
 RAN_ALL = Ending(Status.MAX_ITER, "Ran all max_iter iterations, as tol=0 asks.", is_expected=True)
@@ -69,12 +68,8 @@ def solve(
 ) -> Run:
     """Run from x, given in the problem's coordinates. Gives no warning."""
     problem, unit = problem.normalised()
-    stop = Stopping(
-        goal if unit == 1 else replace(goal, atol=goal.atol / unit),
-        remaining=solver._max_iter if goal.max_iter is None else goal.max_iter,
-        longest_batch=solver._longest_batch if callback is None else 1,
-        recorded=problem.size * (problem.size <= MOST_RECORDED),
-    )
+    goal = goal if unit == 1 else replace(goal, atol=goal.atol / unit)
+    stop = Stopping(problem, goal, solver._max_iter, 1 if callback else solver._longest_batch)
     log = kernels.Log(problem.tally, problem.rows_per_pass, goal.sign * unit, stop.recorded)
     iterates = solver._iterates(problem, problem.penalty.project(x), stop)
     if not verbose:
@@ -93,7 +88,7 @@ def solve(
 @np.errstate(all="ignore")
 def judge(problem: Problem, steps: Sequence[Iterate], goal: Goal, name: str) -> Run:
     """The outcome of steps that have been taken already, of which the first is the start."""
-    stop = Stopping(goal, len(steps), 1, problem.size * (problem.size <= MOST_RECORDED))
+    stop = Stopping(problem, goal, len(steps), 1)
     log = kernels.Log(problem.tally, problem.rows_per_pass, goal.sign, stop.recorded)
     return _run(problem, iter(steps), stop, log, name)
 

@@ -167,18 +167,13 @@ def run(
         x = problem.from_user(x)
         if count > 1 and not _is_finite(problem, x):
             continue
-        if (
-            x0 is None
-            and isinstance(problem, LinearProblem)
-            and _needs_intercepts(problem, x, method)
-        ):
-            x = problem.null_start()
+        if x0 is None and isinstance(problem, LinearProblem):
+            x = _default_start(problem, x, method)
         if constraints:
-            runs.append(_constrained(problem, x, method, constraints, goal, callback, verbose))
-        elif isinstance(problem, FunctionProblem):
-            runs.append(solve(problem, x, _suited(method, problem, goal), goal, callback, verbose))
+            solver = _constrained(method, problem, x, constraints)
+            runs.append(solver.with_multipliers(solve(problem, x, solver, goal, callback, verbose)))
         else:
-            runs.append(solve(problem, x, method, goal, callback, verbose))
+            runs.append(solve(problem, x, _suited(method, problem, goal), goal, callback, verbose))
         if runs[-1].ending.status is Status.STOPPED:
             break
     if not runs:
@@ -191,13 +186,17 @@ def _is_finite(problem: Problem, x: Vector) -> bool:
         return bool(np.isfinite(problem.at(problem.penalty.project(x)).value))
 
 
-def _needs_intercepts(problem: LinearProblem, x: Vector, method: Solver) -> bool:
-    if method._own_coordinates and not problem.backend.loss.starts_at_zero:
-        return True
-    return problem.backend.offset_range is not None and not _is_finite(problem, x)
+def _default_start(problem: LinearProblem, zeros: Vector, method: Solver) -> Vector:
+    """The best constant, where zeros would start the loss badly or make it overflow."""
+    is_poor = method._own_coordinates and not problem.backend.loss.starts_at_zero
+    if is_poor or (problem.backend.offset_range is not None and not _is_finite(problem, zeros)):
+        return problem.null_start()
+    return zeros
 
 
-def _suited(method: Solver, problem: FunctionProblem, goal: Goal) -> Solver:
+def _suited(method: Solver, problem: Problem, goal: Goal) -> Solver:
+    if not isinstance(problem, FunctionProblem):
+        return method
     if isinstance(method, SGD):
         raise ValueError(
             "solver='sgd' draws rows of data, so it needs a plain fg.Objective. For other "
@@ -217,15 +216,7 @@ def _suited(method: Solver, problem: FunctionProblem, goal: Goal) -> Solver:
     )
 
 
-def _constrained(
-    problem: Problem,
-    x: Vector,
-    method: Solver,
-    given: list[Any],
-    goal: Goal,
-    callback: Callback | None,
-    verbose: int,
-) -> Run:
+def _constrained(method: Solver, problem: Problem, x: Vector, given: list[Any]) -> Multipliers:
     if isinstance(method, (SGD, GridSearch)):
         raise ValueError(f"{method!r} takes bounds, but no constraints. Use solver='auto'.")
     if not problem.differentiable:
@@ -235,8 +226,4 @@ def _constrained(
             checked_constraint(constraint, f"constraints[{k}]", problem, problem.penalty.project(x))
             for k, constraint in enumerate(given)
         ]
-    lagrangian = Lagrangian(problem, constraints)
-    run = solve(problem, x, Multipliers(method, lagrangian), goal, callback, verbose)
-    is_global = run.result.converged and lagrangian.curvature == "convex"
-    multipliers = lagrangian.split(lagrangian.multipliers)
-    return run._replace(result=replace(run.result, is_global=is_global, multipliers=multipliers))
+    return Multipliers(method, Lagrangian(problem, constraints))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.optimize import Bounds, rosen, rosen_der, rosen_hess
+from scipy.optimize import Bounds, LinearConstraint, rosen, rosen_der, rosen_hess
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
@@ -131,9 +131,17 @@ def test_function_with_no_minimum_says_so(solver, f, start):
     assert not result.is_global
 
 
-def test_maximize_speaks_of_a_maximum():
+@pytest.mark.parametrize(
+    ("f", "constraints"),
+    [
+        (fg.quadratic(np.eye(2)), ()),
+        (fg.affine([2, 0]) - abs(fg.affine([1, 1])), ()),
+        (fg.affine([1, 1]), LinearConstraint([1, -1], 0, 0)),
+    ],
+)
+def test_maximize_speaks_of_a_maximum(f, constraints):
     with pytest.warns(ConvergenceWarning, match="no maximum"):
-        fg.maximize(fg.quadratic([[1]]), [1])
+        fg.maximize(f, [1, 1], constraints=constraints)
 
 
 @each_solver

@@ -22,14 +22,14 @@ class Factored:
     ) -> None:
         self.problem, self.factor = problem, kernels.Cholesky(problem.size, problem.threads)
         for is_single in (True, False) if single else (False,):
-            matrix, self.single = problem.newton_matrix(x, sample, is_single), is_single
-            margin = SINGLE_ERROR if self.single else kernels.gram_error
+            matrix = problem.made_definite(problem.hessian(x, sample, is_single))
+            margin = SINGLE_ERROR if is_single else kernels.gram_error
             self.factor.factor(matrix, kernels.weak_pivot, margin)
             if self.factor.least_pivot > SINGLE_PIVOT:
                 break
         if not np.isfinite(matrix.diagonal()).all():
             problem.check_values()
-        self.is_deficient = self.factor.least_pivot == 0
+        self.single, self.is_deficient = is_single, self.factor.least_pivot == 0
         inflation = 1.0 if sample is None else float(np.mean(np.asarray(sample.inflation)))
         self.evidence = Curvature(matrix, x, self.factor, margin, sample, inflation)
 

@@ -10,8 +10,15 @@ from .curves import Absolute
 from .function import Chain, Formula, Function, as_function, combination, common_size
 
 
-class Norm(Formula):
-    _curvature, _span, _has_kinks = "convex", rules.NOT_NEGATIVE, True
+class NormLike(Formula):
+    _curvature, _span = "convex", rules.NOT_NEGATIVE
+
+    def _hessian(self, x: Vector) -> Matrix:
+        return self._sandwich(x, np.eye(len(x)))
+
+
+class Norm(NormLike):
+    _has_kinks = True
 
     def __init__(self, p: float) -> None:
         self._p, self._differentiable = p, p < np.inf
@@ -25,9 +32,6 @@ class Norm(Formula):
             return float(largest), np.sign(x) * (np.arange(len(x)) == sizes.argmax())
         value = largest * np.linalg.norm(sizes / largest, self._p)
         return float(value), np.sign(x) * (sizes / value) ** (self._p - 1)
-
-    def _hessian(self, x: Vector) -> Matrix:
-        return self._sandwich(x, np.eye(len(x)))
 
     def _sandwich(self, x: Vector, A: Matrix) -> Matrix:
         value, gradient = self._smooth(x)
@@ -43,14 +47,9 @@ class Norm(Formula):
         return RoundedMaxNorm(width) if self._p == np.inf else Chain(Absolute(width), self)
 
 
-class RoundedNorm(Formula):
-    _curvature, _span = "convex", rules.NOT_NEGATIVE
-
+class RoundedNorm(NormLike):
     def __init__(self, width: float) -> None:
         self._width = width
-
-    def _hessian(self, x: Vector) -> Matrix:
-        return self._sandwich(x, np.eye(len(x)))
 
 
 class RoundedSumNorm(RoundedNorm):

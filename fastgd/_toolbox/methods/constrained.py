@@ -60,9 +60,8 @@ class Multipliers(OuterSolver):
         units = _set_stiffness(lagrangian, x)
         goal, accuracy, least, idle, failures = stop.goal, LOOSEST, np.inf, 0, 0
         for _ in range(MOST_ROUNDS):
-            inner = self._minimise(
-                x, min(accuracy, goal.tol / 100 or accuracy), stop.floor / GROWTH
-            )
+            accuracy = min(accuracy, goal.tol / 100 or accuracy)
+            inner = self._minimise(x, accuracy, stop.floor / GROWTH)
             if inner.ending.status is Status.NO_MINIMUM:
                 return self._infeasible(x, units) or unbounded(goal, RUNS_OFF)
             if inner.ending.status is Status.DIVERGED:
@@ -73,8 +72,8 @@ class Multipliers(OuterSolver):
 
             # The certificate counts only where x is feasible, to a share of the constraints' terms.
             sizes = np.abs(joined.values(x)) + np.abs(joined.jacobian(x)) @ np.abs(x)
-            noise = 2 * inner_gap if inner.result.converged else 0.0
-            noise = max(ROUNDING * np.abs(multipliers) @ sizes, noise)
+            blur = 2 * inner_gap if inner.result.converged else 0.0
+            noise = max(ROUNDING * np.abs(multipliers) @ sizes, blur)
             tol = np.clip(goal.tol, LEAST_MISS, MOST_MISS)
             limits = tol * np.maximum(sizes, LEAST_SIZE * units)
             feasible = (np.abs(residuals) <= limits).all()
@@ -99,6 +98,12 @@ class Multipliers(OuterSolver):
         if feasible or miss < NEARLY_MET:
             return ending if goal.tol else STALLED
         return self._infeasible(x, units) or ending
+
+    def with_multipliers(self, run: Run) -> Run:
+        is_global = run.result.converged and self.lagrangian.curvature == "convex"
+        multipliers = self.lagrangian.split(self.lagrangian.multipliers)
+        result = replace(run.result, is_global=is_global, multipliers=multipliers)
+        return run._replace(result=result)
 
     def _solve(self, x: Vector, tol: float, atol: float = 0.0) -> Run:
         outer = self.lagrangian.problem

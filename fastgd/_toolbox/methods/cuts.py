@@ -22,9 +22,7 @@ JITTER, MOST_DRAWS = 0.05, 5  # of that distance; tries at a sample that is clea
 KINKED = 0.1  # of a constraint's slope: how much it changes across a kink
 ROUNDING, NEARLY = 1e-10, 1e4  # of a constraint's scale, and of that
 SLOPE_ERROR = 10  # times that rounding: what the error of a slope adds, far from its sample
-TOLERANCES = Tolerances(
-    activity=1e-3, feasibility=1e-9
-)  # forgives the rounding of cuts made by differences
+TOLERANCES = Tolerances(activity=1e-3, feasibility=1e-9)  # cuts made by differences are inexact
 MOST_ITERATIONS = 100  # of SLSQP, in one round
 
 
