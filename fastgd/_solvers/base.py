@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -49,8 +48,7 @@ STALLED = gave_up(
 Iterates: TypeAlias = Generator[Iterate, None, Ending]
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(NamedTuple):
     """What a run is asked for."""
 
     tol: float = DEFAULT_TOL
@@ -86,12 +84,13 @@ class Stopping:
 
     def __init__(self, problem: Problem, goal: Goal, limit: int, longest_batch: int) -> None:
         self.goal, self.remaining = goal, limit if goal.max_iter is None else goal.max_iter
+        self._relative = goal.relative
         self.longest_batch = longest_batch  # iterations between two yields
         self.recorded = problem.size * (problem.size <= MOST_RECORDED)  # entries of x
 
     def allowed(self, value: float) -> float:
         """The largest gap that ends the run at this F."""
-        return max(self.goal.allowed(value), self.floor)
+        return max(self._relative * abs(value), self.goal.atol, self.floor)
 
     def allowed_at(self, at: Iterate) -> float:
         return max(self.allowed(at.value if at.scale is None else at.scale), at.certificate.noise)

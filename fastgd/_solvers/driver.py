@@ -68,7 +68,7 @@ def solve(
 ) -> Run:
     """Run from x, given in the problem's coordinates. Gives no warning."""
     problem, unit = problem.normalised()
-    goal = goal if unit == 1 else replace(goal, atol=goal.atol / unit)
+    goal = goal if unit == 1 else goal._replace(atol=goal.atol / unit)
     stop = Stopping(problem, goal, solver._max_iter, 1 if callback else solver._longest_batch)
     log = kernels.Log(problem.tally, problem.rows_per_pass, goal.sign * unit, stop.recorded)
     iterates = solver._iterates(problem, problem.penalty.project(x), stop)

@@ -1,6 +1,5 @@
 """The public entry to the solvers."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -137,7 +136,7 @@ def maximize(
     >>> round(fg.maximize(fg.quadratic([[-2.0]], [4.0]), solver="gd").value, 6)
     4.0
     """
-    goal = replace(checked_goal(tol, atol, max_iter, random_state), sign=-1)
+    goal = checked_goal(tol, atol, max_iter, random_state)._replace(sign=-1)
     f, method = -as_function(f), as_solver(solver)
     best = run(f, x0, method, goal, bounds, constraints, starts, callback, verbose)
     best.warn_if_short()

@@ -1,7 +1,7 @@
 """Step sizes, side by side."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,7 @@ def tune_step(
     goal = checked_goal(DEFAULT_TOL, 0.0, _checks.integer("max_iter", max_iter, 1), None)
     f = as_function(f)
     if f.curvature == "concave" if maximize is None else _checks.flag("maximize", maximize):
-        f, goal = -f, replace(goal, sign=-1)
+        f, goal = -f, goal._replace(sign=-1)
     results = [run(f, x0, method, goal).result for method in methods]
     diverged = [_diverged(result, goal.sign) for result in results]
     ranks = [

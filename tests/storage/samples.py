@@ -110,7 +110,9 @@ def estimators():
         "absent class": (fg.LogisticRegression().fit(NUMBERS, DATA.grade, absent), NUMBERS, none),
         "huber": (fg.LinearRegression(loss="huber").fit(NUMBERS, y), NUMBERS, none),
         "targets": (fg.GLM("negative_binomial").fit(MIXED, np.c_[count, count**2]), MIXED, none),
-        "sparsified": (fg.LogisticRegression(3, l1_ratio=1).fit(MIXED, won).sparsify(), MIXED, none),
+        "sparsified": (
+            fg.LogisticRegression(3, l1_ratio=1).fit(MIXED, won).sparsify(), MIXED, none
+        ),
         "lazy stream": (stream, text, none),
         "table stream": (fg.LinearRegression(1).partial_fit(MIXED, y), MIXED, none),
     }  # fmt: skip

@@ -1,4 +1,4 @@
-"""What users store besides models. `python tests/storage/test_objects.py` writes a new format's fixture."""
+"""What users store besides models. Run as a script, this writes a new format's fixture."""
 
 import pickle
 from pathlib import Path

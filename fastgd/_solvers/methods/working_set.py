@@ -1,7 +1,5 @@
 """Solves a wide L1 problem on the few columns that matter, and checks the rest in one pass."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..._problem.base import CHEAP_FACTOR, Point
@@ -76,7 +74,7 @@ def on_working_sets(problem: LinearProblem, x: Vector, stop: Stopping, inner: So
             else Goal(stop.goal.tol / 100**failures, stop.goal.atol)
         )
         if accuracy:
-            aim = replace(aim, tol=max(aim.tol, accuracy), proof=False)
+            aim = aim._replace(tol=max(aim.tol, accuracy), proof=False)
         rows_before = problem.tally.rows
         run = solve(part, point.x[entries], inner, aim)
         share = part.backend.pass_cost / problem.backend.pass_cost

@@ -47,9 +47,9 @@ def _by_their_sum(joint: LinearProblem, start: Vector, goal: Goal) -> list[Resul
     is_penalised = bool(joint.weights(joint.penalty.ridge).all())
     intercepts = joint.blocks(start)[:, 0] * joint.backend.intercept
     sizes = joint.backend.without_columns().values(intercepts)
-    aim = replace(goal, tol=goal.tol * max(sizes.min() / (sizes.sum() or 1.0), 1e-6) / 4)
+    aim = goal._replace(tol=goal.tol * max(sizes.min() / (sizes.sum() or 1.0), 1e-6) / 4)
     if not is_penalised:  # a model may have no minimum, which each must find for itself
-        aim = replace(aim, proof=False, max_iter=SHARED_ITERATIONS)
+        aim = aim._replace(proof=False, max_iter=SHARED_ITERATIONS)
     result, x, *_ = solve(joint, start, Auto(), aim)
     values = joint.backend.values(x) + joint.blocks(joint.penalty.ridge * x * x).sum(axis=1) / 2
     results = []
