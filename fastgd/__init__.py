@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _config as _config  # now, so that threadpoolctl knows of our threads
-from . import _moved as _moved
+from . import _legacy as _legacy
 from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from ._solvers.methods.sgd import SGD as SGD
     from ._solvers.results import Result as Result
     from ._solvers.results import Status as Status
+    from ._storage.archive import load as load
+    from ._storage.archive import save as save
     from ._toolbox.functions.atoms import affine as affine
     from ._toolbox.functions.atoms import exp as exp
     from ._toolbox.functions.atoms import log as log
@@ -85,6 +87,7 @@ _HOMES = {
     "fit_many": "_estimators.many",
     "linear_model": "linear_model",
     "log": "_toolbox.functions.atoms",
+    "load": "_storage.archive",
     "maximize": "_toolbox.minimize",
     "maximum": "_toolbox.functions.kinks",
     "minimize": "_toolbox.minimize",
@@ -93,6 +96,7 @@ _HOMES = {
     "plot": "plot",
     "quadratic": "_toolbox.functions.atoms",
     "reference": "reference",
+    "save": "_storage.archive",
     "show_config": "_config",
     "sigmoid": "_sigmoid",
     "softplus": "_toolbox.functions.atoms",

@@ -3,7 +3,9 @@
 import inspect
 import os
 import warnings
+from collections.abc import Iterable
 from types import FrameType
+from typing import NamedTuple
 
 
 class SeparationWarning(UserWarning):
@@ -24,3 +26,15 @@ def users_frame() -> tuple[FrameType | None, int]:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=users_frame()[1])
+
+
+class Finding(NamedTuple):
+    """A warning as a value. Work on any thread returns these, and the public call gives them."""
+
+    message: str
+    category: type[Warning] = UserWarning
+
+
+def warn_of(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        warn(*finding)

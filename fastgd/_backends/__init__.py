@@ -1,25 +1,63 @@
 """Where the rows lie, and how sums over them are taken. `backend_for` picks a back end."""
 
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from .._data import Data
+from .._data import Data, per_row
+from .._data.frames import as_table
+from .._data.labels import ClassList
+from .._data.per_row import Inputs
+from .._design.matching import read_matrix
 from .._tensors import is_on_device
 from .base import Backend
 from .cpu import CpuBackend
 from .dask import is_dask
+from .request import Request
 
 
-def backend_for(X: Any) -> type[Backend]:
+def backend_for(X: Any) -> Any:
     if type(X) is np.ndarray:
         return CpuBackend
     if X.is_tiled if isinstance(X, Data) else is_on_device(X):
-        from .tensor.backend import TensorBackend
+        return import_module(".tensor.backend", __name__).TensorBackend
+    return import_module(".dask.backend", __name__).DaskBackend if is_dask(X) else CpuBackend
 
-        return TensorBackend
-    if is_dask(X):
-        from .dask.backend import DaskBackend
 
-        return DaskBackend
-    return CpuBackend
+def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
+    """Checks the inputs. Also returns the classes, if y has any."""
+    kind, threads = backend_for(X := inputs.X), request.threads
+    if kind.is_partitioned:
+        backend, classes = import_module(".dask.backend", __name__).load(inputs, request)
+    else:
+        data = _as_data(X, request) if kind is CpuBackend else _as_tensor(X)
+        n_rows = data.n_rows
+        *read, outputs, classes = request.targets.read(inputs.y, inputs.sample_weight, n_rows)
+        offset = per_row.offsets(inputs.offset, n_rows, outputs)
+        backend = kind(data, *read, offset, request.intercept, outputs, threads)
+    if backend.loss.slopes:  # the interior-point method keeps a variable for each row
+        kind.require_rows(f"loss={backend.loss.name!r}")
+    return backend, classes
+
+
+def _as_data(X: Any, request: Request) -> Data:
+    if (table := as_table(X)) is None:
+        return read_matrix(X, request.threads)
+    return request.design_of(table).encode(table)
+
+
+def _as_tensor(X: Any) -> Data:
+    from .._data.tensor import TensorData
+
+    return TensorData.checked(X)
+
+
+def map_rows(function: Callable[..., Any], X: Any, offset: Any, shape: tuple[int, int]) -> Any:
+    """``function(rows, offset)`` of each partition or tile, joined into an array like X.
+
+    The function reads a matrix of weights of this `shape`, and has a result for each row.
+    """
+    home = import_module(".dask.predictions" if is_dask(X) else ".tensor.predictions", __name__)
+    return home.map_rows(function, X, offset, shape)

@@ -4,40 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._data.labels import ClassList
-from .._data.per_column import per_input
-from .._data.per_row import Inputs
-from .._data.schema import Schema
+from .._design import Design
 from .._kernels import kernels
 from .._losses import Loss
 from .._types import LARGEST, SMALLEST, Indices, Matrix, Vector
-from .targets import TargetReader
-
-
-class Request(NamedTuple):
-    """How to read `Inputs`."""
-
-    targets: TargetReader
-    intercept: bool
-    penalised: bool
-    penalty_factor: Any
-    threads: int
-    baselines: list[int] | None = None  # of a fitted model; otherwise the penalty decides
-
-    def with_baselines(self, schema: Schema, constants: Callable[[], Vector]) -> Schema:
-        """`constants` gives the value of each constant column, and 0 for the others."""
-        if not schema.levels:
-            return schema
-        if self.baselines is not None:
-            return replace(schema, baselines=self.baselines)
-        factors = per_input(schema, "penalty_factor", self.penalty_factor, 1.0)
-        is_free = (factors == 0) | (not self.penalised)
-        return schema.with_baselines(is_free, not (self.intercept or constants().any()))
 
 
 class Backend(ABC):
@@ -62,27 +36,12 @@ class Backend(ABC):
     width: int  # of a block of x
     extras: int = 0  # entries after the weights, which count as columns: an ordinal's thresholds
     is_coupled: bool  # the outputs interact, so that adding the same to all changes nothing
-    schema: Schema
+    design: Design
     level_groups: Sequence[slice]  # the columns of each categorical one
     targets: tuple[Vector, Vector | None]  # y and the weights, or `Loss.condense` of them
     offset_range: Matrix | None  # the least, the mean and the greatest offset
     pass_cost: float  # see costs.py
     hessian_cost: float
-
-    @classmethod
-    @abstractmethod
-    def load(cls, inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
-        """Checks the inputs. Also returns the classes, if y has any."""
-
-    @classmethod
-    @abstractmethod
-    def predict(cls, method: Callable[..., Any], model: Any, X: Any, offset: Any) -> Any:
-        """``method(model, X, offset)``, which has a row for each of X's, in an array like X."""
-
-    @classmethod
-    @abstractmethod
-    def score(cls, metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
-        """scikit-learn's accuracy or R² of the model's predictions."""
 
     @abstractmethod
     def value_gradient(self, x: Vector) -> tuple[float, Vector]: ...
@@ -94,10 +53,6 @@ class Backend(ABC):
     @abstractmethod
     def values_gradient(self, x: Vector) -> tuple[Vector, Vector]:
         """`values` and the gradient, in one pass."""
-
-    @abstractmethod
-    def value_of_intercepts(self, intercepts: Vector) -> float:
-        """The value where every weight is zero. X is not read."""
 
     @abstractmethod
     def hessian(self, x: Vector, single: bool = False) -> Matrix:
@@ -164,7 +119,7 @@ class Backend(ABC):
         """The model of one of several targets."""
 
     @abstractmethod
-    def design(self) -> Backend:
+    def plain_squares(self) -> Backend:
         """The squared loss on [1 X] with these weights, whatever the model's own x holds."""
 
     @abstractmethod
@@ -178,6 +133,10 @@ class Backend(ABC):
     @abstractmethod
     def oracle(self, problem: Any, second_order: bool) -> kernels.Oracle:
         """What a compiled solver calls. With `second_order` it will ask for Hessians too."""
+
+    def value_of_intercepts(self, intercepts: Vector) -> float:
+        """The value where every weight is zero. X is not read."""
+        return self.without_columns().values(np.append(intercepts, np.zeros(self.extras))).sum()
 
     def dual_slopes(
         self, part: Self, entries: Indices, x: Vector, step: Vector, anchor: Vector
@@ -211,11 +170,6 @@ class Backend(ABC):
                 "data fits in memory, pass it as an array or a table."
             )
 
-    @classmethod
-    def require_some_rows(cls, what: str) -> None:
-        if not cls.takes_rows:
-            cls.require_rows(what)
-
     @property
     def total_weight(self) -> float:
         weights = self.targets[1]
@@ -227,7 +181,7 @@ class Backend(ABC):
         extreme = (largest > LARGEST) | (refuse_tiny & (largest > 0) & (largest < SMALLEST))
         for column in np.flatnonzero(extreme)[:1]:
             raise ValueError(
-                f"X's {self.schema.listed([column])} has values of size {largest[column]:.0e}, too "
+                f"X's {self.design.listed([column])} has values of size {largest[column]:.0e}, too "
                 f"{'large' if largest[column] > 1 else 'small'} to square. Rescale the column to "
                 f"between {SMALLEST:g} and {LARGEST:g}."
             )

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
 
-from .._data import as_data, as_frame, per_row
 from .._data.dense import DenseData
-from .._data.labels import ClassList
-from .._data.per_row import Inputs
 from .._kernels import kernels
-from .._losses import Squared
 from .._types import Indices, Matrix, Vector
 from . import costs
-from .base import Backend, Request
+from .base import Backend
 from .rows import RowsBackend
 
 MOST_TOGETHER, MOST_WEIGHTS = 128, 2**20  # outputs and weights of the points in one pass
@@ -36,22 +31,6 @@ class CpuBackend(RowsBackend):
         self.rows = kernels.Rows(
             layout, loss, y, self.weights, offset, self.intercept, self.threads, self.tally
         )
-
-    @classmethod
-    def load(cls, inputs: Inputs, request: Request) -> tuple[CpuBackend, ClassList | None]:
-        reader, intercept, threads = request.targets, request.intercept, request.threads
-        if (frame := as_frame(inputs.X)) is None:
-            data = as_data(inputs.X, threads)
-        else:
-            data = frame.data(request.with_baselines(frame.schema(), frame.constants))
-        n_rows = data.kernel.n_rows
-        loss, y, weights, outputs, classes = reader.read(inputs.y, inputs.sample_weight, n_rows)
-        offset = per_row.offsets(inputs.offset, n_rows, outputs)
-        return cls(data, loss, y, weights, offset, intercept, outputs, threads), classes
-
-    @classmethod
-    def predict(cls, method: Callable[..., Any], model: Any, X: Any, offset: Any) -> Any:
-        return method(model, X, offset)
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
         return kernels.value_gradient(self.rows, x)
@@ -92,12 +71,6 @@ class CpuBackend(RowsBackend):
         duals = np.empty(self.n_rows * self.outputs)
         kernels.dual_point(part.rows, x, step, anchor, None, False, duals)
         return self.transposed_product(duals)
-
-    def design(self) -> CpuBackend:
-        y = np.zeros(self.n_rows)
-        return CpuBackend(
-            self.data, Squared(), y, self.weights, threads=self.threads, tally=self.tally
-        )
 
     def oracle(self, problem: Any, second_order: bool) -> kernels.Oracle:
         if not second_order or self.outputs > 1:  # Python assembles the Hessian of many outputs

@@ -94,9 +94,6 @@ class OrdinalRows(CpuBackend):
     def values(self, x: Vector) -> Vector:
         return np.array([self._terms(x)[0]])
 
-    def value_of_intercepts(self, intercepts: Vector) -> float:
-        return self.without_columns().values(np.append(intercepts, np.zeros(self.extras)))[0]
-
     def hessian(self, x: Vector, single: bool = False) -> Matrix:
         h, first = self._terms(x)[2], self.linear.width
         matrix, rows = np.zeros((self.width, self.width)), self.linear.by_rows()
@@ -191,6 +188,9 @@ class OrdinalRows(CpuBackend):
 
     def least_squares(self) -> Self:
         return replace(self, offset=None)
+
+    def plain_squares(self) -> Any:
+        return replace(self.linear, y=np.zeros(self.n_rows), weights=self.weights)
 
     def weighted_squares(self, weights: Vector | None) -> Any:
         return self.linear.weighted_squares(weights)

@@ -9,17 +9,17 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from .._data import Data, per_row
-from .._data.per_row import Inputs
-from .._data.schema import plain_schema
+from .._data import Data
+from .._design.design import plain_design
 from .._kernels import kernels
 from .._losses import Loss, Squared
 from .._losses.several import Several
-from .._tensors import as_numpy
+from .._storage import stored
 from .._types import Indices, Matrix, Vector
 from .base import Backend
 
 
+@stored
 @dataclass(eq=False)
 class RowsBackend(Backend):
     """Its fields have been checked already."""
@@ -41,24 +41,13 @@ class RowsBackend(Backend):
         data = self.data
         self.n_rows, self.n_columns = data.n_rows, data.n_columns
         self.width, self.level_groups = self.n_columns + self.intercept, data.level_groups
-        self.schema = data.schema or plain_schema(self.n_columns)
+        self.design = data.design or plain_design(self.n_columns)
         if self.y is not None and self.y.ndim == 2:
             self.y = np.asfortranarray(self.y)
         self.targets = self.y, self.weights  # type: ignore[assignment]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __state__(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "tally"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        type(self).__init__(self, **state)
-
-    @classmethod
-    def score(cls, metric: Callable[..., float], model: Any, inputs: Inputs) -> float:
-        X, y, weights, offset = inputs
-        predicted = as_numpy(model.predict(X) if offset is None else model.predict(X, offset))
-        weights = per_row.sample_weights(weights, len(predicted))
-        y = per_row.targets(y, len(predicted), weights, warns=False, several=True)
-        return metric(y, predicted, sample_weight=weights)
 
     @property
     def row_weights(self) -> Vector:
@@ -73,9 +62,6 @@ class RowsBackend(Backend):
         if weights is not None:
             offset, weights = offset[weights > 0], weights[weights > 0]
         return np.array([offset.min(axis=0), np.average(offset, 0, weights), offset.max(axis=0)])
-
-    def value_of_intercepts(self, intercepts: Vector) -> float:
-        return self.without_columns().value_gradient(intercepts)[0]
 
     def magnitudes(self) -> Vector:
         return self.data.magnitudes()
@@ -103,6 +89,10 @@ class RowsBackend(Backend):
             offset = np.ascontiguousarray(offset[:, k])
         loss, y = cast(Several, self.loss).each, self.targets[0][:, k]
         return replace(self, loss=loss, y=y, offset=offset, outputs=1)
+
+    def plain_squares(self) -> Self:
+        y = np.zeros(self.n_rows)
+        return replace(self, loss=Squared(), y=y, offset=None, intercept=True, outputs=1)
 
     def least_squares(self) -> Self:
         return self.weighted_squares(self.weights)
@@ -168,7 +158,8 @@ class RowsBackend(Backend):
         return self.take_rows(np.flatnonzero(self.weights))
 
 
-def with_rows(backend: Backend, what: str) -> RowsBackend:
+def with_rows(backend: Any, what: str) -> RowsBackend:
     """The back end with its methods for some rows, or an error that names `what` needs them."""
-    backend.require_some_rows(what)
+    if not backend.takes_rows:
+        backend.require_rows(what)
     return cast(RowsBackend, backend)

@@ -4,30 +4,40 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from inspect import signature
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .. import _checks
 from .._kernels import kernels
+from .._storage import stored
 from .._types import Indices, Matrix, Vector
-from .schema import Schema
 
 FAR = 8  # a column is far from zero if its values are so many times their spread
 FIXED_ROOM = 48e6  # bytes that packed copies may take, beyond half of X's
 BLOCK_VALUES = 2**20  # in a dense copy of a few rows
 
 
+@stored
 class Data(ABC):
     """A read-only matrix of the model's columns, with the kernel layout that reads it."""
 
     kernel: kernels.Layout
     rows: Indices | None  # of the user's X, if these are only some
-    schema: Schema | None = None  # for a table
+    design: Any = None  # the `Design` that names the columns, if they have one
     is_sparse = False
     is_tiled = False  # it lies on a device, and is read a tile at a time
     xp: Any = np  # the library of its blocks
     level_groups: Sequence[slice] = ()  # a categorical column's; a row has a 1 in one at most
+
+    def __state__(self) -> dict[str, Any]:
+        """The arguments of its constructor, since a kernel cannot be pickled."""
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    @classmethod
+    def __from_state__(cls, state: dict[str, Any]) -> Data:
+        return cls(**state)
 
     @property
     def n_rows(self) -> int:
@@ -118,7 +128,7 @@ class Data(ABC):
 
     def refuse_value(self, value: float, row: int, column: int) -> NoReturn:
         row = self.stored_rows(row)
-        place = (self.schema or Schema(self.n_columns)).listed([column])
+        place = self.design.listed([column]) if self.design else f"column {column}"
         raise ValueError(
             f"X has {_checks.describe_non_finite(value)} at row {row}, {place}. Drop the row or "
             "impute it, for example with sklearn.impute.SimpleImputer."

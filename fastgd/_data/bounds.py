@@ -6,7 +6,6 @@ import numpy as np
 
 from .. import _checks
 from .._types import Vector
-from .._warnings import warn
 
 
 def lower_and_upper(bounds: Any, size: int | None) -> tuple[Any, Any]:
@@ -14,40 +13,52 @@ def lower_and_upper(bounds: Any, size: int | None) -> tuple[Any, Any]:
     if hasattr(bounds, "lb"):
         return np.squeeze(bounds.lb), np.squeeze(bounds.ub)
     is_sequence = isinstance(bounds, (tuple, list)) or np.ndim(bounds) > 0
-    if is_sequence and size in (None, len(bounds)) and len(bounds) and all(map(_is_pair, bounds)):
-        lower = [-np.inf if low is None else low for low, _ in bounds]
-        upper = [np.inf if high is None else high for _, high in bounds]
-        if len(bounds) != 2 or _means_pairs(bounds, lower, upper):
-            return lower, upper
+    are_pairs = is_sequence and size in (None, len(bounds)) and len(bounds) > 0
+    if are_pairs and all(map(_is_pair, bounds)) and (len(bounds) != 2 or _means_pairs(bounds)):
+        return _sides(*map(list, zip(*bounds, strict=True)))
     if not is_sequence or len(bounds) != 2:
         raise ValueError(
             f"bounds must be a pair (lower, upper), or a list with such a pair for each of the "
             f"{size} variables; got {bounds!r}."
         )
-    return bounds[0], bounds[1]
+    return _sides(*bounds)
+
+
+def _sides(lower: Any, upper: Any) -> tuple[Any, Any]:
+    """None inside a side is no bound."""
+    lower, upper = (
+        [end if value is None else value for value in side] if _may_hold_none(side) else side
+        for side, end in ((lower, -np.inf), (upper, np.inf))
+    )
+    return lower, upper
+
+
+def _may_hold_none(side: Any) -> bool:
+    return isinstance(side, (tuple, list)) or (type(side) is np.ndarray and side.dtype == object)
 
 
 def _is_pair(value: Any) -> bool:
     return isinstance(value, (tuple, list, np.ndarray)) and np.shape(value) == (2,)
 
 
-def _means_pairs(bounds: Any, lower: list[float], upper: list[float]) -> bool:
-    """Two pairs can be read both ways. A tuple of lists or arrays is always (lower, upper)."""
-    if any(end is None for pair in bounds for end in pair):
-        return True
+def _means_pairs(bounds: Any) -> bool:
+    """Two pairs can be read both ways. A tuple of lists or arrays is always (lower, upper).
+
+    Otherwise the one reading wins that leaves each variable room to move, or at least a value.
+    """
     if isinstance(bounds, tuple) and not all(isinstance(side, tuple) for side in bounds):
         return False
-    as_sides, as_pairs = _leave_room(*bounds), _leave_room(lower, upper)
-    if as_sides and as_pairs and bounds[0][1] != bounds[1][0]:
-        warn(
-            f"bounds={bounds!r} is read as (lower, upper), but could be SciPy's pair for each "
-            "variable. Write scipy.optimize.Bounds(lower, upper), which has one meaning."
-        )
-    return as_pairs and not as_sides
-
-
-def _leave_room(lower: Any, upper: Any) -> bool:
-    return bool(np.less_equal(lower, upper).all() and np.less(lower, upper).any())
+    sides, pairs = _sides(*bounds), _sides(*zip(*bounds, strict=True))
+    for compare in () if np.array_equal(sides, pairs) else (np.less, np.less_equal):
+        as_sides, as_pairs = compare(*sides).all(), compare(*pairs).all()
+        if as_sides and as_pairs:
+            raise ValueError(
+                f"bounds={bounds!r} could be (lower, upper), or SciPy's pair for each variable. "
+                "Write scipy.optimize.Bounds(lower, upper), which has one meaning."
+            )
+        if as_sides or as_pairs:
+            return bool(as_pairs)
+    return False
 
 
 def as_box(bounds: Any, size: int) -> tuple[Vector, Vector] | tuple[None, None]:

@@ -10,7 +10,6 @@ from .._kernels import kernels
 from .._tensors import as_numpy
 from .._types import Indices, Matrix, Vector
 from .base import FIXED_ROOM, Data, far_from_zero, require_matrix
-from .schema import Schema
 
 PACKED_BYTES = 2**25  # a copy of working columns may take this much, or a 16th of X
 
@@ -24,10 +23,10 @@ class DenseData(Data):
         rows: Indices | None = None,
         shift: Vector | None = None,
         columns: Indices | None = None,
-        schema: Schema | None = None,
+        design: Any = None,
     ) -> None:
         self.X, self.rows, self.shift, self.columns = X, rows, shift, columns
-        self.schema = schema
+        self.design = design
         if columns is not None:
             self.kernel = kernels.ColumnMajor([X[:, j] for j in columns], len(X), rows, shift)
         elif abs(X.strides[1]) <= abs(X.strides[0]) and X.shape[1] > 3:
@@ -49,11 +48,8 @@ class DenseData(Data):
         require_matrix(X.shape)
         return cls(X if X.dtype.kind in "biuf" and X.itemsize <= 8 else X.astype(np.float64))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.X, self.rows, self.shift, self.columns, self.schema)
-
     def take_rows(self, rows: Indices) -> Data:
-        return DenseData(self.X, self.stored_rows(rows), self.shift, self.columns, self.schema)
+        return DenseData(self.X, self.stored_rows(rows), self.shift, self.columns, self.design)
 
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         shift = None if self.shift is None else self.shift[columns]
@@ -80,4 +76,4 @@ class DenseData(Data):
         return far_from_zero(self) if self.shift is None else None
 
     def shifted(self, shift: Vector) -> Data:
-        return DenseData(self.X, self.rows, shift, self.columns, self.schema)
+        return DenseData(self.X, self.rows, shift, self.columns, self.design)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _checks
 from .._kernels import kernels
-from .._types import Indices, Mask, Vector
+from .._types import Indices, Mask, Matrix, Vector
 from . import per_row
 
 BINARY = np.array([0, 1])
@@ -181,15 +181,42 @@ def keep_classes(labels: Labels, kept: Mask | None) -> Labels:
 
 
 def declared_order(y: Any, classes: np.ndarray) -> Indices:
-    """The place of each sorted class in the order of y, if that is an ordered categorical."""
+    """The place of each sorted class in the order that y's type gives. Numbers are in order."""
+    if hasattr(type(y), "columns"):  # a table of one column
+        y = y[per_row.labels_of(y)[0]]
     dtype, declared = getattr(y, "dtype", None), None
-    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":  # pandas, and Polars
+    if type(dtype).__name__ in ("CategoricalDtype", "Enum"):  # pandas, and Polars
         declared = list(cast(Any, dtype).categories)
     elif getattr(getattr(y, "type", None), "ordered", False):  # Arrow
         declared = (y.combine_chunks() if hasattr(y, "chunks") else y).dictionary.to_pylist()
     labels = classes.tolist()
     if declared is None:
+        require_order(labels)
         return np.arange(len(labels))
     if not set(labels) <= set(declared):
-        raise ValueError("y is an ordered categorical whose order is unknown. Call cat.as_known().")
+        raise ValueError("y is a categorical whose order is unknown. Call cat.as_known().")
     return np.array([declared.index(label) for label in labels])
+
+
+def require_order(labels: list[Any]) -> None:
+    if len(labels) > 2 and isinstance(labels[0], (str, bytes)):
+        raise ValueError(
+            f"y holds text, such as {labels[:3]}, which has no order but the alphabet's. Pass "
+            "pandas.Categorical(y, [lowest, ..., highest]), or numbers."
+        )
+
+
+def cost_matrix(costs: Any, classes: np.ndarray, places: Indices | None = None) -> Matrix:
+    """In the order of `classes`. Costs with no labels have each class at its place."""
+    labels = classes.tolist()
+    if isinstance(costs, Mapping):
+        import pandas as pd
+
+        costs = pd.DataFrame.from_dict(dict(costs), orient="index")
+    if (index := per_row.index_of(costs)) is not None:
+        if {*index} == {*costs.columns} == {*labels}:
+            return _checks.costs(costs.reindex(index=labels, columns=labels), len(labels))
+        if not [*index] == [*costs.columns] == [*range(len(labels))]:
+            raise ValueError(f"costs has labels, so its rows and columns must be {labels}.")
+    matrix = _checks.costs(costs, len(labels))
+    return matrix if places is None else matrix[np.ix_(places, places)]

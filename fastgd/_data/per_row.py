@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,38 +14,87 @@ from .._warnings import warn
 
 
 class Inputs(NamedTuple):
-    """The arguments of `fit` as the user gave them, or one partition of each."""
+    """The arguments of `fit` as the user gave them, or one partition of each.
+
+    `sources` has "offset" and "exposure" if they move any score, and each argument that named a
+    column of X. Its values are those names, or None.
+    """
 
     X: Any
     y: Any = None
     sample_weight: Any = None
-    offset: Any = None
+    offset: Any = None  # with the exposure's logarithm
+    sources: dict[str, str | None] = {}  # noqa: RUF012
 
 
 def paired(
-    X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, **others: Any
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
+    **others: Any,
 ) -> Inputs:
-    """Every public call begins here. Rows are paired by position, which an index may contradict."""
-    first_name, first = "", None
-    given = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset, **others}
-    for name, values in given.items():
-        if values is None or type(values) is np.ndarray:
-            continue
-        if is_tensor(values):
-            require_one_device(given)
+    """Every public call begins here. Rows are paired by position, which no index may deny."""
+    given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
+    sources: dict[str, Any] = {key: name for key, name in given.items() if isinstance(name, str)}
+    if sources:
+        given |= {key: _column(X, key, name) for key, name in sources.items()}
+        X = without_columns(X, sources.values())
+    every = {"X": X, **given, **others}
+    if any(values is not None and type(values) is not np.ndarray for values in every.values()):
+        require_same_order(every)
+        if any(map(is_tensor, every.values())):
+            require_one_device(every)
             X = X if is_on_device(X) else as_numpy(X)
-            y, sample_weight, offset = map(as_numpy, (y, sample_weight, offset))
-        if (index := index_of(values)) is None:
-            continue
-        if first is None:
-            first_name, first = name, index
-        elif _is_reordered(first, index):
-            warn(
-                f"{first_name} and {name} have the same index in another order, but rows are "
-                f"paired by position. To pair them by index, pass {name}.loc[{first_name}.index]; "
-                f"by position, {name}.to_numpy()."
+            given = {key: as_numpy(each) for key, each in given.items()}
+    y, sample_weight, offset, exposure = given.values()
+    if offset is not None and _moves("offset", offset, 0):
+        sources.setdefault("offset")
+    if exposure is not None:
+        offset = _with_exposure(offset, exposure)
+        sources |= (
+            {}
+            if "exposure" in sources or not _moves("exposure", exposure, 1)
+            else {"exposure": None}
+        )
+    return Inputs(X, y, sample_weight, offset, sources)
+
+
+def require_same_order(arguments: dict[str, Any]) -> None:
+    """Never aligns: an X whose index was reset looks the same beside a shuffled y."""
+    pairs = ((name, index_of(values)) for name, values in arguments.items())
+    indexes = [(name, index) for name, index in pairs if index is not None]
+    for name, index in indexes[1:]:
+        if _is_reordered(indexes[0][1], index):
+            first = indexes[0][0]
+            raise ValueError(
+                f"{first} and {name} have the same index in another order. To pair their rows by "
+                f"index, pass {name}.loc[{first}.index]; by position, {name}.to_numpy()."
             )
-    return Inputs(X, y, sample_weight, offset)
+
+
+def _moves(name: str, values: Any, neutral: float) -> bool:
+    return hasattr(values, "dask") or bool((_checks.floats(name, values) != neutral).any())
+
+
+def labels_of(X: Any) -> list[Any]:
+    """A table's column names, and none for anything else."""
+    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+
+
+def _column(X: Any, argument: str, name: str) -> Any:
+    if name not in (labels := labels_of(X)):
+        raise ValueError(f"{argument}={name!r} names no column of X, which has {labels[:20]}.")
+    return X[name]
+
+
+def without_columns(X: Any, names: Iterable[str | None]) -> Any:
+    if not (present := [name for name in labels_of(X) if name in names]):
+        return X
+    if hasattr(type(X), "drop_columns"):  # Arrow
+        return X.drop_columns(present)
+    return X.drop(columns=present) if hasattr(X, "index") else X.drop(present)
 
 
 def index_of(values: Any) -> Any:
@@ -121,16 +171,6 @@ def offsets(values: Any, n_rows: int, outputs: int) -> Vector | None:
     return one_per_row("offset", offset, n_rows)
 
 
-def exposed(
-    X: Any, y: Any, sample_weight: Any, offset: Any, exposure: Any, **others: Any
-) -> Inputs:
-    """`paired`, with the exposure's logarithm added to the offset."""
-    inputs = paired(X, y, sample_weight, offset, exposure=exposure, **others)
-    if exposure is None:
-        return inputs
-    return inputs._replace(offset=_with_exposure(inputs.offset, exposure))
-
-
 def _with_exposure(offset: Any, exposure: Any) -> Any:
     lazily = getattr(exposure, "map_partitions", None) or getattr(exposure, "map_blocks", None)
     logs = (
@@ -176,3 +216,12 @@ def clusters(values: Any, n_rows: int) -> list[Indices]:
     if table.ndim == 2 and table.shape[1] > 2:
         raise ValueError(f"groups may have one or two columns; got the shape {table.shape}.")
     return [groups(column, n_rows)[1] for column in (table.T if table.ndim == 2 else [table])]
+
+
+def rows_of(X: Any, rows: Indices) -> Any:
+    """In the user's own kind of array or table."""
+    if hasattr(X, "tocsr"):
+        return X.tocsr()[rows]
+    if hasattr(X, "take") and not isinstance(X, np.ndarray):
+        return X.take(rows)
+    return X[rows] if hasattr(X, "shape") else np.asarray(X)[rows]

@@ -1,71 +1,132 @@
-"""Reads one column of a pandas, Polars or PyArrow table, as numbers or as a `Factor`."""
+"""Reads one column of a pandas, Polars or PyArrow table. Missing values are kept."""
 
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from __future__ import annotations
 
-import narwhals.stable.v2 as nw
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
 import numpy as np
 
-from .schema import Level, Text
+from .._storage import stored
+from .._types import Indices, Mask
 
-NUMBERS = {"floating", "integer", "mixed-integer-float", "boolean", "decimal"}  # pandas' words
+Level: TypeAlias = str | int | float
+NUMBERS = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty"}  # pandas'
 SCANNED_ROWS = 2**16  # at a time; the first of them usually hold every level
 
 
-class Factor(NamedTuple):
-    """A categorical column: row i holds ``levels[codes[i]]``. Some levels may not occur."""
+@stored
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Row i holds ``levels[codes[i]]``, or nothing if its code is −1. Some levels may not occur."""
 
     codes: np.ndarray
     levels: list[Level]
-    ordered: bool  # the table gave the levels their order; if not, they are to be sorted
+    has_order: bool = True  # the table gave the levels their order; if not, they are to be sorted
+    is_declared: bool = True  # by its type; if not, it is text
+    is_ranked: bool = False  # its levels may be compared
+    by_text: bool = False  # its levels, such as intervals or dates, go by their text
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Indices) -> Factor:
+        return replace(self, codes=self.codes[rows])
 
     def occurring(self) -> list[Level]:
-        seen = np.zeros(len(self.levels), dtype=bool)
+        seen = np.zeros(len(self.levels) + 1, dtype=bool)
         for start in range(0, len(self.codes), SCANNED_ROWS):
             seen[self.codes[start : start + SCANNED_ROWS]] = True
-            if seen.all():
+            if seen[:-1].all():
                 break
-        levels = [self.levels[k] for k in np.flatnonzero(seen).tolist()]
-        return list(dict.fromkeys(levels)) if self.ordered else sorted(levels)
+        levels = [self.levels[k] for k in np.flatnonzero(seen[:-1]).tolist()]
+        return list(dict.fromkeys(levels)) if self.has_order else in_order(levels)
+
+    def places_among(self, places: dict[Level, int], otherwise: int = -1) -> np.ndarray:
+        """Each row's, as int32. A missing value has −1."""
+        own = [places.get(level, otherwise) for level in self.levels]
+        if own == list(range(len(own))):  # far faster than a lookup
+            return self.codes.astype(np.int32)
+        return np.array([*own, -1], dtype=np.int32)[self.codes]
 
 
-class Entries(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Entries:
     """A numeric column that is zero outside these rows."""
 
     rows: np.ndarray
     values: np.ndarray
+    n_rows: int
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.bincount(self.rows, self.values, self.n_rows)
+
+    def __getitem__(self, rows: Indices) -> np.ndarray:
+        return np.asarray(self)[rows]
 
 
-Series: TypeAlias = np.ndarray | Factor | Entries
+# An array of numbers, a `Factor` or `Entries`; or else a pandas Series of dates, lists or the like,
+# which only a formula can make numbers of.
+Series: TypeAlias = Any
+
+
+def in_order(levels: Any) -> list[Level]:
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))
 
 
 def is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
-def read_series(series: nw.Series[Any], label: str, few: bool = False) -> Series:
-    """For a `few` rows, the levels that the type lists but no row holds are not read."""
-    if series.implementation.is_pandas():
-        return _read_pandas(series.to_native(), label, few)
+def is_missing(values: Series) -> Mask:
+    if isinstance(values, Factor):
+        return values.codes < 0
+    if hasattr(values, "isna"):
+        return values.isna().to_numpy()
+    lacks = np.isnan(values)
+    return lacks if lacks.ndim == 1 else lacks.any(axis=1)
+
+
+def as_factor(values: Series) -> Factor:
+    """Numbers, dates and the like as categories."""
+    if isinstance(values, Factor):
+        return values
+    if hasattr(values, "isna"):
+        return read_pandas(values.astype("category"))
+    distinct, codes = np.unique(values, return_inverse=True)
+    count = np.count_nonzero(distinct == distinct)
+    return Factor(np.where(codes < count, codes, -1), distinct[:count].tolist())
+
+
+def read_series(series: Any, few: bool = False) -> Series:
+    """From narwhals. For a `few` rows, the levels that no row holds are not read."""
+    import narwhals.stable.v2 as nw
+
     if series.implementation.is_pyarrow():
         series = nw.from_native(_common_type(series.to_native()), series_only=True)
     dtype = series.dtype
-    if series.null_count():
-        refuse_missing(label, series.is_null().arg_true()[0])
-    if dtype == nw.Decimal or dtype in (nw.Int128, nw.UInt128):
-        return series.cast(nw.Float64).to_numpy()
     if dtype.is_numeric() or dtype == nw.Boolean:
-        return series.to_numpy()
+        is_odd = dtype in (nw.Decimal, nw.Int128, nw.UInt128) or series.null_count()
+        return (series.cast(nw.Float64) if is_odd else series).to_numpy()
     if dtype not in (nw.String, nw.Categorical, nw.Enum):
-        _refuse_type(label, dtype)
-    if few and all(type(value) is str for value in series.to_list()):
-        return Factor(np.arange(len(series)), series.to_list(), True)
+        return (
+            np.full(len(series), np.nan)
+            if series.is_null().all()
+            else series.to_frame().to_pandas().iloc[:, 0]
+        )
+    if few:
+        return _of_levels(np.arange(len(series)), series.to_list(), is_declared=dtype != nw.String)
     if series.implementation.is_polars():
-        text = dtype != nw.Enum  # Polars orders a Categorical as text
-        if text:
-            series = series.cast(nw.Enum(series.unique().cast(nw.String).to_list()))
+        is_enum = dtype == nw.Enum  # Polars orders a Categorical as text
+        if not is_enum:
+            series = series.cast(nw.Enum(series.unique().drop_nulls().cast(nw.String).to_list()))
         native = series.to_native()
-        return Factor(native.to_physical().to_numpy(), list(native.dtype.categories), not text)
-    return _read_arrow(series.to_arrow(), label)
+        codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
+        return Factor(codes, list(native.dtype.categories), is_enum, dtype != nw.String, is_enum)
+    coded = (array := series.to_arrow()).dictionary_encode()
+    codes, is_own = coded.indices.cast("int32").fill_null(-1).to_numpy(), coded.type == array.type
+    kinds = {"has_order": is_own, "is_declared": is_own, "is_ranked": coded.type.ordered}
+    return _of_levels(codes, coded.dictionary.to_pylist(), **kinds)
 
 
 def _common_type(array: Any) -> Any:
@@ -76,68 +137,43 @@ def _common_type(array: Any) -> Any:
     return array.cast("large_string") if kind == "string_view" else array
 
 
-def _read_arrow(array: Any, label: str) -> Factor:
-    coded = array.dictionary_encode()
-    levels = coded.dictionary.to_pylist()
-    codes = coded.indices.to_numpy()
-    if None in levels:
-        for row in np.flatnonzero(codes == levels.index(None))[:1]:
-            refuse_missing(label, row)
-    return Factor(codes, _plain(levels), coded.type == array.type)
+def read_pandas(series: Any, few: bool = False) -> Series:
+    if is_plain(dtype := series.dtype):
+        return series.to_numpy()
+    import pandas as pd
+
+    if isinstance(dtype, pd.SparseDtype) and is_plain(dtype.subtype) and dtype.fill_value == 0:
+        return Entries(series.array.sp_index.indices, series.array.sp_values, len(series))
+    if isinstance(dtype, pd.CategoricalDtype):
+        if few:
+            return _of_levels(np.arange(len(series)), series.tolist())
+        levels = dtype.categories.tolist()
+        return _of_levels(series.array.codes, levels, is_ranked=bool(dtype.ordered))
+    if hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type"):
+        import narwhals.stable.v2 as nw
+
+        return read_series(nw.from_native(series.array.__arrow_array__(), series_only=True), few)
+    kind = pd.api.types.infer_dtype(series) if dtype == np.object_ else None
+    if kind == "string" or (kind is None and pd.api.types.is_string_dtype(dtype)):
+        codes, levels = (np.arange(len(series)), series) if few else series.array.factorize()
+        return _of_levels(codes, levels.tolist(), has_order=few, is_declared=False)
+    if dtype.kind in "biuf" or (kind or pd.api.types.infer_dtype(series)) in NUMBERS:
+        own = getattr(dtype, "numpy_dtype", None)
+        is_whole = is_plain(own) and not series.hasnans
+        return series.to_numpy(own) if is_whole else series.to_numpy(np.float64, na_value=np.nan)
+    return series.reset_index(drop=True)
 
 
-def _read_pandas(series: Any, label: str, few: bool) -> Series:
-    from pandas import CategoricalDtype, SparseDtype
-    from pandas.api.types import infer_dtype, is_string_dtype
+def _of_levels(codes: np.ndarray, levels: list[Any], **kinds: bool) -> Factor:
+    """A level that is None or NaN is a missing value. A model stores plain levels alone."""
+    if (types := {*map(type, levels)}) <= {str} or types <= {int, bool}:
+        return Factor(codes, levels, **kinds)
+    import pandas as pd
 
-    dtype = series.dtype
-    if is_plain(dtype):
-        return series.to_numpy()  # a pass over the data finds NaN at no cost
-    if isinstance(dtype, SparseDtype) and is_plain(dtype.subtype) and dtype.fill_value == 0:
-        return Entries(series.array.sp_index.indices, series.array.sp_values)
-    if isinstance(dtype, CategoricalDtype) and few and (codes := series.array.codes).min() >= 0:
-        column = Factor(np.arange(len(codes)), _plain(dtype.categories[codes].tolist()), True)
-    elif isinstance(dtype, CategoricalDtype):
-        column = Factor(series.array.codes, _plain(dtype.categories.tolist()), True)
-    elif hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type"):
-        return read_series(
-            nw.from_native(series.array.__arrow_array__(), series_only=True), label, few
-        )
-    elif infer_dtype(series) == "string" if dtype == np.object_ else is_string_dtype(dtype):
-        codes, levels = series.factorize()
-        column = Factor(codes, _plain(levels.tolist()), False)
-    else:
-        if series.hasnans:
-            refuse_missing(label, series.isna().argmax())
-        if dtype.kind not in "biuf" and (kind := infer_dtype(series)) not in NUMBERS:
-            _refuse_type(label, f"object ({kind})" if dtype == np.object_ else dtype)
-        stored = getattr(dtype, "numpy_dtype", None)
-        return series.to_numpy(stored if is_plain(stored) else np.float64)
-    if column.codes.min(initial=0) < 0:
-        refuse_missing(label, column.codes.argmin())
-    return column
-
-
-def _plain(levels: list[Any]) -> list[Level]:
-    """Intervals, dates and the like go by their text, so that a model stores plain data."""
-    return [
-        level if type(level) in (str, int, float, bool) else _plain_level(level) for level in levels
+    lacks = pd.isna(np.fromiter(levels, object))
+    levels = [
+        v.item() if isinstance(v, np.generic) else v for v in np.fromiter(levels, object)[~lacks]
     ]
-
-
-def _plain_level(level: Any) -> Level:
-    return level.item() if isinstance(level, (np.number, np.bool_)) else Text(level)
-
-
-def refuse_missing(label: str, row: Any) -> NoReturn:
-    raise ValueError(
-        f"X has a missing value (NaN or null) at row {row}, column {label}. Drop the row, impute "
-        "it, or in a categorical column make it a level of its own."
-    )
-
-
-def _refuse_type(label: str, dtype: Any) -> NoReturn:
-    raise ValueError(
-        f"X's column {label} has the type {dtype}, which has no meaning in a linear model. Convert "
-        "it to numbers or to categories, or drop it."
-    )
+    plain = [v if type(v) in (str, int, float, bool) else str(v) for v in levels]
+    codes = np.append(np.where(lacks, -1, (~lacks).cumsum() - 1), -1)[codes]
+    return Factor(codes, plain, **kinds, by_text=plain != levels)

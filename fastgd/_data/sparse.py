@@ -54,9 +54,6 @@ class SparseData(Data):
         self._transposed = self._transposed or SparseData(self.X.tocsr())
         return self._transposed
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.X, self.rows)
-
     def take_rows(self, rows: Indices) -> Data:
         return SparseData(self.by_rows().X, self.stored_rows(rows), self.ones, self.room)
 

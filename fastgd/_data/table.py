@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels import kernels
-from .._types import Indices, Matrix, Vector
+from .._storage import stored
+from .._types import Indices, Mask, Matrix, Vector
 from .base import Data, far_among
-from .schema import Schema
 
 
+@stored
 class Column(NamedTuple):
     """Numbers; or, with `levels`, int32 codes below that count, −1 standing for no level."""
 
     values: np.ndarray
     levels: int | None = None
+    unseen: Mask | None = None  # the rows whose level the fit never saw
 
 
 class TableData(Data):
@@ -24,14 +26,14 @@ class TableData(Data):
     def __init__(
         self,
         columns: list[Column],
-        schema: Schema | None = None,
+        design: Any = None,
         rows: Indices | None = None,
         shift: Vector | None = None,
     ) -> None:
-        self.columns, self.schema, self.rows, self.shift = columns, schema, rows, shift
-        stored = len(columns[0].values)
+        self.columns, self.design, self.rows, self.shift = columns, design, rows, shift
+        n_stored = len(columns[0].values)
         numbers = [column.values for column in columns if column.levels is None]
-        self.kernel = numeric = kernels.ColumnMajor(numbers, stored, rows, shift)
+        self.kernel = numeric = kernels.ColumnMajor(numbers, n_stored, rows, shift)
         widths = [1 if column.levels is None else column.levels for column in columns]
         self.edges = np.cumsum([0, *widths])
         self.is_numeric = np.repeat([column.levels is None for column in columns], widths)
@@ -42,18 +44,15 @@ class TableData(Data):
                 self.is_numeric.cumsum(),
                 len(numbers) + (~self.is_numeric).cumsum(),
             )
-            codes, counts = map(list, zip(*groups, strict=True))
-            self.kernel = kernels.Table(numeric, codes, counts, slots - 1, stored, rows)
+            codes, counts = [own.values for own in groups], [own.levels for own in groups]
+            self.kernel = kernels.Table(numeric, codes, counts, slots - 1, n_stored, rows)
 
     def _placed(self) -> Iterator[tuple[Column, int, int]]:
         """Each column, with the range of model columns that it fills."""
         return zip(self.columns, self.edges[:-1], self.edges[1:], strict=True)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.columns, self.schema, self.rows, self.shift)
-
     def take_rows(self, rows: Indices) -> Data:
-        return TableData(self.columns, self.schema, self.stored_rows(rows), self.shift)
+        return TableData(self.columns, self.design, self.stored_rows(rows), self.shift)
 
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         wanted = np.zeros(self.n_columns, dtype=bool)
@@ -87,7 +86,7 @@ class TableData(Data):
         return far_among(self, np.flatnonzero(self.is_numeric)) if self.shift is None else None
 
     def shifted(self, shift: Vector) -> Data:
-        return TableData(self.columns, self.schema, self.rows, shift[self.is_numeric])
+        return TableData(self.columns, self.design, self.rows, shift[self.is_numeric])
 
     def magnitudes(self) -> Vector:
         largest = np.zeros(self.n_columns)

@@ -50,9 +50,6 @@ class TensorData(Data):
             )
         return data
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.X, self.rows, self.shift, self.columns, self.tile_values)
-
     @property
     def n_rows(self) -> int:
         return self.X.shape[0] if self.rows is None else len(self.rows)

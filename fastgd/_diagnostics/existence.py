@@ -39,4 +39,4 @@ def why_no_minimum(problem: LinearProblem, x: Vector, thorough: bool = False) ->
         return None
     count, n_rows, columns, _ = found
     rows = f"{count:,} of {n_rows:,} rows"
-    return backend.loss.why_no_minimum(rows, problem.backend.schema.listed(columns))
+    return backend.loss.why_no_minimum(rows, problem.backend.design.listed(columns))

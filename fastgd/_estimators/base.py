@@ -1,97 +1,63 @@
-"""What every estimator shares: from parameters to problems, and from their solutions to scores."""
+"""What every estimator shares. It turns parameters into a `Spec`, and shows a `Model`."""
 
-from collections.abc import Callable, Iterable
-from copy import copy
-from dataclasses import replace
-from functools import partial, wraps
-from typing import Any, ClassVar, Self, TypeAlias
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from operator import is_
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.base import Backend, Request
-from .._backends.rows import RowsBackend
-from .._backends.targets import TargetReader
 from .._config import thread_count
-from .._data import Data, per_row
-from .._data.labels import ClassList
 from .._data.per_row import Inputs, paired
-from .._losses import Loss
-from .._losses.several import Several
-from .._problem.linear import LinearProblem
-from .._problem.prepare import PerColumn, warn_of_idle_bounds
+from .._design import Design
+from .._fitting.fit import Fit, fit, warm_start
+from .._fitting.spec import Spec
+from .._fitting.training import Training
+from .._inference.minimum import minimum_of, reloaded
+from .._inference.options import Options
+from .._inference.report import Report
+from .._inference.summary import Summary
+from .._model import Model
+from .._model.prediction import new_inputs, predict
+from .._problem.prepare import PerColumn
 from .._solvers.base import Goal, Solver
-from .._solvers.driver import Run, solve
 from .._solvers.registry import SOLVERS, as_solver, checked_goal
-from .._solvers.results import Result
-from .._types import Matrix, Vector
-from .._warnings import warn
-from . import scores
-from .callbacks import CallbackMixin
-from .columns import ColumnsMixin
-from .inference import SummaryMixin
-from .parts import fit_parts
-from .storage import StorageMixin
-from .verdict import review
+from .._storage import stored
+from .._warnings import warn_of
+from .published import SHOWN, WATCHED, follow, publish
+from .tools import CallbackSupportMixin, as_task, refuse_selector
 
-Strength: TypeAlias = tuple[float, float]  # alpha and l1_ratio, checked
+OF_THE_LAST_FIT = (*SHOWN, "result_", "feature_importances_", "_streams", "_model")
+OF_SCIKIT_LEARN = ("_metadata_request", "_skl_callbacks")  # which only a pickle can hold
 
 
-def prediction(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
-    """Hands a method with a result for each row to X's back end, which returns an array like X."""
+@stored
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearModel(CallbackSupportMixin, BaseEstimator):
+    """The fields are the parameters that every estimator has."""
 
-    @wraps(method)
-    def predict(self: LinearModel, X: Any, offset: Any = None) -> Any:
-        if offset is not None:
-            paired(X, offset=offset)
-        return backend_for(X).predict(method, self, X, offset)
-
-    return predict
-
-
-class AllOrNothing:
-    """Gives a model's attributes as they were. A fit that fails leaves them so, never half new."""
-
-    def __init__(self, model: Any) -> None:
-        self.model, self.before = model, vars(model).copy()
-
-    def __enter__(self) -> dict[str, Any]:
-        return self.before
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if error is not None:
-            self.model.__dict__ = self.before
-
-
-class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseEstimator):
-    """A model is one problem, or one for each of its `_parts`. Their x lie end to end."""
-
-    penalty_factor: Any
-    bounds: Any
+    penalty_factor: Any = None
+    bounds: Any = None
     standardize: bool = False
     penalty_groups: Any = None
-    fit_intercept: bool
-    solver: Any
-    tol: float
-    max_iter: int | None
-    warm_start: bool = False
-    random_state: Any
-    n_jobs: int | None
-    verbose: int
-    coef_: Any
-    intercept_: Any
-    n_iter_: Any
-    result_: Any
-    _streams: list[dict[str, Any]]  # `partial_fit`'s state, for each part
-    _usual_offset: Vector | None = None  # for a fold's model: scorers pass no offset
-    _needs_offset = False  # the fit had one
-    _n_targets = 1  # the columns of y
-    # A program may route these to `fit` alone, and is then warned rather than refused.
-    __metadata_request__score: ClassVar = {"offset": False}
+    solver: Any = "auto"
+    tol: float = 1e-8
+    max_iter: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    fit_intercept, warm_start = True, False
+    _usual_offset = None  # of a fold's model, since scorers pass no offset
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -110,39 +76,95 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         sample_weight : array_like of shape (n_rows,), optional
             Weights count as repeated rows. With proportions, the numbers of trials.
         offset : array_like of shape (n_rows,) or (n_rows, n_classes), optional
-            A known part of each score.
+            A known part of each score. Like y and the weights, it may be the name of a column of
+            X, which is then left out of X here and in later calls.
 
         Returns
         -------
         self
         """
-        return self._fit_inputs(paired(X, y, sample_weight, offset))
+        return self._fit(paired(X, y, sample_weight, offset))
 
-    def _fit_inputs(self, inputs: Inputs) -> Self:
-        with AllOrNothing(self) as before, self._calling_back(inputs):
-            strength = self._strength()
-            backend = self._load(inputs, strength[0] > 0)
-            warm = _checks.flag("warm_start", self.warm_start) and self._can_resume(before)
-            self._fit(backend, strength, self._warm_start(before, backend) if warm else None)
-            self._rows_fitted = backend.n_rows
-            self.__dict__.pop("_streams", None)
-        return self
+    def summary(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        exposure: Any = None,
+        cov: str = "model",
+        groups: Any = None,
+        level: float = 0.95,
+        interval: str = "wald",
+        weight_kind: str | None = None,
+        dispersion: str | None = None,
+        reference: Any = None,
+        absorb: str | None = None,
+    ) -> Summary:
+        """Standard errors, tests and confidence intervals.
+
+        A penalised fit is refused unless ``cov="posterior"``, as are L1 and bounds that hold a
+        weight: the numbers would be invalid. An infinite coefficient gets NaN for its error.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, exposure
+            What `fit` was given; a model keeps none of it.
+        cov : {"model", "robust", "HC1", "HC3", "posterior"}
+            The inverse information, or a sandwich, which holds if the model is wrong. "robust" is
+            HC0, and the next two correct it for few rows. "posterior" reads an L2 penalty as a
+            prior.
+        groups : array_like of shape (n_rows,) or (n_rows, 2), optional
+            Clusters for robust errors: rows of one group may depend on each other.
+        level : float
+            The confidence of the intervals.
+        interval : {"wald", "profile"}
+            Profile-likelihood intervals and tests take longer, and are better with few rows.
+        weight_kind : {"frequency", "precision", "sampling"}, optional
+            The weights are repeated rows, inverse variances, or a survey's weights. It must be
+            given wherever the errors depend on it.
+        dispersion : {None, "pearson"}
+            The family's own, or Pearson's estimate for quasi-Poisson and quasi-binomial errors.
+        reference : label, optional
+            The class that the others are compared with. By default, the first.
+        absorb : str, optional
+            A categorical column of X, whose levels are left out of the table and of the Hessian.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import fastgd as fg
+        >>> X, y = [[0]] * 4 + [[1]] * 4, [1, 0, 0, 0, 1, 1, 1, 0]
+        >>> fg.LogisticRegression(alpha=0).fit(X, y).summary(X, y).std_err.round(4)
+        array([1.1547, 1.633 ])
+        """
+        model = self._current()
+        if groups is not None:
+            backend_for(X).require_rows("groups")
+        inputs = new_inputs(model, X, y, sample_weight, offset, exposure, groups=groups)
+        options = Options(cov, groups, level, interval, weight_kind, dispersion, reference, absorb)
+        training = reloaded(self._spec(), model, inputs, type(self).__name__)
+        report = Report(minimum_of(training, model, self.__dict__.get("result_"), options), options)
+        warn_of(report.findings)
+        return report.summary()
 
     def to_sklearn(self) -> Any:
-        """An equal, fitted scikit-learn model.
+        """An equal, fitted scikit-learn model, for ONNX, SHAP and model servers.
 
         Returns
         -------
         sklearn.base.BaseEstimator
+            Inside a `OneVsRestClassifier` or `OneVsOneClassifier` under those schemes, a
+            `Pipeline` with a one-hot encoder for categories, and a `FixedThresholdClassifier`
+            with `costs`.
         """
-        return self._sklearn_template()
+        from .._export.scikit_learn import exported
 
-    @property
-    def solver_(self) -> str:
-        """The name of the method that the fit was asked to use."""
-        self._require_fit()
-        solver = self._solver()
-        return next((name for name in SOLVERS if SOLVERS[name] == solver), repr(solver))
+        return exported(self._current(), self._sklearn_template(), self.__dict__.get("n_iter_", 0))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, as scikit-learn's method of this name does.
@@ -152,7 +174,7 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         self
         """
         check_is_fitted(self, "coef_")
-        self.coef_ = sparse.csr_array(self.coef_)
+        self.coef_: Any = sparse.csr_array(self.coef_)
         return self
 
     def densify(self) -> Self:
@@ -162,198 +184,157 @@ class LinearModel(SummaryMixin, StorageMixin, ColumnsMixin, CallbackMixin, BaseE
         -------
         self
         """
-        check_is_fitted(self, "coef_")
-        self.coef_ = self._dense_coef()
+        self.coef_ = self._current().weights.reshape(np.shape(self.coef_))
         return self
 
-    # What a kind of model says for itself.
+    @property
+    def coef_names_(self) -> np.ndarray:
+        """A name for each column of `coef_`: ``column``, or ``column[level]`` for a category."""
+        return np.array(self._current().design.column_names, dtype=object)
 
-    def _strength(self: Any) -> Strength:
-        return _checks.number("alpha", self.alpha), _checks.number("l1_ratio", self.l1_ratio, 0, 1)
+    @property
+    def solver_(self) -> str:
+        """The name of the method that the fit was asked to use."""
+        check_is_fitted(self, "coef_")
+        solver = self._solver()
+        return next((name for name in SOLVERS if SOLVERS[name] == solver), repr(solver))
 
-    def _target_reader(self) -> TargetReader:
-        raise NotImplementedError
+    @property
+    def penalty(self) -> Any:
+        """By this, `SelectFromModel` knows to keep every weight of a lasso that is not zero."""
+        if not self.__dict__.get("_is_lasso"):
+            raise AttributeError("Only a lasso has the attribute penalty.")
+        return "l1"
 
-    def _remember_targets(self, backend: Backend, classes: ClassList | None) -> None:
-        return None
+    # From parameters to a `Spec`.
 
-    def _can_resume(self, before: dict[str, Any]) -> bool:
-        return "coef_" in before
+    _averages: ClassVar[bool] = False
 
-    def _parts(self, backend: Backend) -> Iterable[Backend]:
-        return (
-            [backend] if self._n_targets == 1 else map(backend.take_target, range(self._n_targets))
+    def _spec(self) -> Spec:
+        per_column = PerColumn(
+            self.penalty_factor, self.bounds, self.standardize, self.penalty_groups
+        )
+        (alpha, l1_ratio), own = self._strength(), self._task()
+        return Spec(
+            alpha=alpha,
+            l1_ratio=l1_ratio,
+            per_column=per_column,
+            intercept=_checks.flag("fit_intercept", self.fit_intercept),
+            solver=self._solver(),
+            goal=self._goal(),
+            threads=thread_count(self.n_jobs),
+            verbose=_checks.integer("verbose", self.verbose),
+            averages=self._averages,
+            **own,
         )
 
-    def _count_parts(self) -> int:
-        return self._n_targets
+    def _task(self) -> dict[str, Any]:
+        """The fields of the `Spec` that tell of y and of the loss."""
+        raise NotImplementedError
 
-    def _shares_passes(self) -> bool:
-        """Whether the outputs of the whole back end are its parts."""
-        return self._n_targets > 1
+    def _strength(self) -> tuple[float, float]:
+        return _checks.number("alpha", self.alpha), _checks.number("l1_ratio", self.l1_ratio, 0, 1)
 
-    def _has_fixed_loss(self) -> bool:
-        """False if each fit also estimates a parameter of the loss."""
-        return True
+    def _solver(self) -> Solver:
+        return as_solver(self.solver)
 
-    def _has_fixed_penalty(self) -> bool:
-        """False if the penalty depends on the rows."""
-        return not self.standardize
-
-    def _without_absent(self, part: Backend, solutions: np.ndarray) -> tuple[Any, Backend | None]:
-        """For a fold: the outputs that have a minimum, and their loss. Writes the others' x."""
-        return slice(None), part
+    def _goal(self) -> Goal:
+        return checked_goal(self.tol, 0.0, self.max_iter, self.random_state)
 
     def _sklearn_template(self) -> Any:
         """An unfitted estimator of the class that `to_sklearn` returns."""
         raise ValueError(f"scikit-learn has no model that predicts as {self!r} does.")
 
-    def _judged(self, rows: RowsBackend, y: Any, sample_weight: Any) -> RowsBackend:
-        """The rows as they count in a cross-validated score."""
-        return rows
+    # From a fit to attributes. They are assigned last, so a failure changes nothing.
 
-    def _store(self, coef: Matrix, intercept: Vector) -> None:
-        self.coef_, self.intercept_ = coef, intercept
+    def _fit(self, inputs: Inputs, groups: Any = None) -> Self:
+        with as_task(self, inputs) as callback_for:
+            training, fitted, more = self._fitted(inputs, groups, callback_for)
+            refuse_selector(fitted.model.design)
+            warn_of(fitted.findings)
+            model, result = self._adapted(training, fitted, more)
+            n_iter = [r.n_iter for r in result] if type(result) is list else fitted.result.n_iter
+            more["_is_lasso"] = np.array_equal(more.get("l1_ratio_", training.spec.l1_ratio), 1)
+            self._show(model, n_iter, _rows_fitted=training.backend.n_rows, **more)
+            self.__dict__.update({} if result is None else {"result_": result})
+        return self
 
-    def _solver(self) -> Solver:
-        return as_solver(self.solver)
+    def _fitted(self, inputs: Inputs, groups: Any, callback_for: Any) -> tuple[Training, Fit, Any]:
+        """The last is the fitted attributes that the model and the result do not give."""
+        training, start = self._spec().load(inputs), None
+        if _checks.flag("warm_start", self.warm_start) and "coef_" in self.__dict__:
+            start = warm_start(training, self._current(), self.__dict__.get("result_"))
+        return training, fit(training, None, start, callback_for(training)), {}
 
-    def _for_workers(self, n_columns: int, names: list[str] | None, is_table: bool) -> Self:
-        """A copy to predict with elsewhere, which no later fit changes. It repeats no warning."""
-        self._require_fit()
-        self._require_columns(n_columns, names, is_table)
-        twin = copy(self)
-        twin.n_jobs, twin.result_, twin._needs_offset = 1, [], False
-        twin._remember_columns(replace(self._schema(), names=names))
-        return twin
+    def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
+        """The model and the result to show. It may add to `more`."""
+        return fitted.model, fitted.result
 
-    # Fitting.
+    def _show(self, model: Model, n_iter: Any, **more: Any) -> None:
+        own = self.__dict__
+        for name in own.keys() & OF_THE_LAST_FIT:
+            del own[name]
+        own.update(n_iter_=self._as_n_iter(n_iter), **more)
+        if model.moments is not None:
+            own["feature_importances_"] = model.importances()
+        publish(model, own)
 
-    def _load(
-        self, inputs: Inputs, penalised: bool, baselines: list[int] | None = None, **of_targets: Any
-    ) -> Backend:
-        """Checks the inputs, and remembers their columns and classes."""
-        _checks.integer("verbose", self.verbose)
-        intercept = _checks.flag("fit_intercept", self.fit_intercept)
-        reader, threads = self._target_reader(**of_targets), thread_count(self.n_jobs)
-        request = Request(reader, intercept, penalised, self.penalty_factor, threads, baselines)
-        backend, classes = backend_for(inputs.X).load(inputs, request)
-        if not isinstance(inputs.X, Data):  # that has been held to the known columns already
-            self._remember_columns(backend.schema)
-            warn_of_idle_bounds(backend, self.bounds)
-        self._needs_offset = inputs.offset is not None and bool(np.any(backend.offset_range))
-        self._n_targets = backend.outputs if isinstance(backend.loss, Several) else 1
-        self._remember_targets(backend, classes)
-        return backend
+    def _as_n_iter(self, counts: Any) -> Any:
+        return counts if np.isscalar(counts) else np.asarray(counts, np.int32)
 
-    def _warm_start(self, before: dict[str, Any], backend: Backend) -> Matrix:
-        """The last fit's x, a row for each output."""
-        changed = [
-            name
-            for name in ("classes_", "n_features_in_", "feature_names_in_", "_scheme", "_n_targets")
-            if name in before and not np.array_equal(before[name], getattr(self, name, ()))
-        ]
-        x = self._fitted_x(backend)
-        if changed or x.shape[1] != backend.width:
-            what = {"classes_": "classes", "_scheme": "multi_class", "_n_targets": "targets"}.get(
-                changed[0] if changed else "", "columns"
-            )
-            raise ValueError(
-                f"warm_start=True, but the {what} changed since the last fit. Set "
-                "warm_start=False, or fit a clone of the model."
-            )
-        return x
+    def _current(self) -> Model:
+        """The fitted model, or the one whose coefficients the user has assigned."""
+        own = self.__dict__
+        model, seen = own.get("_model", (None, None))
+        if seen and all(map(is_, map(own.get, WATCHED), seen)):
+            return model
+        check_is_fitted(self, "coef_")
+        return follow(model or Model(Design(0), self._unfitted_link(), None, None), own)
 
-    def _fitted_x(self, backend: Backend) -> Matrix:
-        """The coefficients as a point of this back end, a row for each output."""
-        return self._coefficients()[:, int(not backend.intercept) :]
+    def _unfitted_link(self) -> Any:
+        raise NotImplementedError
 
-    def _fit(self, backend: Backend, strength: Strength, start: Matrix | None = None) -> None:
-        if self._count_parts() == 1:
-            self.result_ = self._run(self._problem(backend, *strength), start)()
-            self._store_x(self.result_.x, backend)
-            self.n_iter_ = self.result_.n_iter
-        else:
-            self.result_ = fit_parts(self, backend, strength, start)
-            self._store_x(np.concatenate([result.x for result in self.result_]), backend)
-            self.n_iter_ = np.array([result.n_iter for result in self.result_], dtype=np.int32)
+    def _predict(self, output: str, X: Any, offset: Any, exposure: Any = None) -> Any:
+        model = self._current()
+        if model.sources or offset is not None or exposure is not None:
+            X, _, _, offset, _ = new_inputs(model, X, None, None, offset, exposure)
+        offset = self._usual_offset if offset is None else offset
+        return predict(model, output, X, offset, thread_count(self.n_jobs), type(self).__name__)
 
-    def _problem(self, backend: Backend, alpha: float, l1_ratio: float) -> LinearProblem:
-        return LinearProblem(backend, self._per_column().penalty(backend, alpha, l1_ratio))
+    def __state__(self) -> dict[str, Any]:
+        own, model = dict(self.__dict__), None
+        if {"coef_", "intercept_"} <= own.keys() and ("classes_" in own or not is_classifier(self)):
+            model = self._current()
+            own = {name: value for name, value in own.items() if name not in (*SHOWN, "_model")}
+        pickled = {name: own.pop(name) for name in OF_SCIKIT_LEARN if name in own}
+        return {"model": model, "attributes": own, "pickled": pickled}
 
-    def _per_column(self) -> PerColumn:
-        return PerColumn(self.penalty_factor, self.bounds, self.standardize, self.penalty_groups)
+    @classmethod
+    def __from_state__(cls, state: dict[str, Any]) -> Self:
+        own = (estimator := cls.__new__(cls)).__dict__
+        own.update(state["attributes"] | state.get("pickled", {}))
+        if (model := state["model"]) is not None:
+            publish(model, own)
+        if "_streams" in own:  # they change in place, so a copy of the model must have its own
+            own["_streams"] = deepcopy(own["_streams"])
+        return estimator
 
-    def _goal(self) -> Goal:
-        return checked_goal(self.tol, 0.0, self.max_iter, self.random_state)
 
-    def _prepare(
-        self, problem: LinearProblem, warm: Any = None
-    ) -> tuple[LinearProblem, Vector, Solver]:
-        """The problem in the solver's coordinates, the start in those, and the solver."""
-        solver = self._solver()
-        problem = problem.recentred() if solver._own_coordinates else problem
-        if warm is not None:
-            return problem, problem.from_user(warm.ravel()), solver
-        x = problem.null_start() if solver._own_coordinates else np.zeros(problem.size)
-        return problem, x, solver
+def spec_of(estimator: LinearModel) -> Spec:
+    return estimator._spec()
 
-    def _solve(self, problem: LinearProblem, start: np.ndarray | None) -> tuple[LinearProblem, Run]:
-        """The problem as it was solved, and the run. It gives no warning."""
-        problem, x, solver = self._prepare(problem, start)
-        return problem, solve(
-            problem, x, solver, self._goal(), self._callback(problem), self.verbose
-        )
 
-    def _run(self, problem: LinearProblem, start: np.ndarray | None) -> Callable[[], Result]:
-        """Solves, on any thread. Returns the review, which warns: call it on the user's."""
-        return partial(review, *self._solve(problem, start))
+def model_of(estimator: LinearModel) -> Model:
+    return estimator._current()
 
-    def _store_x(self, x: Vector, backend: Backend) -> None:
-        coef, intercept = self._unpacked(x, backend)
-        self._store(coef.copy(), intercept)
 
-    def _unpacked(self, x: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and intercepts of a point, or of one in each row."""
-        blocks = x.reshape(*x.shape[:-1], -1, backend.width)
-        if backend.intercept:
-            return blocks[..., 1:], blocks[..., 0].copy()
-        return blocks, np.zeros(blocks.shape[:-1])
-
-    # Predicting.
-
-    def _dense_coef(self) -> np.ndarray:
-        coef = self.coef_
-        if isinstance(coef, np.ndarray):
-            return coef
-        return coef.toarray() if sparse.issparse(coef) else np.asarray(coef)
-
-    def _coefficients(self) -> Matrix:
-        """[b, w], a row for each output."""
-        coef = self._dense_coef()
-        x = np.empty((len(coef) if coef.ndim == 2 else 1, coef.shape[-1] + 1))
-        x[:, 0], x[:, 1:] = self.intercept_, coef
-        return x
-
-    def _predict(
-        self, data: Data, offset: Vector | None, loss: Loss, probabilities: bool = False
-    ) -> Matrix:
-        threads = thread_count(self.n_jobs)
-        return scores.predict(
-            data, self.coef_, self.intercept_, offset, loss, probabilities, threads
-        )
-
-    def _input(self, X: Any, offset: Any, outputs: int = 1) -> tuple[Data, Vector | None]:
-        data = X if isinstance(X, Data) else self._data_to_predict(X, only_scores=True)
-        if offset is None:
-            self._warn_of_missing_offset(offset)
-            return data, self._usual_offset
-        return data, per_row.offsets(offset, data.n_rows, outputs)
-
-    def _warn_of_missing_offset(self, offset: Any) -> None:
-        if self._needs_offset and offset is None and self._usual_offset is None:
-            warn(
-                "The model was fitted with an offset, but predicts here without one. Pass the new "
-                "rows' offset, or offset=0 if they have none. In cross-validation, route it with "
-                "set_score_request(offset=True)."
-            )
+def fit_to(estimator: LinearModel, inputs: Inputs, labels: Any = None) -> Model:
+    """Fits checked inputs. If y holds class numbers, the estimator then shows their `labels`."""
+    model = estimator._fit(inputs)._current()
+    if labels is None or not hasattr(model.link, "classes"):
+        return model
+    model = shown = replace(model, link=replace(model.link, classes=labels))
+    if hasattr(model.link, "ranks"):
+        shown = replace(model, link=model.link.sorted())
+    publish(shown, estimator.__dict__)
+    return model

@@ -1,12 +1,14 @@
 """The estimators that choose their own penalty."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from .probabilities import LogisticClassifier
+from .classifier import LogisticClassifier
 from .regressor import ResidualRegressor
 from .selection import CrossValidated
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegressionCV(CrossValidated, LogisticClassifier):
     """Logistic regression whose penalty is chosen by cross-validation.
 
@@ -45,57 +47,20 @@ class LogisticRegressionCV(CrossValidated, LogisticClassifier):
     (5, 1, 20)
     """
 
-    def __init__(
-        self,
-        alphas: Any = 20,
-        *,
-        l1_ratios: Any = (0.0,),
-        cv: Any = 5,
-        scoring: Any = "neg_log_loss",
-        select: str = "best",
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        standardize: bool = False,
-        penalty_groups: Any = None,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        costs: Any = None,
-        multi_class: str = "multinomial",
-        solver: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.l1_ratios = l1_ratios
-        self.cv = cv
-        self.scoring = scoring
-        self.select = select
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.standardize = standardize
-        self.penalty_groups = penalty_groups
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.costs = costs
-        self.multi_class = multi_class
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    scoring: Any = "neg_log_loss"
 
 
+@dataclass(eq=False, repr=False)
 class LinearRegressionCV(CrossValidated, ResidualRegressor):
     """Linear regression whose penalty is chosen by cross-validation.
 
     Parameters
     ----------
-    alphas, l1_ratios, cv, scoring, select
+    alphas, l1_ratios, cv, select
         As in `LogisticRegressionCV`.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name. By default, minus the mean squared error, or minus the
+        mean of any other `loss`.
     loss, quantile, delta, penalty_factor, bounds, standardize, penalty_groups, fit_intercept
         As in `LinearRegression`.
     solver, tol, max_iter, random_state, n_jobs, verbose
@@ -108,45 +73,6 @@ class LinearRegressionCV(CrossValidated, ResidualRegressor):
         rows.
     """
 
-    def __init__(
-        self,
-        alphas: Any = 20,
-        *,
-        loss: str = "squared",
-        quantile: float = 0.5,
-        delta: float = 1.35,
-        l1_ratios: Any = (0.0,),
-        cv: Any = 5,
-        scoring: Any = "neg_mean_squared_error",
-        select: str = "best",
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        standardize: bool = False,
-        penalty_groups: Any = None,
-        fit_intercept: bool = True,
-        solver: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.loss = loss
-        self.quantile = quantile
-        self.delta = delta
-        self.l1_ratios = l1_ratios
-        self.cv = cv
-        self.scoring = scoring
-        self.select = select
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.standardize = standardize
-        self.penalty_groups = penalty_groups
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    def _scoring(self) -> Any:
+        own = "neg_mean_squared_error" if self.loss == "squared" else "neg_mean_loss"
+        return own if self.scoring is None else self.scoring

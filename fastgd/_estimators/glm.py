@@ -1,14 +1,142 @@
 """Generalised linear models."""
 
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
-from .._data.per_row import exposed
-from .families import Generalised
-from .incremental import fit_batch
+import numpy as np
+
+from .. import _checks
+from .._data.per_row import paired
+from .._fitting.estimated import Theta
+from .._inference.summary import Summary
+from .._losses import Loss, make_loss
+from .._model import Model
+from .incremental import SingleFit
+from .regressor import Regressor
+from .scoring import of_deviance
 from .selection import CrossValidated
 
+# Each family's loss under each of its links. The first link is the default.
+FAMILIES = {
+    "gaussian": {"identity": "squared"},
+    "binomial": {"logit": "logistic", "probit": "probit", "cloglog": "cloglog"},
+    "poisson": {"log": "poisson"},
+    "gamma": {"log": "gamma"},
+    "tweedie": {"log": "tweedie"},
+    "negative_binomial": {"log": "negative_binomial"},
+}
 
-class GLM(Generalised):
+
+@dataclass(eq=False, repr=False)
+class Generalised(Regressor):
+    family: str = "poisson"
+    _: KW_ONLY
+    link: str | None = None
+    power: float | None = None
+    theta: float | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "gaussian"
+        # Every family takes several targets, but scikit-learn's check would pass negative ones.
+        tags.target_tags.multi_output = self.family == "gaussian"
+        return tags
+
+    def predict(self, X: Any, offset: Any = None, exposure: Any = None) -> np.ndarray:
+        """The mean of y. For a rate, pass ``exposure=1``.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+        """
+        return self._predict("predict", X, offset, exposure)
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
+    ) -> float:
+        """The share of the deviance that the model explains, beside the best constant score.
+
+        With several targets it is the mean of their shares.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+
+        Returns
+        -------
+        float
+        """
+        return of_deviance(self, X, y, sample_weight, offset, exposure)
+
+    def summary(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None,
+        **options: Any,
+    ) -> Summary:  # fmt: skip
+        """As `LogisticRegression.summary`, with the `exposure` that `fit` was given.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
+        y : array_like of shape (n_rows,)
+        sample_weight : array_like of shape (n_rows,), optional
+        offset : array_like of shape (n_rows,), optional
+            A known part of each score.
+        exposure : array_like of shape (n_rows,), optional
+            The amount that each mean is in proportion to.
+        **options
+            Those of `LogisticRegression.summary`.
+
+        Returns
+        -------
+        Summary
+        """
+        return super().summary(X, y, sample_weight, offset, exposure=exposure, **options)
+
+    def _sklearn_template(self) -> Any:
+        from sklearn.linear_model import TweedieRegressor
+
+        if self.family == "binomial" or np.ndim(vars(self).get("coef_", 0)) > 1:
+            return super()._sklearn_template()
+        power = getattr(self._loss(), "power", self.family != "gaussian")
+        return TweedieRegressor(power=float(power), fit_intercept=self.fit_intercept)
+
+    def _task(self) -> dict[str, Any]:
+        is_estimated = self.family == "negative_binomial" and self.theta is None
+        return super()._task() | {"estimated": Theta() if is_estimated else None}
+
+    def _loss(self) -> Loss:
+        links = FAMILIES[_checks.choice("family", self.family, FAMILIES)]
+        link = next(iter(links)) if self.link is None else self.link
+        name = links[_checks.choice(f"The link of family={self.family!r}", link, links)]
+        given = {"power": self.power, "theta": self.theta}
+        for parameter, owner in ("power", "tweedie"), ("theta", "negative_binomial"):
+            if given[parameter] is not None and name != owner:
+                raise ValueError(f"{parameter} belongs to family={owner!r}, not {self.family!r}.")
+        return make_loss(name, **{key: value for key, value in given.items() if value is not None})
+
+    def _show(self, model: Model, n_iter: Any, **more: Any) -> None:
+        if self.theta is not None:
+            theta = np.full(np.shape(model.intercept), float(self.theta))[()]
+            model = replace(model, estimated={"theta": theta})
+        super()._show(model, n_iter, **more)
+
+
+@dataclass(eq=False, repr=False)
+class GLM(Generalised, SingleFit):
     """A generalised linear model, for counts, costs, rates and proportions.
 
     It minimises the weighted sum of half the unit deviances, plus the penalty of
@@ -47,46 +175,7 @@ class GLM(Generalised):
     array([2., 6.])
     """
 
-    def __init__(
-        self,
-        family: str = "poisson",
-        alpha: float = 0.0,
-        *,
-        link: str | None = None,
-        power: float | None = None,
-        theta: float | None = None,
-        l1_ratio: float = 0.0,
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        standardize: bool = False,
-        penalty_groups: Any = None,
-        fit_intercept: bool = True,
-        solver: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.alpha = alpha
-        self.link = link
-        self.power = power
-        self.theta = theta
-        self.l1_ratio = l1_ratio
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.standardize = standardize
-        self.penalty_groups = penalty_groups
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alpha: float = 0.0
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
@@ -104,7 +193,7 @@ class GLM(Generalised):
         -------
         self
         """
-        return self._fit_inputs(exposed(X, y, sample_weight, offset, exposure))
+        return self._fit(paired(X, y, sample_weight, offset, exposure))
 
     def partial_fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
@@ -125,11 +214,10 @@ class GLM(Generalised):
         -------
         self
         """
-        fit_batch(self, exposed(X, y, sample_weight, offset, exposure))
-        self.n_iter_ = 1
-        return self
+        return self._fit_batch(X, y, sample_weight, offset, exposure)
 
 
+@dataclass(eq=False, repr=False)
 class GLMCV(CrossValidated, Generalised):
     """A generalised linear model whose penalty is chosen by cross-validation.
 
@@ -153,50 +241,8 @@ class GLMCV(CrossValidated, Generalised):
         As in `LogisticRegressionCV`. The attributes of `GLM` describe the fit to all rows.
     """
 
-    def __init__(
-        self,
-        family: str = "poisson",
-        alphas: Any = 20,
-        *,
-        link: str | None = None,
-        power: float | None = None,
-        theta: float | None = None,
-        l1_ratios: Any = (0.0,),
-        cv: Any = 5,
-        scoring: Any = "neg_mean_deviance",
-        select: str = "best",
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        standardize: bool = False,
-        penalty_groups: Any = None,
-        fit_intercept: bool = True,
-        solver: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.alphas = alphas
-        self.link = link
-        self.power = power
-        self.theta = theta
-        self.l1_ratios = l1_ratios
-        self.cv = cv
-        self.scoring = scoring
-        self.select = select
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.standardize = standardize
-        self.penalty_groups = penalty_groups
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    scoring: Any = "neg_mean_deviance"
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None,
@@ -220,6 +266,4 @@ class GLMCV(CrossValidated, Generalised):
         -------
         self
         """
-        return self._fit_folds(
-            exposed(X, y, sample_weight, offset, exposure, groups=groups), groups
-        )
+        return self._fit(paired(X, y, sample_weight, offset, exposure, groups=groups), groups)

@@ -1,64 +1,55 @@
-"""Judges fits on the rows that a fold holds out."""
+"""Scores fits on the rows that a fold holds out, with scikit-learn's scorers."""
 
-import copy
 import re
-from typing import Any
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from .._backends.rows import RowsBackend
+from .._data.per_row import rows_of
+from .._fitting.training import Training
 from .._types import Indices, Matrix, Vector
 
 NEEDS_EVERY_CLASS = re.compile("brier|log_loss|top_k|roc_auc_ov")  # scorers, by their names
+OF_ANY_LOSS = {"neg_mean_deviance": -2, "neg_mean_loss": -1}  # multiples of the mean loss
 
 
-class HeldOut:
-    """The rows `test` of `judged`, which is X with y and the weights that count in a score."""
-
-    def __init__(self, model: Any, X: Any, judged: RowsBackend, test: Indices) -> None:
-        self.model, self.rows = copy.copy(model), judged.take_rows(test)
-        scoring = model._scoring()
-        name = scoring if isinstance(scoring, str) else ""
-        # Some scores are a multiple of the mean loss, which the kernels add up.
-        multiples = judged.loss.scorers if model._count_parts() == model._n_targets else {}
-        self.multiple = (multiples | {"neg_mean_deviance": -2}).get(name)
-        if self.multiple is not None:
-            return
-        scored = self.rows
-        is_class = is_classifier(model) and model._n_targets == 1
-        if is_class and NEEDS_EVERY_CLASS.search(name):
-            scored = _with_every_class(judged, test)
-        self.scorer, self.model._usual_offset = check_scoring(model, scoring), scored.offset
-        self.X = rows_of(X, test) if callable(scoring) and not scored.data.is_tiled else scored.data
-        self.y, weights = scored.targets
-        self.extra = {} if weights is None else {"sample_weight": weights}
-        if is_class:
-            self._use_labels(keeps_own=callable(scoring))
-
-    def _use_labels(self, keeps_own: bool) -> None:
-        """A named scorer takes 1 for the positive class, so labels without one become numbers."""
-        if (self.y % 1).any():
+def judge(
+    estimator: Any, training: Training, judged: RowsBackend, test: Indices
+) -> Callable[[Matrix, Vector], Any]:
+    """A function from some x, and their mean losses, to their scores on the rows `test`."""
+    scoring, classes = estimator._scoring(), cast(Any, training.classes)
+    name, is_own = scoring if isinstance(scoring, str) else "", callable(scoring)
+    is_class = classes is not None and judged.targets[0].ndim == 1
+    multiples = {} if is_class and training.n_parts > 1 else judged.loss.scorers
+    if (multiple := (multiples | OF_ANY_LOSS).get(name)) is not None:
+        return lambda points, losses: multiple / training.n_parts * losses
+    needs_all = is_class and NEEDS_EVERY_CLASS.search(name)
+    rows = _with_every_class(judged, test) if needs_all else judged.take_rows(test)
+    X = rows_of(training.inputs.X, test) if is_own and not rows.data.is_tiled else rows.data
+    (y, weights), twin = rows.targets, copy(estimator)
+    scorer, extra = (
+        check_scoring(twin, scoring),
+        {} if weights is None else {"sample_weight": weights},
+    )
+    if is_class:
+        if (y % 1).any():
             raise ValueError("Proportions can only be scored by scoring='neg_log_loss'.")
-        classes = self.model.classes_
-        if not keeps_own and 1 not in classes.tolist():
-            self.model.classes_ = classes = np.arange(len(classes))
-        self.y = classes[self.y.astype(np.intp)]
+        if not is_own and 1 not in classes.tolist():  # which a named scorer takes as positive
+            classes = np.arange(len(classes))
+        y = classes[y.astype(np.intp)]
 
-    def judge(self, points: Matrix) -> tuple[Any, Vector]:
-        """The score and the mean loss of each x."""
-        by_part = np.hsplit(points, self.model._count_parts())
-        parts = zip(self.model._parts(self.rows), by_part, strict=True)
-        losses = np.sum([part.values_at(x) for part, x in parts], axis=0) / self.rows.total_weight
-        if self.multiple is None:
-            return [*map(self._score, points)], losses
-        return self.multiple / len(by_part) * losses, losses
+    def score(x: Vector) -> float:
+        model = training.model(x)
+        link = replace(model.link, classes=classes) if is_class else model.link
+        twin._show(replace(model, link=link, sources={}), 0, _usual_offset=rows.offset)
+        return scorer(twin, X, y, **extra)
 
-    def _score(self, x: Vector) -> float:
-        self.model._store_x(x, self.rows)
-        return self.scorer(self.model, self.X, self.y, **self.extra)
+    return lambda points, losses: [*map(score, points)]
 
 
 def _with_every_class(judged: RowsBackend, test: Indices) -> RowsBackend:
@@ -67,12 +58,3 @@ def _with_every_class(judged: RowsBackend, test: Indices) -> RowsBackend:
     classes, examples = np.unique(y, return_index=True)
     rows = np.append(test, examples[~np.isin(classes, y[test])])
     return judged.take_rows(rows, (np.arange(len(rows)) < len(test)).astype(float))
-
-
-def rows_of(X: Any, rows: Indices) -> Any:
-    """In the user's own kind of array or table."""
-    if sparse.issparse(X):
-        return X.tocsr()[rows]
-    if hasattr(X, "take") and not isinstance(X, np.ndarray):
-        return X.take(rows)
-    return X[rows] if hasattr(X, "shape") else np.asarray(X)[rows]

@@ -1,28 +1,18 @@
 """Logistic regression."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
-
 from .. import _checks
-from .._backends import backend_for
-from .._backends.base import Backend
-from .._data.per_row import Inputs
-from .._problem.firth import FirthProblem
-from .._problem.linear import LinearProblem
 from .._solvers.base import Solver
-from .._solvers.driver import solve
 from .._solvers.methods.firth import Firth
-from .._solvers.results import Result
 from .._solvers.strategies.auto import Auto
 from . import spellings
+from .classifier import LogisticClassifier
 from .incremental import IncrementalClassifier
-from .probabilities import LogisticClassifier
-from .verdict import review
 
 
+@dataclass(eq=False, repr=False)
 class LogisticRegression(LogisticClassifier, IncrementalClassifier):
     """Logistic regression, for two classes or many.
 
@@ -52,8 +42,8 @@ class LogisticRegression(LogisticClassifier, IncrementalClassifier):
     class_weight : dict or "balanced", optional
         Multiplies each row's weight by its class's.
     costs : array_like of shape (n_classes, n_classes), optional
-        ``costs[i][j]`` is the cost of predicting class j when the truth is i. Only `predict`
-        depends on it.
+        ``costs[i][j]`` is the cost of predicting class j when the truth is i. A DataFrame or a dict
+        of dicts goes by label, with the truth in its index or outer keys. Only `predict` uses it.
     multi_class : {"multinomial", "ovr", "ovo"}
         One softmax model, one model a class, or one model a pair of classes.
     solver : str or solver object
@@ -97,75 +87,26 @@ class LogisticRegression(LogisticClassifier, IncrementalClassifier):
     array([[0.25, 0.75]])
     """
 
-    def __init__(
-        self,
-        alpha: float | None = None,
-        *,
-        l1_ratio: float = 0.0,
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        standardize: bool = False,
-        penalty_groups: Any = None,
-        firth: bool = False,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        costs: Any = None,
-        multi_class: str = "multinomial",
-        solver: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        C: float | None = None,
-        penalty: str | None = spellings.UNSET,
-        dual: bool = False,
-        intercept_scaling: float = 1,
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.standardize = standardize
-        self.penalty_groups = penalty_groups
-        self.firth = firth
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.costs = costs
-        self.multi_class = multi_class
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.C = C
-        self.penalty = penalty
-        self.dual = dual
-        self.intercept_scaling = intercept_scaling
+    alpha: float | None = None
+    _: KW_ONLY
+    firth: bool = False
+    C: float | None = None
+    penalty: str | None = spellings.UNSET
+    dual: bool = False
+    intercept_scaling: float = 1
 
     def _strength(self) -> tuple[float, float]:
         default = 0.0 if _checks.flag("firth", self.firth) else 1.0
         alpha = spellings.own_alpha(self.alpha, self.C, self.penalty, self.max_iter)
-        return spellings.strength(alpha, self.C, self.penalty, self.l1_ratio, default)
-
-    def _load(self, inputs: Inputs, penalised: bool, *args: Any, **of_targets: Any) -> Backend:
-        if not self.firth:
-            return super()._load(inputs, penalised, *args, **of_targets)
-        backend_for(inputs.X).require_rows("firth=True")
-        if penalised or self.bounds is not None:
+        strength = spellings.strength(alpha, self.C, self.penalty, self.l1_ratio, default)
+        if self.firth and (strength[0] > 0 or self.bounds is not None):
             raise ValueError(
                 "firth=True is a penalty of its own: it takes no alpha, C, bounds or path."
             )
-        backend = super()._load(inputs, penalised, *args)
-        if backend.is_coupled:
-            raise ValueError(
-                f"firth=True is for two classes, but y has {backend.outputs}. Use "
-                "multi_class='ovr' or 'ovo'."
-            )
-        return backend
+        return strength
+
+    def _task(self) -> dict[str, Any]:
+        return super()._task() | {"firth": bool(self.firth)}
 
     def _solver(self) -> Solver:
         solver = super()._solver()
@@ -174,14 +115,3 @@ class LogisticRegression(LogisticClassifier, IncrementalClassifier):
                 f"firth=True has a method of its own: use solver='auto', not {solver}."
             )
         return Firth() if self.firth else solver
-
-    def _run(self, problem: LinearProblem, start: np.ndarray | None) -> Callable[[], Result]:
-        if not self.firth:
-            return super()._run(problem, start)
-        if not problem.penalty.is_smooth:
-            raise ValueError("firth=True takes no infinite penalty_factor. Drop the column.")
-        problem, x, solver = self._prepare(problem, start)
-        run = solve(
-            FirthProblem(problem), x, solver, self._goal(), self._callback(problem), self.verbose
-        )
-        return partial(review, problem, run, may_separate=False)

@@ -1,51 +1,49 @@
 """What the estimators share that predict a number."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from .. import _checks
-from .._backends import backend_for
-from .._backends.base import Backend
-from .._backends.targets import Numbers
-from .._data.per_row import paired
-from .._losses import Loss, Squared, make_loss
-from .._types import Matrix
-from .base import LinearModel, prediction
+from .._fitting.estimated import Delta
+from .._fitting.training import Training
+from .._losses import Loss, make_loss
+from .._model.links import Mean
+from . import scoring
+from .base import LinearModel
 
-LOSSES = {"squared": [], "absolute": [], "quantile": ["quantile"], "huber": ["delta"]}  # parameters
+LOSSES = ("squared", "absolute", "quantile", "huber")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(RegressorMixin, LinearModel):
+    fit_intercept: bool = True
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    @prediction
-    def _linear_scores(self, X: Any, offset: Any = None) -> Matrix:
-        return self._predict(*self._input(X, offset, self._n_targets), Squared())
+    def _task(self) -> dict[str, Any]:
+        return {"task": Training, "loss": self._loss()}
 
     def _loss(self) -> Loss:
         raise NotImplementedError
 
-    def _target_reader(self) -> Numbers:
-        return Numbers(self._loss(), several=True)
-
-    def _unpacked(self, x: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-        coef, intercept = super()._unpacked(x, backend)
-        return (coef, intercept) if self._n_targets > 1 else (coef[..., 0, :], intercept.T[0])
+    def _unfitted_link(self) -> Any:
+        return Mean(self._loss())
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ResidualRegressor(Regressor):
     """Its loss is a function of the residual."""
 
-    loss: str
-    _has_infinite_df = True
+    loss: str = "squared"
+    quantile: float = 0.5
+    delta: float | None = None
 
-    @prediction
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """``X·w + b + offset``.
 
@@ -59,8 +57,7 @@ class ResidualRegressor(Regressor):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
-        scores = self._predict(*self._input(X, offset, self._n_targets), Squared())
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return self._predict("predict", X, offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R²: 1 less the squared error, over that of predicting the mean.
@@ -77,24 +74,22 @@ class ResidualRegressor(Regressor):
         -------
         float
         """
-        return backend_for(X).score(r2_score, self, paired(X, y, sample_weight, offset))
+        return scoring.of_predictions(self, X, y, sample_weight, offset)
 
-    def to_sklearn(self) -> Any:
-        """A fitted scikit-learn `LinearRegression` that predicts the same.
+    def _task(self) -> dict[str, Any]:
+        is_estimated = self.loss == "huber" and self.delta is None
+        return super()._task() | {"estimated": Delta() if is_estimated else None}
 
-        Returns
-        -------
-        sklearn.base.BaseEstimator
-        """
-        from .export import regressor
-
-        return regressor(self, self._sklearn_template())
+    def _loss(self) -> Loss:
+        name, given = _checks.choice("loss", self.loss, LOSSES), {}
+        for parameter, owner, default in ("quantile", "quantile", 0.5), ("delta", "huber", None):
+            if (value := getattr(self, parameter)) != default:
+                if name != owner:
+                    raise ValueError(f"{parameter}={value!r} needs loss={owner!r}, not {name!r}.")
+                given[parameter] = value
+        return make_loss(name, **given)
 
     def _sklearn_template(self) -> Any:
         from sklearn.linear_model import LinearRegression
 
         return LinearRegression(fit_intercept=self.fit_intercept)
-
-    def _loss(self) -> Loss:
-        parameters = LOSSES[_checks.choice("loss", self.loss, LOSSES)]
-        return make_loss(self.loss, **{name: getattr(self, name) for name in parameters})

@@ -1,8 +1,7 @@
-"""Chooses the penalty by cross-validation. A fold is a view of X's rows, not a copy."""
+"""What the estimators share that choose their penalty by cross-validation."""
 
-from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,22 +12,22 @@ from .. import _checks
 from .._backends import backend_for
 from .._backends.rows import RowsBackend, with_rows
 from .._data.per_row import Inputs, paired
-from .._selection.trials import Trials
-from .._types import Indices, Matrix, Vector
-from .base import AllOrNothing, LinearModel
-from .held_out import HeldOut
-from .path import Progress, alpha_grid, trace, warn_of
-from .workers import count_workers, for_worker, in_order
-
-PASSES_PER_ALPHA = 4
+from .._fitting.fit import Fit, fit
+from .._fitting.search import Search
+from .._fitting.training import Training
+from .._types import Indices
+from .base import LinearModel
+from .held_out import judge
 
 
+@dataclass(eq=False, repr=False)
 class CrossValidated(LinearModel):
-    alphas: Any
-    l1_ratios: Any
-    cv: Any
-    scoring: Any
-    select: str
+    alphas: Any = 20
+    _: KW_ONLY
+    l1_ratios: Any = (0.0,)
+    cv: Any = 5
+    scoring: Any = None
+    select: str = "best"
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
@@ -46,72 +45,46 @@ class CrossValidated(LinearModel):
         -------
         self
         """
-        return self._fit_folds(paired(X, y, sample_weight, offset, groups=groups), groups)
+        return self._fit(paired(X, y, sample_weight, offset, groups=groups), groups)
 
-    def _fit_folds(self, inputs: Inputs, groups: Any) -> Self:
-        backend_for(inputs.X).require_some_rows(type(self).__name__)
-        with AllOrNothing(self), self._calling_back(inputs):
-            backend = with_rows(self._load(inputs, True), "cv")
-            judged = self._judged(backend, inputs.y, inputs.sample_weight)
-            folds = self._folds(inputs.X, backend, groups)
-            self._choose(partial(self._try, inputs.X, backend, judged, folds), backend)
-            self._fit(backend, self._strength())
-        return self
+    def get_metadata_routing(self) -> Any:
+        """As in scikit-learn, groups are asked for if the splitter needs them.
 
-    def _choose(self, search: Callable[..., Trials], backend: RowsBackend) -> None:
-        """Sets `alpha_` and `l1_ratio_`. ``search(l1_ratios, alphas)`` tries them on every fold."""
+        Returns
+        -------
+        MetadataRequest
+        """
+        routing = super().get_metadata_routing()
+        of_splitter = getattr(self.cv, "get_metadata_routing", None)
+        is_unset = routing.fit.requests.get("groups") is None
+        if is_unset and of_splitter and of_splitter().consumes("split", ["groups"]):
+            routing.fit.add_request(param="groups", alias=True)
+        return routing
+
+    def _fitted(self, inputs: Inputs, groups: Any, callback_for: Any) -> tuple[Training, Fit, Any]:
+        with_rows(backend_for(inputs.X), type(self).__name__)
+        training = self._spec().at(1.0, 0.0).load(inputs)
+        folds = self._folds(inputs.X, with_rows(training.backend, "cv"), groups)
+        chosen = self._choose(Search(training, folds, partial(judge, self, training)))
+        spec = training.spec.at(chosen["alpha_"], chosen["l1_ratio_"])
+        return training, fit(training, spec, None, callback_for(training)), chosen
+
+    def _choose(self, search: Search) -> dict[str, Any]:
+        """`alpha_`, `l1_ratio_`, and the attributes that say why."""
         _checks.choice("select", self.select, ("best", "one_se"))
         ratios = [_checks.number("l1_ratios", r, 0, 1) for r in np.ravel(self.l1_ratios)]
         if not ratios:
             raise ValueError("l1_ratios is empty.")
-        trials = search(ratios, alpha_grid(self, backend, self.alphas, ratios))
-        if isinstance(self.alphas, Integral):
-            trials = trials.extended(partial(search, ratios))
-        else:
-            trials.warn_of_edge()
-        self.alphas_, self.scores_ = trials.alphas, trials.scores
+        trials = search.best_grid(self.alphas, ratios)
         ratio, alpha = trials.within_one_error() if self.select == "one_se" else trials.best()
-        self.l1_ratio_, self.alpha_ = ratios[ratio], float(self.alphas_[alpha])
-
-    def _try(
-        self,
-        X: Any,
-        backend: RowsBackend,
-        judged: RowsBackend,
-        folds: list[tuple[Indices, Indices]],
-        ratios: list[float],
-        alphas: Vector,
-        paths: list[Matrix] | None = None,
-    ) -> Trials:
-        """`paths` gains the fits of each fold and l1_ratio."""
-        scores, losses = np.empty((2, len(folds), len(ratios), len(alphas)))
-        jobs = list(np.ndindex(scores.shape[:2]))
-        passes = PASSES_PER_ALPHA * len(alphas)
-        workers = count_workers(backend, len(jobs), backend.pass_cost, passes)
-
-        def run(job: tuple[int, ...]) -> tuple[Matrix, list[str]]:
-            fold, messages = for_worker(backend, workers).take_rows(folds[job[0]][0]), list[str]()
-            return trace(self, fold, alphas, ratios[job[1]], messages, advance), messages
-
-        failures = []
-        with Progress(scores.size, self.verbose) as advance:
-            for job, (solutions, messages) in zip(jobs, in_order(run, jobs, workers), strict=True):
-                if job[1] == 0:
-                    fold = HeldOut(self, X, judged, folds[job[0]][1])
-                scores[job], losses[job] = fold.judge(solutions)
-                failures += messages
-                if paths is not None:
-                    paths.append(solutions)
-        warn_of(failures)
-        if np.isnan(scores).all():
-            raise ValueError(f"scoring={self.scoring!r} gave NaN for every penalty.")
-        return Trials(alphas, scores, losses)
+        chosen = {"alpha_": float(trials.alphas[alpha]), "l1_ratio_": ratios[ratio]}
+        return chosen | {"alphas_": trials.alphas, "scores_": trials.scores}
 
     def _scoring(self) -> Any:
         return self.scoring
 
     def _strength(self) -> tuple[float, float]:
-        return self.alpha_, self.l1_ratio_
+        return vars(self).get("alpha_", 1.0), float(np.ravel(vars(self).get("l1_ratio_", 0.0))[0])
 
     def _folds(self, X: Any, backend: RowsBackend, groups: Any) -> list[tuple[Indices, Indices]]:
         if groups is not None:

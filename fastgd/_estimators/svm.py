@@ -1,17 +1,17 @@
 """The linear support vector machine."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
-
 from .. import _checks
-from .._backends.targets import Classes
+from .._fitting.classes import ClassTraining
 from .._losses import SquaredHinge
-from .classifier import Classifier
+from .classifier import ScoringClassifier
 from .incremental import IncrementalClassifier
 
 
-class LinearSVC(Classifier, IncrementalClassifier):
+@dataclass(eq=False, repr=False)
+class LinearSVC(ScoringClassifier, IncrementalClassifier):
     """A linear support vector machine, with the squared hinge loss ``max(0, 1 − t·z)²``.
 
     It gives no probabilities. ``alpha`` is ``1 / C`` of scikit-learn's `LinearSVC`, and the
@@ -35,46 +35,15 @@ class LinearSVC(Classifier, IncrementalClassifier):
     array([[0.5]])
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        multi_class: str = "ovr",
-        class_weight: Any = None,
-        l1_ratio: float = 0.0,
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        standardize: bool = False,
-        penalty_groups: Any = None,
-        fit_intercept: bool = True,
-        solver: Any = "auto",
-        tol: float = 1e-8,
-        max_iter: int | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.multi_class = multi_class
-        self.class_weight = class_weight
-        self.l1_ratio = l1_ratio
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.standardize = standardize
-        self.penalty_groups = penalty_groups
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alpha: float = 1.0
+    _: KW_ONLY
+    multi_class: str = "ovr"
+    fit_intercept: bool = True
 
-    def _target_reader(self, known: np.ndarray | None = None) -> Classes:
-        self._scheme = _checks.choice("multi_class", self.multi_class, ("ovr", "ovo"))
-        return Classes(self.class_weight, False, known, SquaredHinge())
+    def _task(self) -> dict[str, Any]:
+        scheme = _checks.choice("multi_class", self.multi_class, ("ovr", "ovo"))
+        own = {"scheme": scheme, "class_weight": self.class_weight, "several": False}
+        return {"task": ClassTraining, "loss": SquaredHinge(), **own}
 
     def _sklearn_template(self) -> Any:
         from sklearn import svm

@@ -1,1 +1,1 @@
-"""From a formula and a table, to an estimator's input, to a fit that keeps its data."""
+"""From a formula and a table to a fit. formulaic parses, and `_design` builds the columns."""

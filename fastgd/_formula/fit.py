@@ -5,22 +5,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula
 
 from .. import _checks
-from .._data import per_row
-from .._data.per_row import Inputs
-from .._estimators.inference import report_of
+from .._backends.cpu import CpuBackend
+from .._data import Data
+from .._data.frames import Table
+from .._data.series import as_factor
+from .._design import Design, Term, language
+from .._estimators.base import fit_to, spec_of
+from .._fitting.spec import Spec
+from .._inference.headings import headings
 from .._inference.options import Options
 from .._inference.summary import Summary
-from .._inference.terms import Term
-from .._types import Indices
-from .._warnings import warn
-from . import language, models, rows
-from .design import Design
+from .._losses import Squared
+from .._problem.base import require_hessian_fits
+from .._types import Indices, Mask
+from .._warnings import users_frame, warn, warn_of
+from . import columns, models, rows
+from .aliasing import Aliasing, aliasing_of
+from .factors import Source, source_of
 from .fitted import FormulaFit
-from .kept import Kept
-from .table import Table
+from .parsing import Parsed, Product, parse
+from .training_rows import TrainingRows, kept_columns, report_on
 
 
 def fit(
@@ -36,10 +42,11 @@ def fit(
     groups: Any = None,
     level: float = 0.95,
     interval: str = "wald",
-    weight_kind: str = "frequency",
+    weight_kind: str | None = None,
     dispersion: str | None = None,
     reference: Any = None,
     absorb: str | None = None,
+    keep_rows: bool = False,
 ) -> FormulaFit:
     """Fit a model that a formula describes, with its standard errors and tests.
 
@@ -64,6 +71,8 @@ def fit(
         A column whose levels each get a coefficient, which the table leaves out.
     cov, level, interval, weight_kind, dispersion, reference
         As in `LogisticRegression.summary`.
+    keep_rows : bool
+        Whether a pickle of the fit holds its rows, which residuals, margins and `anova` need.
 
     Returns
     -------
@@ -77,61 +86,158 @@ def fit(
     >>> fit.names, fit.rate_ratio.round(6)
     (['intercept', 'area[b]'], array([2., 3.]))
     """
-    table = Table(data)
-    left, right = language.sides(formula, table)
-    right, absorbed = _with_absorbed(right, absorb, table)
-    design = Design(right, table, language.context([left, *right], table))
-    model = models.estimator(model, design.has_intercept)
-    options = Options(cov, groups, level, interval, weight_kind, dispersion, None, absorbed)
-    options.check(bool(getattr(model, "firth", False)))
+    table, frame = rows.table_of(data), users_frame()[0]
+    callers = {} if frame is None else {**frame.f_globals, **frame.f_locals}
+    parsed, sources = read_formula(formula, table, callers, absorb)
+    estimator = models.estimator(model, parsed.has_intercept)
+    spec, absorbed = spec_of(estimator), None if absorb is None else len(parsed.terms) - 1
+    name = None if absorb is None else sources[parsed.terms[-1].factors[0]].name
+    options = Options(cov, groups, level, interval, weight_kind, dispersion, None, name)
+    options.check(spec.firth)
+    if absorb is not None and spec.alpha > 0:
+        raise ValueError("absorb needs a model with no penalty.")
+
+    # The rows.
     given = {"weights": weights, "offset": offset, "exposure": exposure}
-    columns = rows.PerRow(table, given | rows.group_columns(groups, table.n_rows))
-    variables = list(dict.fromkeys(language.variables(left, table) + design.variables))
-    complete = columns.complete(variables, _checks.choice("missing", missing, ("drop", "raise")))
-    if not complete.any():
-        raise ValueError(f"No row has a value for all of {[*variables, *columns.names.values()]}.")
-
-    def read(used: Indices | None) -> tuple[pd.DataFrame, rows.Target, Any]:
-        frame = table.frame(variables, used)
-        y = rows.target(left, frame, design.context)
-        weights = per_row.sample_weights(columns.read("weights", used), len(frame))
-        return frame, rows.as_target(y, models.kind_of_target(model), reference), weights
-
-    n_dropped = int(np.count_nonzero(~complete))
-    used = np.flatnonzero(complete) if n_dropped else None
-    frame, (y, classes), weights = read(used)
+    per_row = rows.PerRow(data, table, given | rows.group_columns(groups, table.n_rows))
+    table = rows.copy_of(table, dict.fromkeys(n for s in sources.values() for n in s.inputs))
+    variables = {source.name: source.variable for source in sources.values()}
+    used = per_row.complete(variables, table, _checks.choice("missing", missing, ("drop", "raise")))
+    if not used.any():
+        raise ValueError(f"No row has a value for all of {[*variables, *per_row.names.values()]}.")
+    n_dropped = int(np.count_nonzero(~used))
     notes = [f"formula: {formula}", f"rows dropped for missing values: {n_dropped:,}"]
+    target = _Target(sources[parsed.target], table, per_row, estimator, reference)
+    inputs, classes = target.read(used)
     if absorb is not None and len(classes or ()) <= 2:
-        codes = pd.factorize(frame[absorb])[0]
-        if not (kept := models.informative_rows(model, y, weights, codes)).all():
-            notes.append(_left_out(absorb, codes, kept))
-            frame, (y, classes), weights = read(used := np.flatnonzero(complete)[kept])
-    inputs = Inputs(design.learn(frame), y, weights, columns.offset(used))
-    inputs = _fitted(model, design, frame, inputs, classes, absorbed)
-    options = options._replace(groups=columns.groups(used))
-    report = report_of(model, inputs, options, classes)
-    summary = replace(report.summary(), _notes=(*notes, *report.notes))
-    if summary.df_resid == np.inf:
-        summary = replace(summary, df_resid=report.df_resid)
-    sources = {k: columns.names.get(k) for k in ("offset", "exposure") if given[k] is not None}
-    index = table.index if used is None else table.index[used]
-    own = Kept(model, design, frame, index, inputs, options, classes, sources, summary)
-    whole = _with_aliased(summary, design, absorbed)
-    return FormulaFit(**vars(whole), formula=formula, n_dropped=n_dropped, _kept=own)
+        codes = as_factor(table.read(absorb)).codes[used]
+        if not (tell := _informative_rows(spec, inputs, codes)).all():
+            notes.append(_left_out(absorb, codes, tell))
+            used[used] = tell
+            inputs, classes = target.read(used)
+
+    # The columns.
+    whole, aliasing = learn_columns(
+        parsed, sources, table, used, inputs.sample_weight, spec, absorb
+    )
+    design = whole.design
+
+    # The fit.
+    inputs = inputs._replace(X=kept_columns(whole, aliasing.kept))
+    if classes is not None:
+        models.for_class_numbers(estimator, classes)
+    fitted = fit_to(estimator, inputs, None if classes is None else pd.Index(classes).to_numpy())
+    options = options._replace(groups=per_row.groups(used))
+    report = report_on(estimator, fitted, inputs, options, classes)
+    warn_of(report.findings)
+    summary = report.summary()
+    summary = replace(summary, _notes=(*notes, *summary._notes))
+    needed = {
+        key: per_row.names.get(key)
+        for key in ("offset", "exposure")
+        if key in inputs.sources or key in per_row.names
+    }
+    index = rows.index_of(data, table.n_rows)
+    own = TrainingRows(
+        table, used, index[used], inputs.y, inputs.sample_weight, inputs.offset, options
+    )
+    return FormulaFit(
+        **vars(with_aliased(summary, design, aliasing, absorbed)),
+        formula=formula,
+        n_dropped=n_dropped,
+        model=estimator,
+        _model=on_all_columns(fitted, design, aliasing, needed),
+        _kept=aliasing.kept,
+        _absorbs=absorb is not None,
+        _rows=own,
+        _keeps_rows=_checks.flag("keep_rows", keep_rows),
+    )
 
 
-def _with_absorbed(terms: Any, absorb: str | None, table: Table) -> tuple[list[Any], str | None]:
-    """The terms with one for the absorbed column, and its name."""
+def read_formula(
+    formula: str, table: Table, callers: dict[str, Any], absorb: Any
+) -> tuple[Parsed, dict[str, Source]]:
+    """Its terms, of which an absorbed one is the last, and the source of each factor."""
+    parsed = parse(formula, table)
+    codes = [parsed.target, *(code for term in parsed.terms for code in term.factors)]
+    sources = {code: source_of(code, table, callers) for code in dict.fromkeys(codes)}
+    if not (parsed.terms or parsed.has_intercept):
+        raise ValueError("The formula needs an intercept or a term.")
     if absorb is None:
-        return list(terms), None
+        return parsed, sources
     if not isinstance(absorb, str):
         raise ValueError(f"absorb must be the name of one column; got {absorb!r}.")
     table.require([absorb])
-    uses = [term for term in terms if absorb in language.variables(term, table)]
-    if any(str(term) not in (absorb, f"C({absorb})") for term in uses):
+    bare = language.as_identifier(absorb)
+    uses = [t for t in parsed.terms if any(absorb in sources[code].inputs for code in t.factors)]
+    if any(term.factors not in ((bare,), (f"C({bare})",)) for term in uses):
         raise ValueError(f"absorb={absorb!r} cannot be in an interaction or a transform as well.")
-    own: Any = Formula(f"C(`{absorb}`)")
-    return [term for term in terms if term not in uses] + [own[-1]], str(own[-1])
+    terms = (*(term for term in parsed.terms if term not in uses), Product((f"C({bare})",)))
+    return parsed._replace(terms=terms), sources | {
+        f"C({bare})": source_of(f"C({bare})", table, {})
+    }
+
+
+def learn_columns(
+    parsed: Parsed,
+    sources: dict[str, Source],
+    table: Table,
+    used: Mask,
+    weights: Any,
+    spec: Spec,
+    absorb: str | None,
+) -> tuple[Data, Aliasing]:
+    """All of the formula's columns in the `used` rows, with their design."""
+    some, absorbed = rows.some_of(table, used), None if absorb is None else len(parsed.terms) - 1
+    codes = dict.fromkeys(code for term in parsed.terms for code in term.factors)
+    factors: dict[str, Any] = {code: sources[code].learn(table, used, some) for code in codes}
+    if absorb is not None:  # so that the rows of a level that was left out can be predicted too
+        (code,) = parsed.terms[-1].factors
+        factors[code] = replace(factors[code], unseen="nan")
+    names = dict.fromkeys(name for code in codes for name in sources[code].inputs)
+    design = columns.design_of(parsed, factors, list(names))
+    design = columns.under_penalty(design, spec) if spec.alpha > 0 else design
+    require_hessian_fits(int(design.widths[:absorbed].sum()))
+    data = design.encode(some)
+    if spec.alpha > 0:
+        return data, Aliasing(np.ones(design.width, dtype=bool))
+    return data, aliasing_of(least_squares(data, weights, spec), absorbed)
+
+
+def least_squares(data: Data, weights: Any, spec: Spec) -> CpuBackend:
+    y = np.zeros(data.n_rows)
+    return CpuBackend(data, Squared(), y, weights, None, spec.intercept, 1, spec.threads)
+
+
+class _Target:
+    def __init__(
+        self, source: Source, table: Table, per_row: rows.PerRow, estimator: Any, reference: Any
+    ) -> None:
+        self.source, self.table, self.per_row, self.reference = source, table, per_row, reference
+        self.kind, factors = models.kind_of_target(estimator), getattr(estimator, "class_weight", 0)
+        self.factors = factors if isinstance(factors, dict) else {}
+
+    def read(self, used: Mask) -> tuple[Any, list[Any] | None]:
+        """`Inputs` without X, and the classes."""
+        inputs, some = self.per_row.inputs(used), rows.some_of(self.table, used)
+
+        def counts(codes: Indices, classes: list[Any]) -> Any:
+            if unknown := [label for label in self.factors if label not in classes]:
+                raise ValueError(f"class_weight has {unknown}, but the classes are {classes}.")
+            totals = np.bincount(codes, inputs.sample_weight, len(classes))
+            return totals * [self.factors.get(label, 1) for label in classes]
+
+        term: Term = self.source.learn(self.table, used, some)
+        y, classes = rows.read_target(term, some, self.kind, self.reference, counts)
+        return inputs._replace(y=y), classes
+
+
+def _informative_rows(spec: Spec, inputs: Any, codes: np.ndarray) -> Mask:
+    """Not those of a level whose coefficient is infinite, which tell nothing of the others."""
+    kept, weights = np.ones(len(codes), dtype=bool), inputs.sample_weight
+    for falls in spec.loss.recession(inputs.y * 1.0, 1) or ():
+        kept &= np.bincount(codes, ~falls[:, 0] * (1 if weights is None else weights))[codes] > 0
+    return kept
 
 
 def _left_out(absorb: str, codes: np.ndarray, kept: np.ndarray) -> str:
@@ -145,49 +251,29 @@ def _left_out(absorb: str, codes: np.ndarray, kept: np.ndarray) -> str:
     return note
 
 
-def _fitted(
-    model: Any,
-    design: Design,
-    frame: pd.DataFrame,
-    inputs: Inputs,
-    classes: list[Any] | None,
-    absorbed: str | None,
-) -> Inputs:
-    """Drops the aliased columns, and fits the model. Returns what it was fitted to."""
-    is_free = not models.is_penalised(model)
-    if absorbed is not None and not is_free:
-        raise ValueError("absorb needs a model with no penalty.")
-    if is_free and (aliased := models.dependent_columns(model, inputs, absorbed)):
-        if not design.has_intercept:  # where a level may have no reference to join
-            design.learn(frame, with_codes=False)
-        design.aliased = aliased
-        inputs = inputs._replace(X=design.columns(frame))
-    if classes is not None and isinstance(weights := getattr(model, "class_weight", None), dict):
-        if unknown := [label for label in weights if label not in classes]:
-            raise ValueError(f"class_weight has {unknown}, but the classes are {classes}.")
-        model.class_weight = {classes.index(label): value for label, value in weights.items()}
-    if absorbed is None:
-        model.fit(*inputs)
-    else:
-        models.fit_with_levels(model, inputs, absorbed)
-    if classes is not None and hasattr(model, "classes_"):
-        model.classes_ = pd.Index(classes).to_numpy()
-    return inputs
+def on_all_columns(model: Any, design: Design, aliasing: Aliasing, sources: dict[str, Any]) -> Any:
+    """The estimator's model on the formula's design. An aliased column has the weight zero."""
+    coef = np.zeros((*model.coef.shape[:-1], design.width))
+    coef[..., aliasing.kept] = model.coef
+    changes = {"open_directions": aliasing.open_directions, "sources": sources, "moments": None}
+    return replace(model, design=design, coef=coef, **changes)
 
 
-def _with_aliased(summary: Summary, design: Design, absorbed: str | None) -> Summary:
+def with_aliased(
+    summary: Summary, design: Design, aliasing: Aliasing, absorbed: int | None
+) -> Summary:
     """With the formula's terms, and a NaN for each aliased coefficient."""
-    terms, fitted = [], {name: j for j, name in enumerate(summary.names)}
-    for term in (term for term in design.terms if term.name != absorbed):
-        whole = Term(term.name, [str(term.reference), *term.coefficients], term.variables)
-        terms.append(whole if term.reference in fitted else term)  # as under a penalty
-    if not design.aliased:
+    first, terms = int(summary.has_intercept), headings(design, summary.has_intercept)[:absorbed]
+    if aliasing.null_space is None:
         return replace(summary, _terms=terms)
-    names = summary.names[: summary.has_intercept] + [n for t in terms for n in t.coefficients]
-    names += summary.names[len(names) - len(design.aliased) :]  # an ordinal model's thresholds
-    places = np.array([fitted.get(name, -1) for name in names])
-    rows = np.arange(summary.coef.size).reshape(-1, len(fitted))
-    entries = np.where(places < 0, -1, rows[:, places]).ravel()
+    shown = design.width if absorbed is None else design.edges[absorbed]
+    kept = np.concatenate([[True] * first, aliasing.kept[:shown]]).astype(bool)
+    thresholds = summary.names[np.count_nonzero(kept) :]
+    kept = np.append(kept, np.ones(len(thresholds), dtype=bool))
+    names = summary.names[:first] + design.column_names[:shown] + thresholds
+    places = np.where(kept, kept.cumsum() - 1, -1)
+    by_class = np.arange(summary.coef.size).reshape(-1, len(summary.names))
+    entries = np.where(kept, by_class[:, places], -1).ravel()
 
     def spread(values: Any, axis: int, at: Indices, fill: float = np.nan) -> np.ndarray:
         return np.insert(values, values.shape[axis], fill, axis).take(at, axis)
@@ -196,6 +282,9 @@ def _with_aliased(summary: Summary, design: Design, absorbed: str | None) -> Sum
         name: spread(getattr(summary, name), summary.coef.ndim - 1, places)
         for name in ("coef", "std_err", "statistic", "p_value", "conf_int")
     }
-    cov = spread(spread(summary.cov, 0, entries), 1, entries)
-    root = spread(summary._root, 1, entries, 0)
-    return replace(summary, names=names, cov=cov, _root=root, _terms=terms, **changes)
+    null = aliasing.null_space[:, 1 - first : 1 + shown]
+    null.resize(null.shape[0], len(names))
+    changes |= {"_root": spread(summary._root, 1, entries, 0), "_null_space": null, "_terms": terms}
+    return replace(
+        summary, names=names, cov=spread(spread(summary.cov, 0, entries), 1, entries), **changes
+    )

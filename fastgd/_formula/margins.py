@@ -6,16 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._backends.cpu import CpuBackend
+from .._data.frames import Columns, Table
+from .._data.series import Factor, as_factor
 from .._inference.hypotheses import critical_value, two_sided
 from .._inference.tables import as_html, as_text
+from .._losses import Squared
+from .._storage import stored
 from .._types import Vector
 from .._warnings import warn
-from .kept import Kept
+from . import prediction
+from .prediction import FormulaFit
+from .rows import some_of
 
-STEP = 1e-5  # of a variable's spread, for a central difference
-JUMP = 0.01  # of a column's range: a change over that step that no slope explains
+STEP, NEAR_ZERO = 1e-5, 1e-4  # of a value's size, for a difference; of the spread, the least size
+JUMP = 0.01  # of a variable's range: a change over that step that no slope explains
 
 
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class Margins:
     """What `FormulaFit.margins` returns. It prints as a table.
@@ -66,74 +74,130 @@ class Margins:
         return as_html(self._rows())
 
 
-def margins(kept: Kept) -> Margins:
-    if not kept.loss.is_quadratic:
-        kept.require_no_absorbed("Marginal effects")
-    names, changes, design = list[str](), list[np.ndarray](), kept.design
-    for name in design.variables:
-        if name == design.coded.get(kept.options.absorb):
-            continue
-        if name in design.levels or kept.frame[name].dtype == bool:
-            labels, own = _of_levels(kept, name)
-        else:
-            labels, own = [name], [_of_number(kept, name)]
-        names, changes = names + labels, changes + own
-    stack = np.transpose(changes)  # means, then the estimate and its errors' root, then names
-    stack, summary = stack if kept.has_many_means else stack[0], kept.summary
+def margins(fit: FormulaFit) -> Margins:
+    if not prediction.loss_of(fit).is_quadratic:
+        prediction.require_no_absorbed(fit, "Marginal effects")
+    design, effects = fit._model.design, _Effects(fit)
+    hidden = design.terms[-1].inputs if fit._absorbs else []
+    found = [each for name in design.names if name not in hidden for each in effects.of(name)]
+    names, changes = [name for name, _ in found], [change for _, change in found]
+    # The means, then the estimate and its errors' root, then the names.
+    stack, is_many = (
+        np.reshape(changes, (-1, *effects.unknown.shape)).T,
+        prediction.has_many_means(fit),
+    )
+    stack = stack if is_many else stack[0]
     effect, std_err = stack[..., 0, :], np.linalg.norm(stack[..., 1:, :], axis=-2)
-    distance = critical_value(summary.level, summary._test_df) * std_err
+    distance = critical_value(fit.level, fit._df) * std_err
     with np.errstate(divide="ignore", invalid="ignore"):
-        p_value = two_sided(effect / std_err, summary._test_df)
+        p_value = two_sided(effect / std_err, fit._df)
     limits = np.stack([effect - distance, effect + distance], axis=-1)
-    classes = summary.classes if kept.has_many_means else None
-    return Margins(names, effect, std_err, p_value, limits, classes)
+    return Margins(names, effect, std_err, p_value, limits, fit.classes if is_many else None)
 
 
-def _columns_at(kept: Kept, name: str, values: Any) -> pd.DataFrame:
-    """The model's columns that depend on a variable, if it had these values."""
-    frame = kept.frame.copy(deep=False)
-    frame[name] = values
-    return kept.design.columns(frame, name)
+class _Effects:
+    """An effect is a change of each mean, and then its change along the errors' root."""
 
+    def __init__(self, fit: FormulaFit) -> None:
+        self.fit, self.rows, root = fit, fit._training, prediction.root_blocks(fit)
+        self.root, self.shares = (
+            root.reshape(len(root), -1),
+            self.rows.weights / self.rows.weights.sum(),
+        )
+        self.unknown = np.full(
+            (1 + len(root), root.shape[1] + prediction.has_many_means(fit)), np.nan
+        )
 
-def _total(kept: Kept, changed: pd.DataFrame, weights: Vector) -> np.ndarray:
-    """The weighted sum of each mean, and then its change along each row of the errors' root."""
-    columns = dict(kept.inputs.X.items()) | dict(changed.items())
-    rows = kept.rows(pd.DataFrame(columns, copy=False))
-    means, slopes = kept.means(kept.scores(rows, kept.inputs.offset))
-    by_score = (slopes * weights[:, None, None]).reshape(len(weights), -1).T
-    gradient = np.reshape([rows.transposed_product(own) for own in by_score], (means.shape[1], -1))
-    root = kept.blocks[1:].reshape(len(kept.blocks) - 1, -1)
-    return np.vstack([(weights * means.T).sum(axis=1), root @ gradient.T])
+    def of(self, name: str) -> list[tuple[str, np.ndarray]]:
+        values, used = self.rows.table.read(name), self.rows.used
+        if isinstance(values, np.ndarray) and (
+            values.dtype == bool or not prediction.is_category(self.fit, name)
+        ):
+            own = values[used]
+            if not np.array_equal(
+                np.unique(own[own == own]) if np.nanmax(own) == 1 else [], [0, 1]
+            ):
+                return [(name, self._slope(name, values.astype(float)))]
+            ends = [np.full(len(used), flag, values.dtype) for flag in (1, 0)]
+            return [
+                (
+                    name,
+                    np.subtract(*(self._total(self._with(name, end), self.shares) for end in ends)),
+                )
+            ]
+        if not prediction.is_category(self.fit, name):  # a date, say
+            return [(name, self.unknown)]
+        factor = as_factor(values)
+        levels = factor[np.flatnonzero(used)].occurring()
+        at_levels = (
+            np.full(len(used), np.argmax(factor.codes == factor.levels.index(v))) for v in levels
+        )
+        first, *others = (
+            self._total(self._with(name, values[rows]), self.shares) for rows in at_levels
+        )
+        return [
+            (f"{name}[{v}]", other - first) for v, other in zip(levels[1:], others, strict=True)
+        ]
 
+    def _with(self, name: str, values: Any) -> Table:
+        """The fit's rows, if this column had these values."""
+        old, values = (
+            self.rows.table,
+            getattr(values, "reset_index", lambda drop: values)(drop=True),
+        )
+        table = Columns(old.columns | {name: values}, old.n_rows)
+        table.known |= {
+            v: own for v, own in old.known.items() if name not in getattr(v, "inputs", [name])
+        }
+        return some_of(table, self.rows.used)
 
-def _of_levels(kept: Kept, name: str) -> tuple[list[str], list[np.ndarray]]:
-    """The change from the first level, were every row at each other level."""
-    shares, design = kept.weights / kept.weights.sum(), kept.design
-    if name not in design.levels:
-        ends = [_columns_at(kept, name, np.full(len(shares), flag)) for flag in (False, True)]
-        return [name], [_total(kept, ends[1], shares) - _total(kept, ends[0], shares)]
-    levels = design.levels[name].tolist()
-    columns = (design.at_levels(name, np.full(len(shares), k)) for k in range(len(levels)))
-    first, *others = (_total(kept, _columns_at(kept, name, own), shares) for own in columns)
-    return [f"{name}[{level}]" for level in levels[1:]], [other - first for other in others]
+    def _total(self, table: Table, weights: Vector) -> np.ndarray:
+        """The weighted sum of each mean, and its change along each row of the root."""
+        fit, data = self.fit, self.fit._model.design.encode(table)
+        scores = prediction.scores_of(fit, data, self.rows.offset)
+        scores[weights == 0] = 0
+        means = prediction.means_of(fit, scores)
+        by_score = (
+            (prediction.slopes_of(fit, scores, means) * weights[:, None, None])
+            .reshape(len(weights), -1)
+            .T
+        )
+        rows = CpuBackend(data, Squared(), None)
+        gradient = np.reshape(
+            [rows.transposed_product(own) for own in by_score], (means.shape[1], -1)
+        )
+        return np.vstack([(weights * means.T).sum(axis=1), self.root @ gradient.T])
 
+    def _slope(self, name: str, values: Vector) -> np.ndarray:
+        """The steps stay within the data's range, so the slope at its ends is one-sided."""
+        own = values[self.rows.used]
+        low, high, spread = np.nanmin(own), np.nanmax(own), np.nanstd(own)
+        if low == high:
+            return self.unknown
+        step = STEP * np.clip(np.abs(values), 0 if low * high > 0 else NEAR_ZERO * spread, spread)
+        found = self._difference(name, values, step, low, high)
+        if found is not None and low == 0:  # where a root's slope is infinite
+            wider = self._difference(name, values, 2 * step, low, high)
+            found = (
+                found
+                if wider is not None and np.allclose(found[0], wider[0], JUMP, 0, True)
+                else None
+            )
+        if found is None:
+            warn(f"A term jumps or is too steep, so {name} has no slope, and gets NaN.")
+        return self.unknown if found is None else found
 
-def _of_number(kept: Kept, name: str) -> np.ndarray:
-    """The mean slope. The steps stay within the data's range, outside which a spline is unknown."""
-    values = kept.frame[name].to_numpy()
-    unknown = np.full((len(kept.blocks), kept.blocks.shape[1] + kept.has_many_means), np.nan)
-    if values.dtype.kind not in "if" or (low := values.min()) == (high := values.max()):
-        return unknown
-    spread = values.std()
-    step = STEP * (np.minimum(np.abs(values), spread) if low * 1.0 * high > 0 else spread)
-    above, below = np.minimum(values + step, high), np.maximum(values - step, low)
-    ends = _columns_at(kept, name, above), _columns_at(kept, name, below)
-    for column in ends[0]:
-        change = np.abs(ends[0][column].to_numpy() - ends[1][column].to_numpy()).max()
-        if not 0 < change < JUMP * np.ptp(ends[0][column].to_numpy()):
-            warn(f"The model's column {column} jumps, so {name} has no slope, and gets NaN.")
-            return unknown
-    weights = kept.weights / kept.weights.sum() / (above - below)
-    change = _total(kept, ends[0], weights) - _total(kept, ends[1], weights)
-    return change if ends[0].shape[1] else unknown  # all its columns may be aliased
+    def _difference(self, name: str, values: Vector, step: Vector, low: float, high: float) -> Any:
+        is_inside = (low <= values) & (values <= high)
+        above = np.where(is_inside, np.minimum(values + step, high), values + step)
+        below = np.where(is_inside, np.maximum(values - step, low), values - step)
+        ends = self._with(name, above), self._with(name, below)
+        for variable in prediction.variables_of(self.fit).values():
+            if name in getattr(variable, "inputs", ()):
+                first, second = (end.read(variable) for end in ends)
+                if isinstance(first, Factor) or not 0 < np.abs(
+                    first * 1.0 - second
+                ).max() < JUMP * np.ptp(first * 1.0):
+                    return None
+        weights = self.shares / np.nan_to_num(above - below, nan=np.inf)[self.rows.used]
+        return self._total(ends[0], weights) - self._total(ends[1], weights)

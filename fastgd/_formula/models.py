@@ -1,6 +1,5 @@
-"""From the `model` of a formula to a fitted estimator."""
+"""From the `model` of a formula to an estimator."""
 
-from copy import copy
 from functools import partial
 from typing import Any
 
@@ -8,18 +7,14 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from .. import _checks
-from .._data.per_row import Inputs
+from .._data.labels import cost_matrix
 from .._estimators.base import LinearModel
-from .._estimators.families import FAMILIES
-from .._estimators.glm import GLM
+from .._estimators.glm import FAMILIES, GLM
 from .._estimators.linear import LinearRegression
 from .._estimators.logistic import LogisticRegression
 from .._estimators.ordinal import OrdinalRegression
 from .._estimators.regressor import LOSSES
 from .._estimators.svm import LinearSVC
-from .._inference.absorb import Levels
-from .._problem.inverse import Inverse
-from .._types import Mask
 
 MODELS: dict[str, Any] = {
     "logistic": partial(LogisticRegression, 0.0),
@@ -51,36 +46,9 @@ def kind_of_target(model: Any) -> str:
     return "binary" if getattr(model, "family", None) == "binomial" else "numbers"
 
 
-def is_penalised(model: Any) -> bool:
-    return hasattr(model, "cv") or model._strength()[0] > 0
-
-
-def dependent_columns(model: Any, inputs: Inputs, absorbed: str | None) -> set[str]:
-    """The names of those that depend on earlier ones, or on the absorbed levels."""
-    reader: Any = LinearRegression(fit_intercept=model.fit_intercept, n_jobs=model.n_jobs)
-    rows = reader._load(Inputs(inputs.X, np.zeros(len(inputs.y)), inputs.sample_weight), False)
-    problem = reader._problem(rows, 0, 0).recentred()
-    rows, shift = problem.backend, problem.shift
-    if absorbed is not None:
-        rows, shift = Levels(rows, absorbed).rest(rows.weights)[0], None
-    inverse = Inverse(rows, zero := np.zeros(rows.width), zero, None, shift)
-    places = [*np.flatnonzero(inverse.empty), *inverse.unmeasured]
-    places += [j for direction in inverse.null for j in direction.pivots]
-    return {rows.schema.model_names[j - rows.intercept] for j in places}
-
-
-def informative_rows(model: Any, y: np.ndarray, weights: Any, codes: np.ndarray) -> Mask:
-    """Not those of a level whose coefficient is infinite, which tell nothing of the others."""
-    loss = copy(model)._target_reader().read(y, weights, len(y)).loss
-    kept, counts = np.ones(len(y), dtype=bool), np.ones(len(y)) if weights is None else weights
-    for falls in loss.recession(y, 1) or ():
-        kept &= np.bincount(codes, counts * ~falls[:, 0])[codes] > 0
-    return kept
-
-
-def fit_with_levels(model: Any, inputs: Inputs, absorbed: str) -> None:
-    """Starts the estimator from the solution with the levels eliminated."""
-    rows = model._load(inputs, False)
-    is_plain = rows.has_rows and rows.outputs == 1 and rows.loss.has_likelihood
-    start = Levels(rows, absorbed).start()[None] if is_plain else None
-    model._fit(rows, model._strength(), start)
+def for_class_numbers(model: Any, classes: list[Any]) -> None:
+    """The estimator is fitted to the classes' numbers, so its settings must go by those."""
+    if isinstance(weights := getattr(model, "class_weight", None), dict):
+        model.class_weight = {k: weights.get(label, 1.0) for k, label in enumerate(classes)}
+    if getattr(model, "costs", None) is not None:
+        model.costs = cost_matrix(model.costs, np.array(classes, object))

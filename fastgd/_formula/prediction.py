@@ -1,109 +1,189 @@
-"""A formula fit's means for new rows, with their intervals."""
+"""A formula fit's means for new rows, with their intervals.
 
-from typing import Any
+For errors, a row has one score; or one for each class but the first; or one for each threshold.
+"""
+
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from .. import _checks
-from .._backends.cpu import CpuBackend
+from .._config import thread_count
+from .._data import Data
+from .._data.frames import Columns, Table
+from .._data.series import Factor, as_factor
 from .._inference.hypotheses import critical_value
+from .._losses import Logistic, Loss
+from .._model.links import Cumulative, Mean
+from .._model.prediction import with_needed
 from .._types import TINY, Matrix, Vector
-from .kept import Kept
-from .rows import PerRow
-from .table import Table
+from .factors import require_finite
+from .rows import PerRow, index_of, some_of, table_of
 
+FormulaFit: TypeAlias = Any  # whose module imports this one
 POINTS = 200  # along a variable
 NODES, HALVINGS, REACH = 24, 50, 200.0  # of the quadrature; of the search, and its range in log y
 
 
-def predict(kept: Kept, new: Any, interval: str | None, given: dict[str, Any]) -> Any:
+def loss_of(fit: FormulaFit) -> Loss:
+    """The one whose `mean` is the model's link."""
+    link = fit._model.link
+    return link.loss if isinstance(link, Mean) else getattr(link, "binary", Logistic())
+
+
+def has_many_means(fit: FormulaFit) -> bool:
+    return isinstance(fit._model.link, Cumulative) or fit.coef.ndim == 2
+
+
+def scores_of(fit: FormulaFit, data: Data, offset: Any, unseen: Any = ()) -> Matrix:
+    return fit._model.of_rows("scores", data, offset, thread_count(fit.model.n_jobs), unseen)
+
+
+def means_of(fit: FormulaFit, scores: Matrix) -> Matrix:
+    return (
+        fit._model.link.probabilities(scores) if has_many_means(fit) else loss_of(fit).mean(scores)
+    )
+
+
+def fitted_means(fit: FormulaFit) -> Matrix:
+    return means_of(fit, scores_of(fit, fit._data, fit._training.offset))
+
+
+def slopes_of(fit: FormulaFit, scores: Matrix, means: Matrix) -> np.ndarray:
+    """Of each of a row's means, in each of its scores."""
+    if not has_many_means(fit):
+        return loss_of(fit).mean_slope(scores)[:, :, None]
+    link, count = fit._model.link, means.shape[1] - 1
+    above = np.eye(count + 1, count, -1)  # marks the class that follows each score
+    if isinstance(link, Cumulative):
+        densities = link.binary.mean_slope(link.thresholds - scores)
+        return (np.eye(count + 1, count) - above) * densities[:, None]
+    return means[:, :, None] * (above - means[:, None, 1:])
+
+
+def root_blocks(fit: FormulaFit) -> np.ndarray:
+    """Each row of the errors' root, as [b, w] for each score. Absorbed levels count as known."""
+    root, width = fit._root.copy(), fit._model.design.width
+    root[:, (np.isnan(fit.std_err) & ~np.isnan(fit.coef)).ravel()] = np.nan
+    if isinstance(fit._model.link, Cumulative):
+        weights, thresholds = np.hsplit(root, [width])
+        weights = np.repeat(weights[:, None], thresholds.shape[1], axis=1)
+        return np.concatenate([thresholds[:, :, None], -weights], axis=2)
+    blocks, first = root.reshape(len(root), -1, len(fit.names)), int(not fit.has_intercept)
+    return np.pad(blocks, [(0, 0), (0, 0), (first, 1 + width - first - len(fit.names))])
+
+
+def require_no_absorbed(fit: FormulaFit, what: str) -> None:
+    if fit._absorbs:
+        raise ValueError(f"{what} would need the errors of the levels that absorb left out.")
+
+
+def variables_of(fit: FormulaFit) -> dict[str, Any]:
+    """What each of the formula's factors reads."""
+    return {f.name: f.variable for term in fit._model.design.terms for f in term.factors}
+
+
+def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposure: Any) -> Any:
     if interval is not None:
         _checks.choice("interval", interval, ("confidence", "prediction"))
     if new is None:
-        X, offset, index = kept.inputs.X, kept.inputs.offset, kept.index
-        complete = np.ones(len(index), dtype=bool)
+        found, index = (
+            with_limits(fit, fit._data, fit._training.offset, interval),
+            fit._training.index,
+        )
     else:
-        table = Table(new)
-        table.require(kept.design.variables)
-        for key, name in kept.sources.items():
-            if given[key] is None and name not in table.names:
-                column = "" if name is None else f", or add the column {name!r}"
-                raise ValueError(
-                    f"The fit had an {key}, so new rows need one. Pass {key}={column}."
-                )
-            given[key] = name if given[key] is None else given[key]
-        columns, index = PerRow(table, given), table.index
-        if not (complete := columns.complete(kept.design.variables)).any():
-            raise ValueError(f"No new row has a value for all of {kept.design.variables}.")
-        used = None if complete.all() else np.flatnonzero(complete)
-        frame = kept.design.checked(table.frame(kept.design.variables, used))
-        X, offset = kept.design.columns(frame), columns.offset(used)
-    found = with_limits(kept, X, offset, interval)
-    results = np.full((len(index), *found.shape[1:]), np.nan)
-    results[complete] = found
+        table = table_of(new, few=True)
+        table.require(fit._model.design.names)
+        per_row = PerRow(new, table, with_needed(fit._model, table.labels, offset, exposure))
+        used, index = per_row.complete(variables_of(fit), table), index_of(new, table.n_rows)
+        sides, count = 1 if interval is None else 3, len(fit.classes) if has_many_means(fit) else 1
+        found = np.full((table.n_rows, sides, count), np.nan)
+        if used.any():
+            found[used] = _of_table(
+                fit, some_of(table, used), per_row.inputs(used).offset, interval
+            )
     if interval is None:
-        return results[:, 0] if kept.has_many_means else results[:, 0, 0]
+        means = found[:, 0] if has_many_means(fit) else found[:, 0, 0]
+        return fit._by_row(means) if new is None else means
     names: Any = ["mean", "lower", "upper"]
-    if kept.has_many_means:
-        names = pd.MultiIndex.from_product([names, kept.summary.classes])
-    return pd.DataFrame(results.reshape(len(index), -1), index, names)
+    if has_many_means(fit):
+        names = pd.MultiIndex.from_product([names, fit.classes])
+    return pd.DataFrame(found.reshape(len(index), -1), index, names)
 
 
-def along(kept: Kept, name: str) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+def _of_table(fit: FormulaFit, table: Table, offset: Any, interval: str | None) -> np.ndarray:
+    for name, variable in variables_of(fit).items():
+        require_finite(name, variable, table)
+    data, unseen = fit._model.design.encode_new(table, few=False)
+    return with_limits(fit, data, offset, interval, unseen)
+
+
+def is_category(fit: FormulaFit, name: str) -> bool:
+    """Whether the column's values are levels, or flags, and so have nothing between them."""
+    values, terms = fit._training.table.read(name), fit._model.design.terms
+    is_wrapped = any(f.variable == name and f.takes_levels for t in terms for f in t.factors)
+    return is_wrapped or isinstance(values, Factor) or values.dtype == bool
+
+
+def along(fit: FormulaFit, name: str) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """Values of one variable, `with_limits` there, and the value that each of the others has.
 
     Levels are objects, and numbers floats.
     """
-    design, frame, weights = kept.design, kept.frame, kept.weights
-    if name not in design.variables:
-        raise ValueError(f"{name!r} is none of the formula's variables {design.variables}.")
-    if name in design.levels or frame[name].dtype == bool:
-        values = frame[name].drop_duplicates().sort_values().array
-        shown = np.array(values.tolist(), dtype=object)
+    rows, names = fit._training, fit._model.design.names
+    if name not in names:
+        raise ValueError(f"{name!r} is none of the formula's variables {names}.")
+    table, weights = some_of(rows.table, rows.used), rows.weights
+    if is_category(fit, name) or not isinstance(own := table.read(name), np.ndarray):
+        factor = as_factor(table.read(name))
+        firsts = [np.argmax(factor.codes == factor.levels.index(v)) for v in factor.occurring()]
+        values, shown = table.read(name)[np.array(firsts)], np.array(factor.occurring(), object)
     else:
-        shown = values = np.linspace(frame[name].min(), frame[name].max(), POINTS)
-    typical = {}
-    for other, column in frame[design.variables].items():
-        if other in design.levels or column.dtype.kind not in "if":
-            codes = column.factorize()[0]
-            row = np.argmax(codes == np.bincount(codes, weights).argmax())
-            typical[other] = column.array.take(np.full(len(values), row))
+        values = shown = np.linspace(np.nanmin(own), np.nanmax(own), POINTS)
+    typical, held = {name: values}, {}
+    for other in (other for other in names if other != name):
+        if is_category(fit, other) or not isinstance(own := table.read(other), np.ndarray):
+            factor = as_factor(table.read(other))
+            commonest = np.bincount(factor.codes + 1, weights)[1:].argmax()
+            row, held[other] = np.argmax(factor.codes == commonest), factor.levels[commonest]
+            typical[other] = table.read(other)[np.full(len(shown), row)]
         else:
-            typical[other] = np.clip(
-                np.average(column, weights=weights), column.min(), column.max()
-            )
-    rows = pd.DataFrame(typical | {name: values})
-    X, offset, held = design.columns(rows), None, rows.drop(columns=name).iloc[0].to_dict()
-    if kept.inputs.offset is not None and "exposure" not in kept.sources:
-        offset = np.full(len(values), np.average(kept.inputs.offset, weights=weights))
-    return shown, with_limits(kept, X, offset, "confidence"), held
+            held[other] = float(np.ma.average(np.ma.masked_invalid(own), weights=weights))
+            typical[other] = np.full(len(shown), held[other])
+    offset = None
+    if rows.offset is not None and "exposure" not in fit._model.sources:
+        offset = np.full(len(shown), np.average(rows.offset, weights=weights))
+    return shown, _of_table(fit, Columns(typical, len(shown)), offset, "confidence"), held
 
 
-def with_limits(kept: Kept, X: pd.DataFrame, offset: Any, interval: str | None) -> np.ndarray:
+def with_limits(
+    fit: FormulaFit, data: Data, offset: Any, interval: str | None, unseen: Any = ()
+) -> np.ndarray:
     """For each row, its means and then their lower and upper limits."""
-    scores, summary = kept.scores(rows := kept.rows(X), offset), kept.summary
-    means, slopes = kept.means(scores)
+    means = means_of(fit, scores := scores_of(fit, data, offset, unseen))
     if interval is None:
         return means[:, None]
-    kept.require_no_absorbed("An interval")
-    sides = critical_value(summary.level, summary._test_df) * np.array([0, -1, 1])[:, None]
+    require_no_absorbed(fit, "An interval")
+    sides = critical_value(fit.level, fit._df) * np.array([0, -1, 1])[:, None]
     if interval == "prediction":
-        return np.hstack([means, _of_new_rows(kept, scores, rows)])[:, :, None]
-    if not kept.has_many_means:
-        errors = _errors(kept, rows, np.ones_like(slopes))
-        return kept.loss.mean(scores[:, None] + sides * errors[:, None])
+        return np.hstack([means, _of_new_rows(fit, scores, data)])[:, :, None]
+    if not has_many_means(fit):
+        errors = _errors(fit, data, np.ones((len(scores), 1, 1)))
+        return loss_of(fit).mean(scores[:, None] + np.where(sides, sides * errors[:, None], 0))
     # On the scale of the log odds, which keeps the limits between 0 and 1.
-    errors = _errors(kept, rows, slopes) / np.maximum(means * (1 - means), TINY)
+    errors = _errors(fit, data, slopes_of(fit, scores, means)) / np.maximum(
+        means * (1 - means), TINY
+    )
     return special.expit(special.logit(means)[:, None] + sides * errors[:, None])
 
 
-def _errors(kept: Kept, rows: CpuBackend, slopes: np.ndarray) -> Matrix:
+def _errors(fit: FormulaFit, data: Data, slopes: np.ndarray) -> Matrix:
     """By the delta method, of the functions that have these slopes in the scores."""
-    root, errors = kept.blocks[1:], []
+    root, errors = root_blocks(fit), []
     unknown, root = np.flatnonzero(np.isnan(root).any(axis=(0, 1))), np.nan_to_num(root)
-    for start, block in rows.data.row_blocks(2 * root.shape[1] ** 2):
+    for start, block in data.row_blocks(2 * root.shape[1] ** 2):
         block = np.column_stack([np.ones(len(block)), block])
         moves = slopes[start : start + len(block)] @ np.tensordot(block, root.T, 1)
         sizes = np.linalg.norm(moves, axis=2)
@@ -111,15 +191,15 @@ def _errors(kept: Kept, rows: CpuBackend, slopes: np.ndarray) -> Matrix:
     return np.vstack(errors)
 
 
-def _of_new_rows(kept: Kept, scores: Matrix, rows: CpuBackend) -> Matrix:
+def _of_new_rows(fit: FormulaFit, scores: Matrix, data: Data) -> Matrix:
     """The limits for a new y of weight 1, whose mean is itself uncertain."""
-    summary, loss = kept.summary, kept.loss
-    if summary.classes is not None:
+    loss = loss_of(fit)
+    if fit.classes is not None:
         raise ValueError("A class has no prediction interval. Use interval='confidence'.")
-    errors, tail = _errors(kept, rows, np.ones((len(scores), 1, 1))), (1 - summary.level) / 2
+    errors, tail = _errors(fit, data, np.ones((len(scores), 1, 1))), (1 - fit.level) / 2
     if loss.is_quadratic:
-        critical = critical_value(summary.level, summary._test_df)
-        return scores + critical * np.sqrt(errors**2 + summary.dispersion) * np.array([-1, 1])
+        critical = critical_value(fit.level, fit._df)
+        return scores + critical * np.sqrt(errors**2 + fit.dispersion) * np.array([-1, 1])
     nodes, shares = special.roots_hermitenorm(NODES)
     means = loss.mean(scores + errors * nodes)
 
@@ -127,10 +207,12 @@ def _of_new_rows(kept: Kept, scores: Matrix, rows: CpuBackend) -> Matrix:
         low, high = np.full(len(scores), -REACH), np.full(len(scores), REACH)
         for _ in range(HALVINGS):
             middle = (low + high) / 2
-            below = loss.cumulative(np.exp(middle)[:, None], means, summary.dispersion)
+            below = loss.cumulative(np.exp(middle)[:, None], means, fit.dispersion)
             is_low = below @ shares < chance * shares.sum()
             low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
         return np.exp(high)
 
-    limits = np.column_stack([quantile(tail), quantile(1 - tail)]) + 0 * errors  # keeps NaN
+    limits = (
+        np.column_stack([quantile(tail), quantile(1 - tail)]) + 0 * errors * scores
+    )  # keeps NaN
     return limits if loss.has_dispersion else np.round(limits)

@@ -1,5 +1,7 @@
 """Chooses the rows of a fit, and reads y and the other arguments that have a value for each."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,65 +9,91 @@ import pandas as pd
 
 from .. import _checks
 from .._data import per_row
+from .._data.frames import Columns, SomeRows, Table, as_table
+from .._data.labels import require_order
+from .._data.series import Entries, Factor, as_factor, is_missing
+from .._design import Term
+from .._design.terms.levels import Levels
 from .._types import Indices, Mask
-from . import language
-from .design import evaluated
-from .table import Table
+from .factors import lacks
+
+
+def table_of(data: Any, few: bool = False) -> Table:
+    if (table := as_table(data, few)) is None:
+        raise ValueError(
+            f"The data must be a pandas, Polars or Arrow table in memory; got {type(data)}."
+        )
+    return table
+
+
+def index_of(data: Any, n_rows: int) -> pd.Index:
+    return data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(n_rows)
+
+
+def copy_of(table: Table, names: Iterable[str]) -> Columns:
+    """Of some columns, which the user cannot then change."""
+
+    def copied(values: Any) -> Any:
+        if isinstance(values, Factor):
+            return replace(values, codes=values.codes.copy())
+        return np.asarray(values) if isinstance(values, Entries) else values.copy()
+
+    return Columns({name: copied(table.read(name)) for name in names}, table.n_rows)
+
+
+def some_of(table: Table, used: Mask) -> Table:
+    return table if used.all() else SomeRows(table, np.flatnonzero(used))
 
 
 class PerRow:
     """Arguments that are each a column's name, or an array."""
 
-    def __init__(self, table: Table, given: dict[str, Any]) -> None:
+    def __init__(self, data: Any, table: Table, given: dict[str, Any]) -> None:
         given = {key: value for key, value in given.items() if value is not None}
-        per_row.paired(table.table.to_native(), **given)
-        self.table = table
         self.names = {key: value for key, value in given.items() if isinstance(value, str)}
-        table.require(self.names.values())
-        self.arrays = {
-            key: per_row.one_per_row(key, _repeated(value, table.n_rows), table.n_rows)
-            for key, value in given.items()
-            if key not in self.names
-        }
+        per_row.require_same_order({"data": data} | given)
+        self.values = {key: table.read(name) for key, name in self.names.items()}
+        for key in given.keys() - self.names.keys():
+            value = np.full(table.n_rows, given[key]) if np.isscalar(given[key]) else given[key]
+            self.values[key] = per_row.one_per_row(key, value, table.n_rows)
 
-    def complete(self, variables: list[str], missing: str = "drop") -> Mask:
+    def complete(self, variables: dict[str, Any], table: Table, missing: str = "drop") -> Mask:
         """The rows that lack none of these variables, and none of the arguments."""
-        lacking = {name: self.table.is_missing(name) for name in [*variables, *self.names.values()]}
-        lacking |= {key: pd.isna(values) for key, values in self.arrays.items()}
-        for name, rows in lacking.items():
-            if missing == "raise" and rows.any():
+        lacking = [(name, lacks(variable, table)) for name, variable in variables.items()]
+        for key, values in self.values.items():
+            own = pd.isna(values) if isinstance(values, np.ndarray) else is_missing(values)
+            lacking.append((self.names.get(key, key), own))
+        for name, rows in lacking if missing == "raise" else ():
+            if rows.any():
                 raise ValueError(
                     f"{name!r} has a missing value at row {rows.argmax()}, and missing='raise'."
                 )
-        return ~np.any(list(lacking.values()), axis=0)
+        return ~np.any([np.zeros(table.n_rows, bool), *(rows for _, rows in lacking)], axis=0)
 
-    def read(self, key: str, rows: Indices | None) -> Any:
-        if key in self.names:
-            return self.table.column(self.names[key], rows)
-        if key not in self.arrays:
-            return None
-        return self.arrays[key].copy() if rows is None else self.arrays[key][rows]
+    def read(self, key: str, used: Mask) -> Any:
+        values = self.values[key][np.flatnonzero(used)] if key in self.values else None
+        if isinstance(values, Factor) and not key.startswith("groups"):
+            raise ValueError(f"{key}={self.names[key]!r} must name a column of numbers.")
+        return getattr(values, "codes", values)
 
-    def offset(self, rows: Indices | None) -> Any:
-        """With the exposure's logarithm."""
-        offset, exposure = self.read("offset", rows), self.read("exposure", rows)
+    def inputs(self, used: Mask) -> per_row.Inputs:
+        """The weights and the offset, which has the exposure's logarithm."""
+        offset, exposure = self.read("offset", used), self.read("exposure", used)
         offset = None if offset is None else _checks.finite("offset", offset)
-        return per_row.exposed(None, None, None, offset, exposure).offset
+        weights = per_row.sample_weights(self.read("weights", used), int(used.sum()))
+        return per_row.paired(None, None, weights, offset, exposure)
 
-    def groups(self, rows: Indices | None) -> Any:
-        keys = [key for key in [*self.names, *self.arrays] if key.startswith("groups")]
-        ways = [getattr(way := self.read(key, rows), "codes", way) for key in keys]
+    def groups(self, used: Mask) -> Any:
+        ways = [self.read(key, used) for key in sorted(self.values) if key.startswith("groups")]
         return ways[0] if len(ways) == 1 else ways or None
-
-
-def _repeated(value: Any, n_rows: int) -> Any:
-    return np.full(n_rows, value) if np.isscalar(value) else value
 
 
 def group_columns(groups: Any, n_rows: int) -> dict[str, Any]:
     """One or two names or arrays."""
     if isinstance(groups, (list, tuple)) and len(groups) != n_rows and len(groups) <= 3:
         columns = list(groups)
+    elif isinstance(groups, pd.DataFrame):
+        columns = [column for _, column in groups.items()]
     else:
         columns = list(np.asarray(groups).T) if np.ndim(groups) == 2 else [groups]
     if len(columns) > 2:
@@ -80,39 +108,37 @@ class Target(NamedTuple):
     classes: list[Any] | None = None
 
 
-def target(term: Any, frame: pd.DataFrame, context: dict[str, Any]) -> Any:
-    """The left side of the formula, as numbers or as a `Categorical`."""
-    factor = term.factors[0]
-    if len(term.factors) == 1 and language.is_column(factor):
-        column = frame[factor.expr]
-        return column.array if column.dtype == "category" else column.to_numpy()
-    if factor.expr == f"C({language.categorised(factor)})":
-        return pd.Categorical(frame[language.categorised(factor)])
-    matrix = evaluated([term], frame, context)
-    if matrix.shape[1] != 1:
-        raise ValueError(f"The formula's y, {term}, must be one column, but is {matrix.shape[1]}.")
-    return matrix.iloc[:, 0].to_numpy()
+def read_target(term: Term, rows: Table, kind: str, reference: Any, counts: Any) -> Target:
+    """`kind` is "classes", "ordered", "binary" or "numbers". The reference class comes first.
 
-
-def as_target(values: Any, kind: str, reference: Any) -> Target:
-    """`kind` is "classes", "ordered", "binary" or "numbers". The reference class comes first."""
-    is_text = isinstance(values, pd.Categorical)
-    if kind == "numbers" and is_text:
+    `counts` gives the weight of each class in the fit. One that has none is left out.
+    """
+    if not isinstance(term, Levels) and term.width != 1:
+        raise ValueError(f"The formula's y, {term.name}, must be one column, but is {term.width}.")
+    if kind == "numbers" and isinstance(term, Levels):
         raise ValueError("y holds categories, but this model needs numbers. Choose another model.")
     if reference is not None and kind in ("numbers", "ordered"):
         raise ValueError("reference names a class, so it needs classes that have no order.")
-    if not is_text:
-        numbers = _checks.finite("y", values)
+    if isinstance(term, Levels):
+        codes, classes = term.codes(rows)[0], term.levels
+        factor = as_factor(rows.read(term.variable))
+        if kind == "ordered" and not factor.has_order and classes == factor.occurring():
+            require_order(classes)
+    else:
+        values = np.ravel(term.read_numbers(rows))
+        numbers = values.astype(np.float64)
         is_share = kind == "binary" and ((numbers >= 0) & (numbers <= 1)).all()
         if kind == "numbers" or (numbers % 1).any() or (is_share and reference is None):
             return Target(numbers)
-        values = pd.Categorical(values)
-    classes = values.categories.tolist()
-    if len(classes) < 2 or (kind == "binary" and len(classes) > 2):
+        codes, classes = (factor := as_factor(values)).codes, factor.levels
+    order: Indices = np.flatnonzero(counts(codes, classes))
+    if len(order) < 2 or (kind == "binary" and len(order) > 2):
         least = "exactly" if kind == "binary" else "at least"
         raise ValueError(f"y must have {least} two classes, but has {classes[:10]}.")
     if reference is not None:
-        if reference not in classes:
-            raise ValueError(f"reference={reference!r} is none of the classes {classes}.")
-        classes.sort(key=lambda label: label != reference)
-    return Target(np.asarray(values.reorder_categories(classes).codes, np.intp), classes)
+        if reference not in (present := [classes[k] for k in order]):
+            raise ValueError(f"reference={reference!r} is none of the classes {present}.")
+        order = np.array(sorted(order, key=lambda k: classes[k] != reference))
+    numbers = np.zeros(len(classes), np.intp)
+    numbers[order] = np.arange(len(order))
+    return Target(numbers[codes], [classes[k] for k in order])

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data import per_row
 from .._types import Vector
-from .._warnings import warn
+from .._warnings import Finding
 from . import sandwich
 from .absorb import Absorbed
 from .estimates import Estimates
@@ -27,7 +27,11 @@ class Errors(NamedTuple):
 def model_based(estimates: Estimates, options: Options, dispersion: float, df: float) -> Errors:
     root = np.sqrt(dispersion) * estimates.reported(estimates.root)
     kind = "model-based" if options.dispersion is None else "quasi-likelihood"
-    return Errors(kind, df, sandwich.Spread(root, np.zeros(root.shape[1], bool)))
+    kind = "posterior" if options.cov == "posterior" else kind
+    notes = ("the penalty is read as a prior, so the intervals are Bayesian",) * (
+        kind == "posterior"
+    )
+    return Errors(kind, df, sandwich.Spread(root, np.zeros(root.shape[1], bool)), notes)
 
 
 def robust(
@@ -56,21 +60,24 @@ def robust(
 
 
 def clustered(
-    estimates: Estimates, x: Vector, options: Options, weights: Weights, n_parameters: float
+    estimates: Estimates, x: Vector, options: Options, weights: Weights, absorbed: Absorbed | None
 ) -> Errors:
     ways = per_row.clusters(options.groups, estimates.backend.n_rows)
     counts = [sandwich.count_groups(estimates, groups) for groups in ways]
     if (count := min(counts)) < 2:
         raise ValueError("groups has a single group: clustered errors need at least 2.")
-    scale = (weights.n_obs - 1) / (weights.n_obs - n_parameters)
-    df = count - 1.0 if estimates.problem.quadratic else np.inf
+    n_parameters = estimates.n_parameters
+    if absorbed is not None:  # as in fixest, levels that lie inside the clusters count as one
+        n_parameters += 1 if any(map(absorbed.is_nested_in, ways)) else absorbed.n_levels
+    scale, df = (weights.n_obs - 1) / (weights.n_obs - n_parameters), count - 1.0
     if weights.kind == "sampling":  # as in R's survey
         scale, df = 1.0, max(count - estimates.n_parameters, 1.0)
-    if count < FEW_GROUPS and df == np.inf:
-        warn(
-            f"With only {count} groups, clustered errors tend to be too small. Use finer groups, "
-            "or a bootstrap over the groups."
+    spread = sandwich.clustered(estimates, x, weights, ways, scale)
+    if count < FEW_GROUPS and not estimates.problem.quadratic:
+        told = (
+            f"With only {count} groups, clustered errors are rough. Finer groups would be better."
         )
+        spread = spread._replace(findings=(*spread.findings, Finding(told)))
     kind = "clustered" if len(ways) == 1 else "two-way clustered"
     note = f"clusters: {' and '.join(f'{count:,}' for count in counts)}"
-    return Errors(kind, df, sandwich.clustered(estimates, x, weights, ways, scale), (note,))
+    return Errors(kind, df, spread, (note,))

@@ -19,7 +19,7 @@ from .._types import EPSILON, Mask, Matrix, Vector
 from .density import density_rows
 
 NULL_TOL = 1e-12  # the null model's likelihood is printed to more digits than a usual tol gives
-FAR = 0.3  # standard errors from the minimum
+SHORT = 0.3  # standard errors from the minimum
 RESOLUTIONS = 1e4  # of the problem's: a change in F that rounding may explain
 IN_SPAN = 1e-18  # the mean square of what is left of a column of ones, if it depends on the others
 UNFELT = 1e-100  # of a column's curvature in the other classes: what is left where it is ruled out
@@ -92,7 +92,7 @@ class Estimates:
         if self.backend.loss.slopes:  # whose gradient is not zero at the minimum
             return False
         decrement = kernels.dot(gradient, self.inverse.solve(gradient))
-        return decrement > FAR**2 * dispersion + RESOLUTIONS * self.problem.resolution()
+        return decrement > SHORT**2 * dispersion + RESOLUTIONS * self.problem.resolution()
 
     @cached_property
     def polished(self) -> Vector:
@@ -137,6 +137,16 @@ def least_loss(backend: Backend) -> float:
 
 def log_density(backend: Backend) -> float:
     return backend.total("density", lambda part: _weighted_sum(part.loss.log_density(part.y), part))
+
+
+def log_normalisers(backend: Backend, dispersion: float) -> float:
+    """Where each weight divides its row's dispersion."""
+
+    def of_part(part: RowsBackend) -> float:
+        part = part.with_weight()
+        return part.loss.log_normaliser(part.targets[0], part.row_weights / dispersion).sum()
+
+    return backend.total("density", of_part)
 
 
 def constant_weights(problem: LinearProblem) -> Vector | None:

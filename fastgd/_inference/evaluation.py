@@ -1,6 +1,6 @@
 """How well a classifier does on some data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +8,15 @@ from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from .. import _checks
 from .._backends import backend_for
 from .._data import per_row
-from .._data.labels import class_numbers
+from .._data.labels import class_numbers, cost_matrix
+from .._storage import stored
 from .._types import Indices, Matrix, Vector
+from .bins import binned
 from .tables import as_html, as_text
+
+MOST_STEPS = 400  # of a precision-recall curve
 
 
 class Outcomes(NamedTuple):
@@ -25,6 +28,7 @@ class Outcomes(NamedTuple):
     weights: Vector
 
 
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """What `evaluate` returns. It prints as a table. A figure that is undefined is NaN.
@@ -61,7 +65,7 @@ class Evaluation:
     log_loss: float
     roc_auc: float
     brier: float
-    _outcomes: Outcomes = field(repr=False)
+    _curves: tuple[Matrix, Matrix] | None  # for two classes: see `curves`
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the confusion matrix and, for two classes, precision-recall and calibration curves.
@@ -139,9 +143,9 @@ def evaluate(
             "not. For a regression use model.score or sklearn.metrics."
         )
     backend_for(X).require_rows("evaluate")
-    outcomes = _outcomes(model, *per_row.paired(X, y, sample_weight, offset))
+    outcomes = _outcomes(model, X, y, sample_weight, offset)
     truth, predicted, probabilities, weights = outcomes
-    classes = np.asarray(model.classes_)
+    classes = np.asarray(getattr(model, "ordered_classes_", model.classes_))
     shared = {"labels": np.arange(len(classes)), "sample_weight": weights}
     counts = metrics.confusion_matrix(truth, predicted, **shared)
     support = counts.sum(axis=1)
@@ -159,16 +163,31 @@ def evaluate(
         log_loss=metrics.log_loss(truth, probabilities, **shared),
         roc_auc=_roc_auc(outcomes, np.flatnonzero(support)),
         brier=metrics.brier_score_loss(truth, probabilities, **shared),
-        _outcomes=outcomes,
+        _curves=curves(outcomes),
     )
 
 
+def curves(outcomes: Outcomes) -> tuple[Matrix, Matrix] | None:
+    """Recall and precision at some thresholds, and the bins of a calibration. They hold no rows."""
+    truth, _, probabilities, weights = outcomes
+    if probabilities.shape[1] != 2:
+        return None
+    steps = np.empty((2, 0))
+    if truth.any():
+        found = metrics.precision_recall_curve(truth, probabilities[:, 1], sample_weight=weights)
+        places = np.unique(np.linspace(0, len(found[0]) - 1, MOST_STEPS).astype(np.intp))
+        steps = np.array([found[1][places], found[0][places]])
+    return steps, np.array(binned(probabilities[:, 1], truth.astype(float), weights))
+
+
 def _outcomes(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Outcomes:
+    _, y, sample_weight, *_ = per_row.paired(X, y, sample_weight, offset)
     extra = {} if offset is None else {"offset": offset}
-    probabilities = np.asarray(model.predict_proba(X, **extra))
-    classes, n_rows = np.asarray(model.classes_), len(probabilities)
+    classes = np.asarray(getattr(model, "ordered_classes_", model.classes_))
+    order = [*map(list(model.classes_).index, classes)]
+    probabilities = np.asarray(model.predict_proba(X, **extra))[:, order]
     predicted = class_numbers(np.asarray(model.predict(X, **extra)), classes).astype(np.intp)
-    labels = per_row.one_per_row("y", y, n_rows)
+    labels = per_row.one_per_row("y", y, n_rows := len(probabilities))
     weights = per_row.sample_weights(sample_weight, n_rows)
     weights = np.ones(n_rows) if weights is None else weights
     if _are_proportions(labels, classes):  # each row is some failures and some successes
@@ -188,13 +207,13 @@ def _are_proportions(labels: np.ndarray, classes: np.ndarray) -> bool:
 
 def _costs(model: Any, costs: Any, classes: np.ndarray) -> Matrix:
     if costs is not None:
-        return _checks.costs(costs, len(classes))
+        return cost_matrix(costs, classes)
     if isinstance(model, Pipeline):
         return _costs(model[-1], None, classes)
     if hasattr(model, "best_estimator_"):
         return _costs(model.best_estimator_, None, classes)
     own = getattr(model, "costs", None)
-    return 1 - np.eye(len(classes)) if own is None else _checks.costs(own, len(classes))
+    return 1 - np.eye(len(classes)) if own is None else cost_matrix(own, classes)
 
 
 def _roc_auc(outcomes: Outcomes, present: Indices) -> float:

@@ -1,15 +1,14 @@
-"""The pictures of an `Evaluation`."""
+"""The pictures of an `Evaluation`, and of any calibration."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.metrics import precision_recall_curve
 
-from .._axes import axes_or_new, pyplot
+from .._axes import axes_or_new, legend_of_names, pyplot
 
 Evaluation: TypeAlias = Any  # whose module imports this one
 MOST_WRITTEN = 12  # classes; with more, the cells are too small for their numbers
-BINS = 10
+Z = 1.959964  # standard errors on each side of a 95% band
 
 
 def evaluation(report: Evaluation, ax: Any) -> Any:
@@ -22,7 +21,8 @@ def evaluation(report: Evaluation, ax: Any) -> Any:
         raise ValueError("ax must be one Axes or, for two classes, a sequence of three.")
     _confusion(report, ax[0])
     _precision_recall(report, ax[1])
-    _calibration(report, ax[2])
+    draw_calibration(ax[2], [report._curves[1]], ["observed"], True)
+    ax[2].set_title("Calibration")
     return ax
 
 
@@ -46,12 +46,7 @@ def _confusion(report: Evaluation, ax: Any) -> Any:
 
 
 def _precision_recall(report: Evaluation, ax: Any) -> None:
-    truth, _, probabilities, weights = report._outcomes
-    if report.support[1] > 0:
-        precision, recall, _ = precision_recall_curve(
-            truth, probabilities[:, 1], sample_weight=weights
-        )
-        ax.plot(recall, precision, drawstyle="steps-post")
+    ax.plot(*report._curves[0], drawstyle="steps-post")
     ax.plot(report.recall[1], report.precision[1], "o", color="C1", label="predict()")
     ax.axhline(report.support[1] / report.support.sum(), color="grey", ls=":", label="guessing")
     ax.set(xlabel="recall", ylabel="precision", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
@@ -59,16 +54,17 @@ def _precision_recall(report: Evaluation, ax: Any) -> None:
     ax.legend(loc="lower left")
 
 
-def _calibration(report: Evaluation, ax: Any) -> None:
-    """By hand, as scikit-learn's `calibration_curve` takes no weights."""
-    truth, _, probabilities, weights = report._outcomes
-    chance = probabilities[:, 1]
-    bins = np.minimum(chance * BINS, BINS - 1).astype(np.intp)
-    total, expected, seen = (np.bincount(bins, weights * v) for v in (1, chance, truth))
-    used = total > 0
-    points = expected[used] / total[used], seen[used] / total[used]
-    ax.plot(*points, lw=1)
-    ax.scatter(*points, s=10 + 300 * total[used] / total.sum())
-    ax.axline((0, 0), (1, 1), color="grey", ls=":")
-    ax.set(xlabel="predicted probability", ylabel="observed share", title="Calibration")
-    ax.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
+def draw_calibration(ax: Any, curves: list[Any], names: list[str], are_shares: bool) -> None:
+    """Each curve is what `binned` returns."""
+    lines = []
+    for k, (centre, mean, error, total) in enumerate(curves):
+        middle, half = mean, Z * error
+        if are_shares:  # Wilson's interval, which a share of 0 or 1 does not collapse
+            middle = (total * mean + Z**2 / 2) / (total + Z**2)
+            half = Z * np.sqrt(total * mean * (1 - mean) + Z**2 / 4) / (total + Z**2)
+        lines += ax.plot(centre, mean, marker="o", markersize=4, color=f"C{k}")
+        ax.fill_between(centre, middle - half, middle + half, color=f"C{k}", alpha=0.2, lw=0)
+    lines.append(ax.axline((centre[0], centre[0]), slope=1, color="0.4", ls=":"))
+    legend_of_names(ax, lines, [*names, "perfect"])
+    predicted, seen = ("probability", "share") if are_shares else ("mean", "mean")
+    ax.set(xlabel=f"predicted {predicted}", ylabel=f"observed {seen}, with 95% band")

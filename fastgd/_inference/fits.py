@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._storage import stored
 from .._types import Mask, Matrix, Vector
 
 
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class Fits:
     """What `fit_many` returns. Each array has a row for each model, which is NaN if it failed.
@@ -19,7 +21,8 @@ class Fits:
     names : list of str
         Of the columns. The one from `each` is called "each".
     coef, std_err, p_value : ndarray of shape (n_models, n_columns)
-        The errors and tests are those of `summary`, and NaN where it has none, as under L1.
+        The errors and tests are those of `summary`, and NaN where it has none, as under a penalty.
+        A coefficient that a fit's rows do not determine is NaN too.
     intercept : ndarray of shape (n_models,)
     converged : ndarray of shape (n_models,)
     """

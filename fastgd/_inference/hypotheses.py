@@ -1,15 +1,18 @@
 """Tests of several coefficients at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, special
 
-from .._types import Indices, Matrix, Vector
+from .._storage import stored
+from .._types import Indices, Mask, Matrix, Vector
 
 SINGULAR = 1e-12  # of an estimate's error: what is left of it, if it depends on the others
+DEPENDENT = 1e-8  # the same of a null direction
 
 
+@stored
 class Test(NamedTuple):
     """A joint test.
 
@@ -55,10 +58,23 @@ def independent(rows: Matrix) -> Indices:
     return order[: np.count_nonzero(np.abs(factor.diagonal()) > SINGULAR)]
 
 
-def root_of(covariance: Matrix) -> Matrix:
-    errors = np.sqrt(covariance.diagonal()) + (covariance.diagonal() == 0)
-    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
-    return (vectors * np.sqrt(values * (values > SINGULAR))).T * errors
+def estimable(rows: np.ndarray, chosen: Mask, null_space: Any) -> np.ndarray:
+    """Contrasts of the `chosen` entries of the last axis, which no move in the null space changes.
+
+    They are all zero if the model without those entries has the same scores.
+    """
+    if null_space is None:
+        return rows[..., chosen]
+    null = null_space[:, np.flatnonzero(chosen)]
+    is_alone = np.diff(null.indptr) == 1  # as for an empty cell
+    is_left = ~np.isin(np.arange(null.shape[1]), null[np.flatnonzero(is_alone)].indices)
+    null = null[np.flatnonzero(~is_alone)].toarray()[:, is_left]
+    rows, null = rows[..., chosen][..., is_left], null[null.any(axis=1)]
+    if not len(null):
+        return rows
+    sizes = np.where(null.any(axis=0), np.abs(null).max(axis=0), 1)
+    null = null / sizes
+    return rows / sizes @ linalg.null_space(null / np.abs(null).max(axis=1)[:, None], DEPENDENT)
 
 
 def critical_value(level: float, df: float) -> float:

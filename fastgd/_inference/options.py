@@ -3,29 +3,31 @@
 from typing import Any, NamedTuple
 
 from .. import _checks
-from .._backends.base import Backend
 from .._losses import Loss
+from .._problem.linear import LinearProblem
+from .._storage import stored
 from .weights import KINDS
 
-COVARIANCES = "model", "robust", "HC0", "HC1", "HC3"
+COVARIANCES = "model", "robust", "HC0", "HC1", "HC3", "posterior"
 INTERVALS = {"wald": "Wald intervals", "profile": "profile-likelihood intervals and tests"}
 
 
+@stored
 class Options(NamedTuple):
-    """`SummaryMixin.summary` describes them."""
+    """`LinearModel.summary` describes them."""
 
     cov: str = "model"
     groups: Any = None
     level: float = 0.95
     interval: str = "wald"
-    weight_kind: str = "frequency"
+    weight_kind: str | None = None
     dispersion: Any = None
     reference: Any = None
     absorb: Any = None
 
     @property
     def is_robust(self) -> bool:
-        return self.cov != "model" or self.weight_kind == "sampling"
+        return self.cov not in ("model", "posterior") or self.weight_kind == "sampling"
 
     def has_dispersion(self, loss: Loss) -> bool:
         """Whether one is estimated."""
@@ -34,7 +36,8 @@ class Options(NamedTuple):
     def check(self, firth: bool) -> None:
         _checks.choice("cov", self.cov, COVARIANCES)
         _checks.choice("interval", self.interval, INTERVALS)
-        _checks.choice("weight_kind", self.weight_kind, KINDS)
+        if self.weight_kind is not None:
+            _checks.choice("weight_kind", self.weight_kind, KINDS)
         if self.dispersion is not None:
             _checks.choice("dispersion, unless it is None,", self.dispersion, ["pearson"])
         if _checks.number("level", self.level, 0, 1) in (0, 1):
@@ -51,7 +54,13 @@ class Options(NamedTuple):
         if self.absorb is not None and (firth or self.interval == "profile"):
             raise ValueError("absorb cannot go with firth=True or interval='profile'.")
 
-    def check_model(self, backend: Backend) -> None:
+    def check_model(self, problem: LinearProblem) -> None:
+        backend = problem.backend
+        if problem.penalty.ridge.any() and self.cov != "posterior":
+            raise ValueError(
+                "The fit was penalised, so its estimates are shrunk and its tests would be wrong. "
+                "Fit with alpha=0, or pass cov='posterior' to read the penalty as a prior."
+            )
         asked = {
             "cov='HC3'": self.cov == "HC3",
             "dispersion": self.dispersion is not None,

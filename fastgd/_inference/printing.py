@@ -1,4 +1,4 @@
-"""A summary as text and as HTML. One from an earlier format has no terms, and prints as it did."""
+"""A summary as text and as HTML."""
 
 from collections.abc import Iterator
 from html import escape
@@ -6,21 +6,21 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .tables import as_html, as_text
+from .tables import PLAIN, as_html, as_text
 
 Summary: TypeAlias = Any  # whose module imports this one
 
 
 def text(summary: Summary) -> str:
-    table = [line.rstrip() for line in as_text(_rows(summary)).splitlines()]
-    return "\n".join([*_header(summary), *table, *_footer(summary)])
+    table = [line.rstrip() for line in as_text(rows_of(summary)).splitlines()]
+    return "\n".join([*_header(summary), *table, *footer(summary)])
 
 
 def html(summary: Summary) -> str:
-    header, footer = ("<br>".join(map(escape, part(summary))) for part in (_header, _footer))
-    rows = [[_indented(label), *cells] for label, *cells in _rows(summary)]
+    top, bottom = ("<br>".join(map(escape, part(summary))) for part in (_header, footer))
+    rows = [[_indented(label), *cells] for label, *cells in rows_of(summary)]
     table = as_html(rows).replace("<tr><td>", '<tr><td style="text-align: left">')
-    return f"<p>{header}</p>{table}<p>{footer}</p>"
+    return f"<p {PLAIN}>{top}</p>{table}<p {PLAIN}>{bottom}</p>"
 
 
 def _indented(label: str) -> str:
@@ -41,19 +41,19 @@ def _header(summary: Summary) -> list[str]:
     return [summary.method, *summary._notes]
 
 
-def _rows(summary: Summary) -> list[list[str]]:
+def rows_of(summary: Summary) -> list[list[str]]:
     columns, tail = summary._columns(), 50 * (1 - summary.level)
     lower, upper = f"{tail:g}%", f"{100 - tail:g}%"
-    titles = {"statistic": "z" if summary._test_df == np.inf else "t"}
+    titles = {"statistic": "z" if summary._df == np.inf else "t"}
     titles |= {"lower": lower, "upper": upper}
-    if summary._terms is not None and summary._ratio_name:
+    if summary._ratio:
         limits = summary.ratio_conf_int.reshape(-1, 2).T
         columns |= {f"ratio {lower}": limits[0], f"ratio {upper}": limits[1]}
     formats = [".3g" if name in ("statistic", "p_value") else ".5g" for name in columns]
     rows = [["", *(titles.get(name, name) for name in columns)]]
-    cells = [list(map(format, values, formats)) for values in zip(*columns.values(), strict=True)]
-    if summary._terms is None:
-        return rows + [[label, *own] for label, own in zip(labels(summary), cells, strict=True)]
+    cells = [
+        list(map(format, values, formats)) for values in np.transpose([*columns.values()]).tolist()
+    ]
     for k, prefix in enumerate(_prefixes(summary)):
         rows += _grouped(summary, prefix, cells[k * len(summary.names) :])
     width = max(len(row[0]) for row in rows)
@@ -62,19 +62,19 @@ def _rows(summary: Summary) -> list[list[str]]:
 
 def _grouped(summary: Summary, prefix: str, cells: list[list[str]]) -> Iterator[list[str]]:
     """A term of several coefficients has a heading, and then its reference level."""
-    groups = [term for term in summary._terms if len(term.coefficients) > 1 or term.reference]
-    heads = {term.coefficients[0]: term for term in groups if term.coefficients}
-    members = {name for term in groups for name in term.coefficients}
-    for name, own in zip(summary.names, cells, strict=False):
-        if term := heads.get(name):
+    groups = [term for term in summary._terms if term.stop - term.start > 1 or term.reference]
+    heads = {term.start: term for term in groups if term.stop > term.start}
+    members = {j for term in groups for j in range(term.start, term.stop)}
+    for j, (name, own) in enumerate(zip(summary.names, cells, strict=False)):
+        if term := heads.get(j):
             yield [prefix + term.name]
             if term.reference:
                 yield [f"  {prefix}{term.reference}", "reference"]
-        label = "  " * (name in members) + prefix + name
+        label = "  " * (j in members) + prefix + name
         yield [label, "aliased"] if own[0] == "nan" else [label, *own]
 
 
-def _footer(summary: Summary) -> list[str]:
+def footer(summary: Summary) -> list[str]:
     counts = f"observations {summary.n_obs:,.10g}"
     if np.isnan(summary.loglik):
         name, fitted, null = "deviance", summary.deviance, summary.null_deviance
@@ -82,8 +82,6 @@ def _footer(summary: Summary) -> list[str]:
         name, fitted, null = "log-likelihood", summary.loglik, summary.null_loglik
         counts += f", AIC {summary.aic:.7g}, BIC {summary.bic:.7g}"
     test = f"{name} {fitted:.7g}, against {null:.7g} with no columns (p = {summary.lr_p_value:.3g})"
-    if summary._terms is None:
-        return [counts, test]
     fit = f"{'R²' if summary.classes is None else 'McFadden R²'} {summary.r_squared:.4g}"
     fit += f", deviance {summary.deviance:.7g}" * (name != "deviance")
     fit += f", dispersion {summary.dispersion:.5g}" * (summary.dispersion != 1)

@@ -1,70 +1,75 @@
 """From a minimum to its `Summary`."""
 
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from .._backends.rows import RowsBackend
+from .._fitting.outer import solve_one
 from .._losses import NegativeBinomial
 from .._losses.ordinal import Ordinal
-from .._problem.base import Problem
-from .._problem.firth import FirthProblem
-from .._problem.linear import LinearProblem
+from .._problem.prepare import PerColumn
+from .._solvers.base import Goal
+from .._solvers.strategies.auto import Auto
 from .._types import Mask, Matrix, Vector
-from .._warnings import CollinearityWarning, SeparationWarning, warn
-from .absorb import Absorbed
-from .errors import Errors, clustered, model_based, robust
-from .estimates import Estimates, constant_weights, least_loss, log_density, null_loss
+from .._warnings import CollinearityWarning, Finding, SeparationWarning
+from . import estimates as sums
+from .errors import clustered, model_based, robust
+from .estimates import NULL_TOL, Estimates
+from .headings import headings
 from .hypotheses import Test, critical_value, two_sided, wald
+from .minimum import Minimum
 from .options import INTERVALS, Options
 from .profile import Profile, descend
 from .summary import Summary
-from .terms import terms_of
-from .weights import Weights
 
-
-class Fit(NamedTuple):
-    problem: LinearProblem
-    objective: Problem  # that was minimised: `problem`, Firth's form of it, or its limit
-    x: Vector
-    coef: Matrix  # x in the user's coordinates, a row for each output
-    weights: Weights
-    classes: list[Any] | None
-    more_parameters: int  # of the loss, which were estimated too
-    absorbed: Absorbed | None
-    has_infinite_df: bool  # as `df_resid`, under z tests
+LEAST_INSIDE, FAR_OUTSIDE, MOST_FAR = 0.5, 1000, 0.2  # shares of the rows, and times Huber's delta
 
 
 class Report:
-    def __init__(self, fit: Fit, options: Options) -> None:
+    """What a minimum says of its coefficients. `findings` has what its user should be told."""
+
+    @np.errstate(divide="ignore", invalid="ignore", under="ignore")  # a perfect fit
+    def __init__(self, fit: Minimum, options: Options) -> None:
         self.fit, self.options, self.backend = fit, options, fit.problem.backend
-        self.is_firth = isinstance(fit.objective, FirthProblem)
-        smooth = fit.objective if isinstance(fit.objective, LinearProblem) else fit.problem
+        self.is_firth, self.n_obs, loss = fit.spec.firth, fit.weights.n_obs, self.backend.loss
+        self.is_separated = not self.is_firth and fit.objective is not fit.problem
+        self.has_dispersion = options.has_dispersion(loss)
+        is_weighted = fit.weights.class_factors is not None
+        self.is_sandwich = options.is_robust or is_weighted or not loss.has_likelihood
+
         self.classes, order = _with_reference_first(fit, options.reference)
-        self.estimates = Estimates(smooth, fit.x, fit.weights.n_obs, order)
-        self.n_obs, self.n_parameters = fit.weights.n_obs, self.estimates.n_parameters
-        self.is_separated = smooth is not fit.problem
-        if self.is_separated:  # an infinite coefficient counts too
-            self.n_parameters = Estimates(fit.problem, 0 * fit.x).n_parameters
-        self.n_parameters += fit.absorbed.n_levels if fit.absorbed else 0
+        smooth: Any = fit.objective if self.is_separated else fit.problem
+        self.estimates = Estimates(smooth, fit.x, self.n_obs, order)
         self.df_resid = fit.weights.n_residuals - self.n_parameters
-        self.has_dispersion = options.has_dispersion(self.backend.loss)
-        self.coef = self.estimates.contrasts(fit.coef).ravel()
-        if isinstance(self.backend.loss, Ordinal):
-            origin = np.bincount(self._thresholds, self.backend.loss.origin, len(self.coef))
-            self.coef = self.coef + origin
-        self.is_sandwich = options.is_robust or fit.weights.class_factors is not None
-        self.is_sandwich |= not self.backend.loss.has_likelihood
-        self.notes = []  # for the header
-        if fit.absorbed:
-            self.notes.append(f"absorbed: {fit.absorbed.n_levels:,} levels of {fit.absorbed.name}")
         self._check()
+
         self.dispersion = self.estimates.dispersion(self.df_resid, self.has_dispersion)
-        self._warn_of_bias()
-        self.errors, self.df, self.spread, notes = self._errors()
-        self.notes += notes
-        self.unknown = self._unknown()
+        if self.is_short:
+            raise ValueError(
+                "The fit stopped well short of its minimum, so its tests would be wrong. Refit "
+                "with a smaller tol or more max_iter."
+            )
+        self.errors, self.df, self.spread, self.notes = self._errors()
+        self.undetermined = self.estimates.undetermined()
+        self.unknown = self.undetermined | self.spread.unmeasured  # coefficients with no error
+
+    @cached_property
+    def n_parameters(self) -> float:
+        """An infinite coefficient counts too, as does an absorbed level."""
+        fit = self.fit
+        own = Estimates(fit.problem, 0 * fit.x) if self.is_separated else self.estimates
+        return own.n_parameters + (fit.absorbed.n_levels if fit.absorbed else 0)
+
+    @cached_property
+    def coef(self) -> Vector:
+        coef = self.estimates.contrasts(self.fit.coef).ravel()
+        if not isinstance(self.backend.loss, Ordinal):
+            return coef
+        return coef + np.bincount(self._thresholds, self.backend.loss.origin, len(coef))
 
     @property
     def _thresholds(self) -> list[int]:
@@ -74,6 +79,13 @@ class Report:
     def _check(self) -> None:
         options, is_quantile = self.options, bool(self.backend.loss.slopes)
         corrects = options.cov == "HC1" or options.weight_kind == "sampling" or is_quantile
+        is_moved = self.has_dispersion or self.is_sandwich
+        if options.weight_kind is None and self.fit.weights.is_ambiguous and is_moved:
+            raise ValueError(
+                "These errors depend on what the weights mean. Pass weight_kind='precision' for "
+                "inverse variances or exposures, 'frequency' for repeated rows, or 'sampling' for "
+                "a survey's weights."
+            )
         count = self.fit.weights.n_residuals if self.has_dispersion or corrects else self.n_obs
         needs_residuals = self.has_dispersion or corrects or options.groups is not None
         if needs_residuals and count <= self.n_parameters:
@@ -82,71 +94,72 @@ class Report:
                 f"but has {count:g}. Weights count as repeated rows: do not scale them down, or "
                 "give their weight_kind."
             )
-        if self.is_sandwich and self.options.interval == "profile":
+        asked = {"interval='profile'": options.interval == "profile"}
+        asked["cov='posterior'"] = options.cov == "posterior"
+        for what in filter(asked.get, asked) if self.is_sandwich else ():
             raise ValueError(
-                "interval='profile' needs a likelihood, which a fit with class_weight, or with "
-                "the quantile, Huber or hinge loss, lacks. Use interval='wald'."
+                f"{what} needs a likelihood, which a fit with class_weight or sampling weights, or "
+                "with the quantile, Huber or hinge loss, lacks. Use interval='wald' and alpha=0."
             )
+        if (slopes := self.backend.loss.outer_slopes) is not None:
+            shares = partial(_beyond, self.fit.x, slopes[1] * np.array([1, FAR_OUTSIDE]))
+            outside, far = self.backend.total("residuals", shares) / self.backend.total_weight
+            if outside > 1 - LEAST_INSIDE or far > MOST_FAR:
+                raise ValueError(
+                    f"delta={slopes[1]:g} is far below the usual residual, so Huber's errors would "
+                    "be wrong. Use delta=None or a larger one, or else loss='absolute'."
+                )
 
-    def _warn_of_bias(self) -> None:
-        if self.fit.problem.penalty.ridge.any():
-            warn(
-                "The fit was penalised, so its estimates are shrunk towards zero, and its tests "
-                "and intervals are not exact. For inference, fit with alpha=0 or firth=True."
-            )
+    @cached_property
+    def is_short(self) -> bool:
+        """Of its minimum, by a good share of an error."""
         estimates = self.estimates
         gradient = (self.fit.objective.at(self.fit.x) if self.is_firth else estimates).gradient
         scale = self.dispersion * (1 if self.has_dispersion else self.fit.weights.scale)
         scale = scale if self.backend.loss.has_likelihood else 2 * estimates.loss / self.n_obs
-        self.is_short = not estimates.is_exact and estimates.is_short(gradient, scale)
-        if self.is_short:
-            warn(
-                "The fit stopped well short of its minimum. Refit with a smaller tol or more "
-                "max_iter."
-            )
-        if estimates.is_exact:
-            warn(
-                "The model fits y exactly, so its errors are only those of rounding, and its tests "
-                "are NaN. Check that y is not constant, and that X does not give it away."
-            )
+        return not estimates.is_exact and estimates.is_short(gradient, scale)
 
-    def _errors(self) -> Errors:
+    def _errors(self) -> Any:
         estimates, options, fit = self.estimates, self.options, self.fit
         if not self.is_sandwich or estimates.is_exact:
             df = self.df_resid if self.has_dispersion else np.inf
             return model_based(estimates, options, self.dispersion, df)
-        x = estimates.x if self.is_short or self.is_firth else estimates.polished
+        x = estimates.x if self.is_firth else estimates.polished
         if options.groups is not None:
-            return clustered(estimates, x, options, fit.weights, self.n_parameters)
+            return clustered(estimates, x, options, fit.weights, fit.absorbed)
         return robust(estimates, x, options, fit.weights, self.df_resid, fit.absorbed)
 
     def _listed(self, entries: Mask) -> str:
         weights = entries.reshape(-1, self.backend.width)[:, self.backend.intercept :]
         columns = np.flatnonzero(weights.any(axis=0))
-        return self.backend.schema.listed(columns) if len(columns) else "the intercept"
+        return self.backend.design.listed(columns) if len(columns) else "the intercept"
 
-    def _unknown(self) -> Mask:
-        """The coefficients that have no error."""
-        unknown = self.estimates.undetermined()
-        if unknown.any() and self.is_separated:
-            warn(
+    @property
+    def findings(self) -> Iterator[Finding]:
+        if self.estimates.is_exact:
+            yield Finding(
+                "The model fits y exactly, so its errors are only those of rounding, and its tests "
+                "are NaN. Check that y is not constant, and that X does not give it away."
+            )
+        yield from self.spread.findings
+        if (unknown := self.undetermined).any() and self.is_separated:
+            yield Finding(
                 f"The coefficients of {self._listed(unknown)} are infinite or not determined, so "
                 "their errors are NaN. The others are right. To make all finite, use firth=True.",
                 SeparationWarning,
             )
         elif unknown.any():
-            warn(
+            yield Finding(
                 f"The data does not determine the coefficients of {self._listed(unknown)}, so "
                 "their errors are NaN. Drop constant and linearly dependent columns.",
                 CollinearityWarning,
             )
-        if (unmeasured := self.spread.unmeasured & ~unknown).any():
-            warn(
+        if (unmeasured := self.unknown & ~unknown).any():
+            yield Finding(
                 f"The coefficients of {self._listed(unmeasured)} rest on a single row or group, "
                 f"which shows no spread, so their {self.errors} errors are NaN. Merge rare levels, "
                 "or use cov='model'."
             )
-        return unknown | unmeasured
 
     def _tests(self, std_err: Vector) -> tuple[Vector, Matrix]:
         """Each coefficient's p-value, and the distances to the ends of its interval."""
@@ -164,13 +177,26 @@ class Report:
 
     @cached_property
     def constant(self) -> Vector | None:
-        return None if self.fit.absorbed else constant_weights(self.fit.problem)
+        return None if self.fit.absorbed else sums.constant_weights(self.fit.problem)
 
     @cached_property
     def null_loss(self) -> float:
         if self.fit.absorbed:
-            return null_loss(self.fit.absorbed.whole)
-        return null_loss(self.backend, self.constant is not None)
+            return sums.null_loss(self.fit.absorbed.whole)
+        return sums.null_loss(self.backend, self.constant is not None)
+
+    @cached_property
+    def null_loglik(self) -> float:
+        """The null model has its own estimate of theta."""
+        spec, backend = (
+            self.fit.spec,
+            self.fit.absorbed.whole if self.fit.absorbed else self.backend,
+        )
+        if spec.estimated is None or not backend.loss.has_likelihood:
+            return self._log_likelihood(self.backend, self.null_loss)
+        plain = spec._replace(per_column=PerColumn(), solver=Auto(), goal=Goal(NULL_TOL), verbose=0)
+        problem, run = solve_one(plain.at(0, 0), backend.without_columns())
+        return self._log_likelihood(problem.backend, run.result.value)
 
     def _overall_test(self) -> Test:
         """That the scores are the same in every row."""
@@ -182,6 +208,8 @@ class Report:
         if self.is_sandwich:
             return self._overall_wald_test()
         gain = self._firths_gain() if self.is_firth else self.null_loss - self.estimates.loss
+        if self.fit.spec.estimated is not None and not self.has_dispersion:
+            gain = self.loglik - self.null_loglik
         return Test.of(2 * max(gain, 0) / self.dispersion, df, self.df)
 
     def _overall_wald_test(self) -> Test:
@@ -221,22 +249,34 @@ class Report:
         if backend.loss.has_thresholds:
             cuts = [f"{below}|{above}" for below, above in pairwise(self.classes or [])]
             order = np.append(np.delete(entries, self._thresholds), self._thresholds)
-            return backend.schema.model_names + cuts, order
-        names = ["intercept"] * backend.intercept + backend.schema.model_names
+            return backend.design.column_names + cuts, order
+        names = ["intercept"] * backend.intercept + backend.design.column_names
         return names, entries.reshape(-1, backend.width) if backend.outputs > 1 else entries
 
-    def _log_likelihood(self, value: float) -> float:
+    def _log_likelihood(self, backend: Any, value: float) -> float:
         """At this summed loss."""
-        weights, loss = self.fit.weights, self.backend.loss
+        weights, loss = self.fit.weights, backend.loss
         if weights.kind == "sampling" or (self.has_dispersion and not loss.has_dispersion):
             return np.nan
-        if weights.kind == "precision" and loss.is_quadratic:
-            return loss.log_likelihood(value, weights.n_rows) + weights.log_sum / 2
-        return self.density + loss.log_likelihood(value, weights.total)
+        if weights.kind == "precision" and loss.has_dispersion:
+            return sums.log_normalisers(backend, 2 * value / weights.n_rows) - weights.n_rows / 2
+        density = self.density if backend is self.backend else sums.log_density(backend)
+        return density + loss.log_likelihood(value, weights.total)
 
     @cached_property
     def density(self) -> float:
-        return log_density(self.backend)
+        return sums.log_density(self.backend)
+
+    @cached_property
+    def loglik(self) -> float:
+        return self._log_likelihood(self.backend, self.estimates.loss)
+
+    def _notes(self) -> Iterator[str]:
+        if absorbed := self.fit.absorbed:
+            yield f"absorbed: {absorbed.n_levels:,} levels of {absorbed.name}"
+            if count := np.count_nonzero(absorbed.singletons):
+                yield f"left out: {count:,} levels of one row"
+        yield from self.notes
 
     @np.errstate(divide="ignore", invalid="ignore", under="ignore")
     def summary(self) -> Summary:
@@ -245,11 +285,10 @@ class Report:
         covariance[self.unknown] = covariance[:, self.unknown] = np.nan
         std_err, (names, order) = np.sqrt(covariance.diagonal()), self._layout()
         p_value, distances = self._tests(std_err)
-        least, loglik = least_loss(backend), self._log_likelihood(self.estimates.loss)
+        least, loglik = sums.least_loss(backend), self.loglik
         scale, has_intercept = self.fit.weights.scale, backend.intercept and not loss.has_thresholds
-        is_z = self.df == np.inf and not self.fit.has_infinite_df
         # A dispersion counts, as in R. That of least squares does not, as in statsmodels.
-        k = self.n_parameters + self.fit.more_parameters
+        k = self.n_parameters + (self.fit.spec.estimated is not None)
         k += loss.has_dispersion and not loss.is_quadratic
         parts = self._title(), f"{self.errors} errors", INTERVALS[self.options.interval]
         return Summary(
@@ -262,12 +301,12 @@ class Report:
             cov=covariance[np.ix_(order.ravel(), order.ravel())],
             level=self.options.level,
             loglik=loglik,
-            null_loglik=self._log_likelihood(self.null_loss),
+            null_loglik=self.null_loglik,
             lr_p_value=self._overall_test().p_value,
             aic=2 * k - 2 * loglik,
             bic=float(np.log(n) * k - 2 * loglik),
             n_obs=n,
-            df_resid=self.df_resid if is_z else self.df,
+            df_resid=self.df_resid if self.df == np.inf else self.df,
             classes=self.classes,
             method="; ".join(parts) + str(self.fit.weights),
             has_intercept=has_intercept,
@@ -278,12 +317,19 @@ class Report:
             _ratio=loss.ratio or "",
             _df=self.df,
             _root=self.spread.root[:, order.ravel()],
-            _terms=terms_of(backend.schema),
-            _notes=tuple(self.notes),
+            _terms=headings(backend.design, has_intercept),
+            _notes=tuple(self._notes()),
         )
 
 
-def _with_reference_first(fit: Fit, reference: Any) -> tuple[list[Any] | None, list[int] | None]:
+def _beyond(x: Vector, limits: Vector, part: RowsBackend) -> Vector:
+    """The weight of the rows whose residual is larger than each limit."""
+    return (np.abs(part.targets[0] - part.scores(x)[:, 0]) > limits[:, None]) @ part.row_weights
+
+
+def _with_reference_first(
+    fit: Minimum, reference: Any
+) -> tuple[list[Any] | None, list[int] | None]:
     """The classes, and their places among the fit's if that order has changed."""
     classes = fit.classes
     if reference is None:

@@ -16,7 +16,7 @@ from scipy import linalg, sparse
 from .._backends.rows import RowsBackend
 from .._tensors import as_numpy
 from .._types import Indices, Mask, Matrix, Vector
-from .._warnings import warn
+from .._warnings import Finding
 from .estimates import Estimates, with_targets
 from .leverage import leverages
 from .weights import Weights
@@ -33,6 +33,7 @@ class Spread(NamedTuple):
 
     root: Matrix
     unmeasured: Mask
+    findings: tuple[Finding, ...] = ()
 
 
 def robust(estimates: Estimates, x: Vector, factors: RowFactors, scale: float = 1.0) -> Spread:
@@ -67,7 +68,7 @@ def clustered(
     if len(ways) == 2:
         cells = np.unique(ways[0] * (ways[1].max() + 1) + ways[1], return_inverse=True)[1]
         meat = meat + _of_groups(estimates, x, ways[1])[1] - _of_groups(estimates, x, cells)[1]
-        return _spread(estimates, scale * _made_positive(meat))
+        return _made_positive(estimates, scale * meat)
     spread = _spread(estimates, scale * meat)
     if (count := count_groups(estimates, ways[0])) > len(x) + 1:
         return spread
@@ -90,15 +91,15 @@ def _of_groups(estimates: Estimates, x: Vector, groups: Indices) -> tuple[Matrix
     return gradients, count / (count - 1) * (moves.T @ moves)
 
 
-def _made_positive(meat: Matrix) -> Matrix:
+def _made_positive(estimates: Estimates, meat: Matrix) -> Spread:
     values, vectors = np.linalg.eigh(meat)
     if values[0] >= -NO_SPREAD * values[-1]:
-        return meat
-    warn(
+        return _spread(estimates, meat)
+    told = Finding(
         "The two-way clustered covariance gives some contrast a negative variance, as happens with "
         "few groups. Its size is used in its place, so take the errors as rough."
     )
-    return vectors * np.abs(values) @ vectors.T
+    return _spread(estimates, vectors * np.abs(values) @ vectors.T)._replace(findings=(told,))
 
 
 def _spread(estimates: Estimates, meat: Matrix) -> Spread:

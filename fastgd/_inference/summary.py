@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._types import Matrix
+from .._storage import stored
+from .._types import Mask, Matrix
 from . import printing
-from .hypotheses import Test, independent, root_of, wald
-from .terms import Term, named
+from .headings import Heading, named
+from .hypotheses import Test, estimable, independent, wald
 
 
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
     """What `summary` returns. It prints as a table.
@@ -50,8 +52,7 @@ class Summary:
         The same, with frequency weights counted as repeated rows.
     df_resid : float
         The degrees of freedom of t statistics. With z statistics it is the observations less the
-        coefficients, except that `LogisticRegression.summary` and `LinearRegression.summary` then
-        give infinity.
+        coefficients.
     classes : list or None
         None unless the model is a classifier.
     has_intercept : bool
@@ -77,20 +78,16 @@ class Summary:
     classes: list[Any] | None
     method: str
     has_intercept: bool
-    # The defaults are for summaries of the formats 1 and 2.
-    deviance: float = np.nan
-    null_deviance: float = np.nan
-    dispersion: float = np.nan
-    _ratio: str | None = None  # the name of exp(coef), or "" if it has no meaning
-    n_rows: int | None = None
-    _df: float | None = None  # of the tests; infinite for z
-    _root: Matrix | None = None  # B with BᵀB = cov, which keeps twice the digits
-    _terms: list[Term] | None = None
-    _notes: tuple[str, ...] = ()
-
-    @property
-    def _test_df(self) -> float:
-        return self.df_resid if self._df is None else self._df
+    deviance: float
+    null_deviance: float
+    dispersion: float
+    n_rows: int
+    _ratio: str  # the name of exp(coef), or "" if it has no meaning
+    _df: float  # of the tests; infinite for z
+    _root: Matrix  # B with BᵀB = cov, which keeps twice the digits
+    _terms: list[Heading]
+    _notes: tuple[str, ...]
+    _null_space: Any = None  # if there are aliased coefficients: see `Aliasing`
 
     @property
     def r_squared(self) -> float:
@@ -113,15 +110,19 @@ class Summary:
         -------
         Test
         """
-        chosen = np.isin(self.names, [each for name in names for each in self._named(name)])
         if not names:
             raise ValueError("test needs at least one name.")
-        return self._test_entries(np.broadcast_to(chosen, self.coef.shape).ravel())
+        chosen = np.zeros(len(self.names), dtype=bool)
+        chosen[[j for name in names for j in self._named(name)]] = True
+        return self._test_of(chosen)
 
-    def _test_entries(self, chosen: np.ndarray) -> Test:
-        chosen = chosen & ~np.isnan(self.coef.ravel())  # an aliased coefficient was not fitted
-        estimates = np.where(np.isnan(self.p_value), np.nan, self.coef).ravel()[chosen]
-        return wald(estimates, self._covariance_root()[:, chosen], self._test_df)
+    def _test_of(self, chosen: Mask) -> Test:
+        """Of some `names`. With aliased coefficients, of what the data determines of them."""
+        shape = -1, self.coef.size // len(self.names), len(self.names)
+        known = np.where(np.isnan(self.p_value), np.nan, self.coef)
+        rows = np.vstack([np.where(np.isnan(self.coef), 0, known).ravel(), self._root])
+        rows = estimable(rows.reshape(shape), chosen, self._null_space).reshape(len(rows), -1)
+        return wald(rows[0], rows[1:], self._df)
 
     def contrast(self, L: Any, value: Any = 0.0) -> Test:
         """The Wald test that ``L @ coef.ravel()`` equals `value`.
@@ -150,7 +151,7 @@ class Summary:
         coef = np.where(np.isnan(self.p_value.ravel()), np.nan, coef)[used]
         estimates = L[:, used] @ coef - _checks.finite("value", value)
         kept = independent(np.column_stack([L, np.broadcast_to(value, len(L))]))
-        return wald(estimates[kept], self._covariance_root() @ L[kept].T, self._test_df)
+        return wald(estimates[kept], self._root @ L[kept].T, self._df)
 
     def _row_of(self, factors: dict[str, float]) -> list[float]:
         labels = printing.labels(self)
@@ -158,22 +159,15 @@ class Summary:
             raise ValueError(f"{unknown[0]!r} is no coefficient. They are {labels[:20]}.")
         return [factors.get(label, 0.0) for label in labels]
 
-    def _named(self, name: str) -> list[str]:
-        found = [name] if name in self.names else named(str(name), self._terms or [])
-        if not found:
-            known = [term.name for term in self._terms or []] or self.names
+    def _named(self, name: str) -> list[int]:
+        found = [j for j, own in enumerate(self.names) if own == name][-1:]
+        if not (found := found or named(str(name), self._terms)):
+            known = [term.name for term in self._terms] or self.names
             raise ValueError(f"{name!r} is no coefficient, column or term. There are {known[:20]}.")
         return found
 
-    def _covariance_root(self) -> Matrix:
-        return root_of(np.nan_to_num(self.cov)) if self._root is None else self._root
-
-    @property
-    def _ratio_name(self) -> str:
-        return "odds_ratio" * (self.classes is not None) if self._ratio is None else self._ratio
-
     def _exponential(self, values: np.ndarray, name: str) -> np.ndarray:
-        if self._ratio_name != name or not name:
+        if self._ratio != name or not name:
             raise AttributeError(
                 f"{self.method.partition(';')[0]} has no {name or 'ratios'}: see coef."
             )
@@ -193,7 +187,7 @@ class Summary:
     @property
     def ratio_conf_int(self) -> np.ndarray:
         """The intervals of the odds or rate ratios."""
-        return self._exponential(self.conf_int, self._ratio_name)
+        return self._exponential(self.conf_int, self._ratio)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each coefficient, indexed by name, or by class and name.
@@ -214,8 +208,8 @@ class Summary:
             name: getattr(self, name) for name in ("coef", "std_err", "statistic", "p_value")
         }
         columns |= {"lower": self.conf_int[..., 0], "upper": self.conf_int[..., 1]}
-        if self._ratio_name:
-            columns[self._ratio_name] = getattr(self, self._ratio_name)
+        if self._ratio:
+            columns[self._ratio] = getattr(self, self._ratio)
         return {name: values.ravel() for name, values in columns.items()}
 
     def __repr__(self) -> str:

@@ -2,6 +2,8 @@
 
 from html import escape
 
+PLAIN = 'class="tex2jax_ignore mathjax_ignore"'  # so that a notebook sets no $ as mathematics
+
 
 def as_text(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -12,4 +14,5 @@ def as_html(rows: list[list[str]]) -> str:
     def line(row: list[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
 
-    return f"<table>{line(rows[0], 'th')}{''.join(line(row, 'td') for row in rows[1:])}</table>"
+    body = "".join(line(row, "td") for row in rows[1:])
+    return f"<table {PLAIN}>{line(rows[0], 'th')}{body}</table>"

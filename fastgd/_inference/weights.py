@@ -24,15 +24,15 @@ class Weights(NamedTuple):
     is_given: bool  # some row's own weight is not 1
     counts_trials: bool  # and not repetitions of the row
     class_factors: Vector | None
-    log_sum: float  # of the weights that are not zero
+    is_ambiguous: bool  # some are neither 0 nor 1, nor numbers of trials
 
     @classmethod
     def of(cls, kind: str, plain: Backend, class_factors: Vector | None) -> "Weights":
         """`plain` has the rows' own weights."""
-        total, n_rows, given, trials, log_sum = plain.total("counts", _counts)
+        total, n_rows, given, trials, odd = plain.total("counts", _counts)
         factors = None if class_factors is None or (class_factors == 1).all() else class_factors
         trials = trials > 0 and kind == "frequency"
-        return cls(kind, total, int(n_rows), given > 0, trials, factors, log_sum)
+        return cls(kind, total, int(n_rows), given > 0, trials, factors, odd > 0 and not trials)
 
     @property
     def n_obs(self) -> float:
@@ -68,9 +68,9 @@ class Weights(NamedTuple):
         )
 
 
-def _counts(part: RowsBackend) -> tuple[float, int, int, int, float]:
+def _counts(part: RowsBackend) -> tuple[float, int, int, int, int]:
     weights = np.ones(1) if part.weights is None else part.weights[part.weights > 0]
     n_rows = part.n_rows if part.weights is None else len(weights)
     is_given = part.weights is not None and (part.weights != 1).any()
     trials = part.loss.counts_trials(part.targets[0])
-    return part.total_weight, n_rows, int(is_given), int(trials), float(np.log(weights).sum())
+    return part.total_weight, n_rows, int(is_given), int(trials), int((weights != 1).any())

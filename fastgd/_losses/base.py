@@ -8,10 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._kernels import kernels
+from .._storage import stored
 from .._types import Mask, Vector
 from .terms import Rowwise, Tensor, Terms, concordant_gaps
 
 
+@stored
 @dataclass(frozen=True)
 class Loss(ABC):
     """A convex function of a row's score z that is never negative. Fields are its parameters.
@@ -116,6 +118,10 @@ class Loss(ABC):
     def log_likelihood(self, value: float, n_obs: float) -> float:
         """The rest of it, at the summed loss `value`."""
         return -value if self.has_likelihood else np.nan
+
+    def log_normaliser(self, y: Vector, precision: Vector) -> Vector:
+        """A row's log-likelihood at a loss of zero, if its dispersion is 1 / `precision`."""
+        return np.full_like(y, np.nan)
 
     def reported(self, blocks: np.ndarray, bound: bool = False) -> np.ndarray:
         """The linear map from points, of shape (..., outputs, width), to what a summary shows.

@@ -25,3 +25,6 @@ class Gamma(Tweedie):
         """With the mean deviance for the dispersion, as in R."""
         shape = n_obs / np.float64(2 * value)
         return float(n_obs * (shape * np.log(shape) - shape - special().gammaln(shape) - 0.5))
+
+    def log_normaliser(self, y: Vector, precision: Vector) -> Vector:
+        return precision * (np.log(precision) - 1) - special().gammaln(precision) - np.log(y)

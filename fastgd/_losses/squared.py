@@ -44,6 +44,9 @@ class Squared(Loss):
         """Of normal errors, with their variance at its own maximum."""
         return float(-n_obs / 2 * (np.log(4 * np.pi * value / n_obs) + 1))
 
+    def log_normaliser(self, y: Vector, precision: Vector) -> Vector:
+        return np.log(precision / (2 * np.pi)) / 2
+
     def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
         r = z - y
         return Terms(r * r / 2, r, xp.ones_like(r))

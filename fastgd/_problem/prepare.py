@@ -6,23 +6,21 @@ import numpy as np
 
 from .. import _checks
 from .._backends.base import Backend
-from .._data import per_column
 from .._data.bounds import as_box, lower_and_upper
-from .._data.schema import Schema
+from .._design import Design, per_column
 from .._penalties import Penalty, make_penalty
 from .._penalties.group_lasso import GroupLasso
-from .._types import Indices, Mask, Vector
-from .._warnings import warn
+from .._types import Indices, Mask, Matrix, Vector
 from .linear import LinearProblem
 
 
 class PerColumn(NamedTuple):
     """An estimator's arguments of these names."""
 
-    penalty_factor: Any
-    bounds: Any
-    standardize: bool
-    penalty_groups: Any
+    penalty_factor: Any = None
+    bounds: Any = None
+    standardize: bool = False
+    penalty_groups: Any = None
 
     def penalty(self, backend: Backend, alpha: float, l1_ratio: float) -> Penalty:
         if self.is_plain:
@@ -66,11 +64,11 @@ def per_coefficient(backend: Backend, values: np.ndarray | float, otherwise: flo
 
 
 def _factors(backend: Backend, penalty_factor: Any) -> Vector:
-    factors = per_column.per_column(backend.schema, "penalty_factor", penalty_factor, 1.0)
+    factors = per_column.per_column(backend.design, "penalty_factor", penalty_factor, 1.0)
     if np.isnan(factors).any():
         raise ValueError(f"penalty_factor has NaN at column {np.isnan(factors).argmax()}.")
     if factors.min() < 0:
-        column = backend.schema.listed([factors.argmin()])
+        column = backend.design.listed([factors.argmin()])
         raise ValueError(f"penalty_factor is negative for {column}.")
     return factors
 
@@ -83,23 +81,31 @@ def penalty_weights(
     return split_strengths(per_coefficient(backend, alpha * factors, 0.0), l1_ratio)
 
 
+def column_moments(backend: Backend) -> Matrix:
+    """The weighted mean and the standard deviation of each column."""
+    rows = backend.plain_squares()
+    problem = LinearProblem(rows, Penalty(np.zeros(rows.width))).recentred()
+    scaling, shift = problem.scaling(), 0 if problem.shift is None else problem.shift
+    squares = (scaling.curvature * ~scaling.flat)[1:]
+    return np.array([scaling.centre[0, 1:] + shift, np.sqrt(squares / rows.total_weight)])
+
+
 def _deviations(backend: Backend) -> Vector:
-    """The weighted standard deviation of each numeric column that varies, and 1 for the others."""
-    rows = backend.design()
-    scaling = LinearProblem(rows, Penalty(np.zeros(rows.width))).recentred().scaling()
-    is_scaled, schema = ~np.asarray(scaling.flat)[1:], backend.schema
-    is_scaled &= np.repeat([j not in schema.levels for j in range(schema.n_inputs)], schema.widths)
-    return np.where(is_scaled, np.sqrt(scaling.curvature[1:] / rows.total_weight), 1.0)
+    """Of each numeric column that varies, and 1 for the others."""
+    deviations, design = column_moments(backend)[1], backend.design
+    for j in design.categories:
+        deviations[design.span(j)] = 1
+    return np.where(deviations > 0, deviations, 1.0)
 
 
 def _groups(backend: Backend, labels: Any, factors: Vector) -> Indices:
     """A number for each entry of x. The classes of a softmax model share their groups."""
-    schema = backend.schema
-    numbers = np.repeat(per_column.group_numbers(schema, "penalty_groups", labels), schema.widths)
+    design = backend.design
+    numbers = np.repeat(per_column.group_numbers(design, "penalty_groups", labels), design.widths)
     common = np.zeros(numbers.max() + 1)
     common[numbers] = factors
     if len(odd := np.flatnonzero(common[numbers] != factors)):
-        columns = schema.listed(np.flatnonzero(numbers == numbers[odd[0]]))
+        columns = design.listed(np.flatnonzero(numbers == numbers[odd[0]]))
         raise ValueError(
             f"penalty_factor must be the same within a group, but differs in {columns}."
         )
@@ -115,7 +121,7 @@ def _holding_at_zero(
     if lower is None:
         lower, upper = -np.inf, np.inf
     if len(odd := np.flatnonzero(is_held & ((lower > 0) | (upper < 0)))):
-        column = backend.schema.listed([odd[0] - backend.intercept])
+        column = backend.design.listed([odd[0] - backend.intercept])
         raise ValueError(f"An infinite penalty_factor holds {column} at zero, outside its bounds.")
     return np.where(is_held, 0.0, lower), np.where(is_held, 0.0, upper)
 
@@ -129,31 +135,32 @@ def split_strengths(strength: Vector, l1_ratio: float) -> tuple[Vector, Vector |
 def bounds_on_weights(backend: Backend, bounds: Any) -> tuple[Vector, Vector] | tuple[None, None]:
     if bounds is None:
         return None, None
-    lower, upper = as_box(_sides(backend.schema, bounds), backend.n_columns - backend.extras)
+    lower, upper = as_box(_sides(backend.design, bounds), backend.n_columns - backend.extras)
     if lower is None or upper is None:
         return None, None
     return per_coefficient(backend, lower, -np.inf), per_coefficient(backend, upper, np.inf)
 
 
-def _sides(schema: Schema, bounds: Any) -> tuple[Vector, Vector]:
-    lower, upper = lower_and_upper(bounds, schema.n_inputs)
+def _sides(design: Design, bounds: Any) -> tuple[Vector, Vector]:
+    lower, upper = lower_and_upper(bounds, design.n_inputs)
     return (
-        per_column.per_column(schema, "bounds", lower, -np.inf),
-        per_column.per_column(schema, "bounds", upper, np.inf),
+        per_column.per_column(design, "bounds", lower, -np.inf),
+        per_column.per_column(design, "bounds", upper, np.inf),
     )
 
 
-def warn_of_idle_bounds(backend: Backend, bounds: Any) -> None:
-    """With no baseline, all of a column's levels can move away from a bound together."""
-    schema = backend.schema
-    if bounds is None or not backend.intercept or len(schema.levels) == len(schema.baselines):
+def refuse_idle_bounds(backend: Backend, bounds: Any) -> None:
+    """With no baseline, all of a category's levels can move away from its bound together."""
+    design = backend.design
+    whole = [j for j, term in design.categories.items() if term.spans_constant]
+    if bounds is None or not backend.intercept or not whole:
         return
-    ends = np.cumsum(schema.widths) - 1
-    is_open_on_one_side = np.not_equal(*np.isfinite(_sides(schema, bounds)))[ends]
-    for j in schema.levels:
-        if j not in schema.baselines and is_open_on_one_side[j]:
-            warn(
-                f"The bound on X's column {schema.label(j)} does not order its levels: a penalised "
-                "column has no baseline, so the intercept makes up for the bound. To bound each "
-                "level against the first, give that column a penalty_factor of 0."
-            )
+    if all(side is None or np.isscalar(side) for side in lower_and_upper(bounds, design.n_inputs)):
+        return  # such a bound is on the weights, and says nothing of one column's levels
+    is_open_on_one_side = np.not_equal(*np.isfinite(_sides(design, bounds)))
+    for j in (j for j in whole if is_open_on_one_side[design.edges[j]]):
+        raise ValueError(
+            f"The bound on X's column {design.terms[j].name!r} would not order its levels: a "
+            "penalised category has no baseline, so the intercept makes up for the bound. To bound "
+            "each level against the first, give that column a penalty_factor of 0."
+        )

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._backends import costs
 from .._problem.base import Problem
+from .._storage import stored
 from .._types import Matrix, Vector
 from .certificate.base import UNPROVEN, Certificate
 from .results import Status
@@ -100,6 +101,7 @@ class Stopping:
         return min(self.remaining, self.longest_batch)
 
 
+@stored
 class Solver(ABC):
     """A method. It yields iterates; stopping, history and warnings are the driver's."""
 

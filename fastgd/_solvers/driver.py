@@ -13,6 +13,7 @@ from .._diagnostics.existence import why_no_minimum
 from .._kernels import kernels
 from .._problem.base import ABOUT_ZERO, Problem
 from .._problem.linear import LinearProblem
+from .._storage import stored
 from .._types import Vector
 from .._warnings import SeparationWarning, warn
 from .base import STALLED, Ending, Goal, Iterate, Solver, Stopping, gave_up
@@ -26,6 +27,7 @@ CALLED_OFF = Ending(Status.STOPPED, "Stopped by the callback.", is_expected=True
 RAN_ALL = Ending(Status.MAX_ITER, "Ran all max_iter iterations, as tol=0 asks.", is_expected=True)
 
 
+@stored
 class Progress(NamedTuple):
     """What a callback is given after each iteration."""
 
@@ -206,7 +208,7 @@ def _last_word(
     if len(columns := at.certificate.columns):
         message = (
             f"{ending.message} float64 has too few digits for X's "
-            f"{problem.backend.schema.listed(columns)}: centre columns that lie far from zero, and "
+            f"{problem.backend.design.listed(columns)}: centre columns that lie far from zero, and "
             "replace one of two that are nearly equal by their difference."
         )
         ending = ending._replace(message=message)

@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from importlib import import_module
+from typing import Any
 
+import numpy as np
+
+from .._storage import stored
 from .._types import Matrix, Vector
 
+MOSTLY_ZERO = 16  # fewer than one entry in so many is not zero
 
+
+@stored
 class Status(StrEnum):
     """Why a run ended. Each member is equal to its name in lower case."""
 
@@ -18,6 +26,7 @@ class Status(StrEnum):
     STOPPED = "stopped"  #: The callback ended it.
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class History:
     """One entry for the start, and one for each iteration.
@@ -38,6 +47,7 @@ class History:
     x: Matrix | None
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Result:
     """The outcome of `minimize`.
@@ -80,3 +90,14 @@ class Result:
     solver: str
     multipliers: list[Vector]
     status: Status
+
+    def __state__(self) -> dict[str, Any]:
+        """An x that is mostly zeros is stored as a sparse row."""
+        if np.count_nonzero(self.x) * MOSTLY_ZERO >= len(self.x):
+            return vars(self)
+        return vars(self) | {"x": import_module("scipy.sparse").csr_array(self.x[None])}
+
+    @classmethod
+    def __from_state__(cls, state: dict[str, Any]) -> "Result":
+        x = state.pop("x")
+        return cls(x if isinstance(x, np.ndarray) else x.toarray()[0], **state)

@@ -12,11 +12,13 @@ from .._solvers.base import DEFAULT_TOL
 from .._solvers.methods.descent import GradientDescent
 from .._solvers.registry import checked_goal
 from .._solvers.results import Result, Status
+from .._storage import stored
 from .._warnings import warn
 from .functions.function import Function, as_function
 from .minimize import run
 
 
+@stored
 @dataclass(frozen=True, eq=False, repr=False)
 class StepTrials:
     """The outcome of `tune_step`. It prints as a table.

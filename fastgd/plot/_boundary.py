@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._axes import axes_or_new, legend_of_names
+from .._tensors import as_numpy
 from ._surface import mesh
 
 MARGIN = 0.08  # of the data's range, on each side
@@ -36,7 +37,7 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     from sklearn.utils.validation import check_is_fitted, check_X_y
 
     check_is_fitted(model)
-    rows, y = check_X_y(X, y)
+    rows, y = check_X_y(as_numpy(X), as_numpy(y))
     if rows.shape[1] != 2 or not hasattr(model, "classes_"):
         raise ValueError(
             f"boundary needs a classifier and two columns; got {type(model).__name__} and "
@@ -57,5 +58,6 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     ax.plot([], [], color="0.3", linewidth=0.8, label="the model's boundary")
     legend_of_names(ax)
     across, up = ("x[0]", "x[1]") if names is None else names
-    ax.set(xlabel=str(across), ylabel=str(up))
+    ax.set_xlabel(str(across), parse_math=False)
+    ax.set_ylabel(str(up), parse_math=False)
     return ax

@@ -39,9 +39,7 @@ def coefficients(summary: Summary, ax: Any = None) -> Any:
         legend_of_names(ax, points, labels)
     ax.axvline(0, color="0.6", lw=0.8, zorder=0)
     ax.set_yticks(range(len(names)), names, parse_math=False)
-    quantity = (
-        f"log {summary._ratio_name}".replace("_", " ") if summary._ratio_name else "coefficient"
-    )
+    quantity = f"log {summary._ratio}".replace("_", " ") if summary._ratio else "coefficient"
     ax.set(
         ylim=(len(names) - 0.5, -0.5), xlabel=f"{quantity}, with {100 * summary.level:g}% interval"
     )

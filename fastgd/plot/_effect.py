@@ -29,8 +29,7 @@ def effect(fit: Any, name: str, ax: Any = None) -> Any:
     """
     from .._formula.prediction import along
 
-    kept = kept_of(fit)
-    values, found, held = along(kept, name)
+    values, found, held = along(checked(fit), name)
     ax, is_level = axes_or_new(ax), np.asarray(values).dtype == object
     classes, count, lines = fit.classes, found.shape[2], []
     for k, (mean, lower, upper) in enumerate(found.T):
@@ -47,7 +46,7 @@ def effect(fit: Any, name: str, ax: Any = None) -> Any:
         ax.set_xticks(ticks, labels, rotation=90 * (sum(map(len, labels)) > 50), parse_math=False)
         ax.set_xlim(-0.5, len(values) - 0.5)
     y = fit.formula.partition("~")[0].strip()
-    quantity = f"predicted {y}" + " per unit of exposure" * ("exposure" in kept.sources)
+    quantity = f"predicted {y}" + " per unit of exposure" * ("exposure" in fit._model.sources)
     if count > 1:
         legend_of_names(ax, lines, list(map(str, classes)))
     if classes is not None:
@@ -62,7 +61,7 @@ def effect(fit: Any, name: str, ax: Any = None) -> Any:
     return ax
 
 
-def kept_of(fit: Any) -> Any:
-    if not hasattr(fit, "_kept"):
+def checked(fit: Any) -> Any:
+    if not hasattr(fit, "formula"):
         raise ValueError(f"This picture takes a fit from fastgd.fit; got {type(fit).__name__}.")
-    return fit._kept
+    return fit

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._axes import axes_or_new
-from ._bins import Z, binned
-from ._effect import kept_of
+from .._inference.bins import binned
+from .._inference.evaluation_plot import Z
+from ._effect import checked
 
 MOST_POINTS = 5000
 
@@ -28,9 +29,11 @@ def residuals(fit: Any, ax: Any = None, kind: str = "pearson") -> Any:
     -------
     Axes
     """
-    kept, values = kept_of(fit), fit.residuals(kind)
-    means = kept.fitted if values.size == kept.fitted.size else kept.fitted.max(axis=1)
-    is_used = kept.weights > 0
+    values, means = np.asarray(checked(fit).residuals(kind)), np.asarray(fit.predict())
+    means, is_used = (
+        means if values.size == means.size else means.max(axis=1),
+        fit._training.weights > 0,
+    )
     means, values, ax = means[is_used].ravel(), values[is_used].ravel(), axes_or_new(ax)
     shown = np.random.default_rng(0).permutation(len(values))[:MOST_POINTS]
     ax.scatter(means[shown], values[shown], s=8, alpha=0.35, lw=0, label="rows")

@@ -36,9 +36,9 @@ def test_numbered_columns_go_by_their_labels(by_label, by_position, place):
     assert_allclose(model.coef_, fg.LinearRegression(1, **by_position).fit(X, Y).coef_, atol=1e-7)
 
 
-def test_numbered_columns_in_another_order_give_a_warning():
+def test_numbered_columns_in_another_order_are_refused():
     table = pd.DataFrame(X)
-    with pytest.warns(UserWarning, match="in another order"):
+    with pytest.raises(ValueError, match="in another order"):
         fg.LinearRegression().fit(table, Y).predict(table[[2, 0, 1]])
 
 
@@ -58,10 +58,12 @@ def test_scipys_forms_of_bounds_are_read_as_scipy_reads_them(bounds):
     assert_allclose(fg.minimize(fg.Function(lambda x: ((x - 5) ** 2).sum()), bounds=bounds).x, 5)
 
 
-def test_two_pairs_that_make_sense_both_ways_are_lower_and_upper():
+def test_two_pairs_that_make_sense_both_ways_are_refused():
     f = fg.Function(lambda x: ((x - 5) ** 2).sum())
-    with pytest.warns(UserWarning, match="could be SciPy's"):
-        assert_allclose(fg.minimize(f, bounds=[(0, 1), (2, 3)]).x, [2, 3])
+    with pytest.raises(ValueError, match="or SciPy's"):
+        fg.minimize(f, bounds=[(0, 1), (2, 3)])
+    assert_allclose(fg.minimize(f, bounds=[(0, 1), (0, 4)]).x, [1, 4])
+    assert_allclose(fg.minimize(f, bounds=([None, 6], [2, None])).x, [2, 6])
     assert_allclose(fg.minimize(f, bounds=([0, 1], [2, 3])).x, [2, 3])
 
 
@@ -74,10 +76,10 @@ def test_without_an_intercept_the_first_category_keeps_every_level(place):
     assert model.fit(place(table.assign(one=1)), y).coef_names_.tolist() == ["g[b]", "h[v]", "one"]
 
 
-def test_a_bound_on_a_category_with_no_baseline_gives_a_warning():
+def test_a_bound_on_a_category_with_no_baseline_is_refused():
     table, y = pd.DataFrame({"g": list("aaaabbbb")}), [0, 0, 0, 1, 0, 1, 1, 1]
     model = fg.LogisticRegression(1e-6, bounds=(None, {"g": 0}))
-    with pytest.warns(UserWarning, match="penalty_factor of 0"):
+    with pytest.raises(ValueError, match="penalty_factor of 0"):
         model.fit(table, y)
     assert_allclose(
         model.set_params(penalty_factor={"g": 0}).fit(table, y).predict_proba(table), 0.5

@@ -38,13 +38,13 @@ def test_a_nan_among_strings_is_missing_but_the_word_is_a_class():
 
 @pytest.mark.parametrize("name", PER_ROW)
 @pytest.mark.parametrize("model", MODELS)
-def test_an_index_in_another_order_gives_a_warning(model, name):
-    with pytest.warns(UserWarning, match=f"X and {name} have the same index in another order"):
+def test_an_index_in_another_order_is_refused(model, name):
+    with pytest.raises(ValueError, match=f"X and {name} have the same index in another order"):
         model.fit(pd.DataFrame(X), **PER_ROW | {name: pd.Series(PER_ROW[name])[::-1]})
 
 
 @pytest.mark.filterwarnings("error")
-def test_an_equal_or_an_unrelated_index_gives_none():
+def test_an_equal_or_an_unrelated_index_is_taken():
     table, y = pd.DataFrame(X)[::-1], pd.Series(Y)[::-1]
     same, other = (fg.LogisticRegression().fit(table, v) for v in (y, y.set_axis(range(100, 160))))
     assert_allclose(same.coef_, other.coef_)
@@ -58,8 +58,8 @@ def test_a_cell_of_no_trials_is_ignored(place):
     assert_allclose(fg.LogisticRegression(0).fit(*map(place, data)).coef_, [[np.log(9)]])
 
 
-def test_numbers_stored_as_text_give_a_warning():
-    with pytest.warns(UserWarning, match="'price' holds numbers as text, so it becomes 60"):
+def test_numbers_stored_as_text_are_refused():
+    with pytest.raises(ValueError, match="'price' holds numbers as text"):
         fg.LogisticRegression().fit(pd.DataFrame({"price": np.linspace(-1, 1, 60).astype(str)}), Y)
 
 
@@ -85,7 +85,7 @@ def test_a_masked_value_is_refused_by_score_evaluate_and_dask():
             call()
 
 
-def test_every_call_warns_of_an_index_in_another_order():
+def test_every_call_refuses_an_index_in_another_order():
     table, y = pd.DataFrame(X), pd.Series(Y)[::-1]
     model = fg.LogisticRegression().fit(table, Y)
     for call in (
@@ -97,7 +97,7 @@ def test_every_call_warns_of_an_index_in_another_order():
         lambda: fg.Objective(table, y),
         lambda: fg.LogisticRegressionCV(2, cv=2).fit(table, Y, groups=y + np.arange(60) % 5),
     ):
-        with pytest.warns(UserWarning, match="same index in another order"):
+        with pytest.raises(ValueError, match="same index in another order"):
             call()
 
 
@@ -106,7 +106,7 @@ def test_rows_that_dask_has_sorted_keep_their_targets():
     rows, model = dd.from_pandas(table[[0, 1, 2]], 4), fg.LogisticRegression()
     expected = model.fit(table[[0, 1, 2]], table.y, table.weight).coef_
     assert_allclose(model.fit(rows, table.y, table.weight).coef_, expected, 1e-6)
-    with pytest.warns(UserWarning, match="Dask has sorted X"):
+    with pytest.raises(ValueError, match="Dask may have sorted"):
         model.fit(rows, table.y.to_numpy())
     with pytest.raises(ValueError, match="index in different orders"):
         model.fit(dd.from_pandas(table[[0, 1, 2]], 4, sort=False), dd.from_pandas(table.y, 4))

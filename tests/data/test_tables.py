@@ -15,7 +15,8 @@ from scipy.special import expit
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
 
 import fastgd as fg
-from fastgd._data import as_data
+from fastgd._data.frames import as_table
+from fastgd._design import Design
 
 pl = pytest.importorskip("polars")  # it has no wheel for free-threaded Python
 
@@ -96,7 +97,7 @@ def test_without_a_penalty_coefficients_are_differences_from_the_first_level(for
 def test_sums_over_a_table_equal_those_over_its_one_hot_matrix(n, kinds, loss, penalised):
     rng = np.random.default_rng(n)
     columns = [
-        rng.integers(kind, size=n).astype(str)
+        np.char.add("k", rng.integers(kind, size=n).astype(str))
         if isinstance(kind, int)
         else (3 * rng.normal(size=n)).astype(kind)
         for kind in [*kinds, "f4"]
@@ -260,13 +261,17 @@ def test_a_categorical_column_without_a_penalty_has_a_baseline():
     [{"shop": 0}, [-np.inf, -np.inf, 0, -np.inf, -np.inf], pd.Series({"shop": 0.0})],
     ids=["dict", "list", "series"],
 )
-@pytest.mark.filterwarnings("ignore:The bound on X's column 'shop' does not order")
 def test_a_bound_covers_every_level(lower):
     table, y = shop()
-    model = fg.LogisticRegression(bounds=(lower, None)).fit(table, y)
-    expected = fg.LogisticRegression(bounds=(dict.fromkeys(range(4, 11), 0), None))
+    model = fg.LogisticRegression(bounds=(lower, None), fit_intercept=False).fit(table, y)
+    lowest = dict.fromkeys(range(4, 11), 0)
+    expected = fg.LogisticRegression(bounds=(lowest, None), fit_intercept=False)
     assert_allclose(model.coef_, expected.fit(one_hot(table), y).coef_, atol=1e-6)
     assert model.coef_[0, 4:11].min() == 0
+
+
+def as_data(table):
+    return Design.learn(table := as_table(table)).encode(table)
 
 
 def peak_bytes(action):

@@ -292,9 +292,10 @@ def test_an_objective_has_the_in_memory_derivatives_and_minimum(loss):
 @pytest.mark.parametrize("cov", ["model", "robust"])
 def test_a_summary_is_the_in_memory_one(loss, cov):
     X, y, extras = weighted_problem(loss)
-    expected = model_for(loss, 0).fit(X, y, **extras).summary(X, y, **extras, cov=cov)
+    options = {"cov": cov, "weight_kind": "frequency"}
+    expected = model_for(loss, 0).fit(X, y, **extras).summary(X, y, **extras, **options)
     data = cut(X, 250), cut(y, 250), *(cut(values, 250) for values in extras.values())
-    summary = model_for(loss, 0, tol=1e-12).fit(*data).summary(*data, cov=cov)
+    summary = model_for(loss, 0, tol=1e-12).fit(*data).summary(*data, **options)
     for name in ("coef", "std_err", "loglik", "null_loglik", "bic"):
         assert_allclose(getattr(summary, name), getattr(expected, name), rtol=1e-6)
 

@@ -8,7 +8,7 @@ from sklearn import linear_model, metrics, multiclass
 from support import LAYOUTS, problem
 
 import fastgd as fg
-from fastgd._estimators.multiclass import coupled
+from fastgd._model.links import coupled
 
 X, Y = problem("multinomial", 400, spread=0, classes=4)
 EXACT = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12)

@@ -73,7 +73,8 @@ def test_estimates_errors_and_deviances_are_statsmodels(loss, place):
     peer = sm.GLM(y, sm.add_constant(X), MODELS[loss][1], offset, freq_weights=weights)
     expected = peer.fit(tol=1e-13)
     X = da.from_array(X, chunks=(90, -1)) if place == "dask" else LAYOUTS[place](X)
-    fit = (model := glm(loss).fit(X, y, weights, offset)).summary(X, y, weights, offset)
+    model = glm(loss).fit(X, y, weights, offset)
+    fit = model.summary(X, y, weights, offset, weight_kind="frequency")
     assert_allclose([fit.coef, fit.std_err], [expected.params, expected.bse], rtol=2e-5)
     assert_allclose([fit.deviance, fit.dispersion], [expected.deviance, expected.scale], rtol=1e-6)
     assert fit.null_deviance == pytest.approx(expected.null_deviance)
@@ -100,16 +101,16 @@ def test_the_score_is_the_share_of_deviance_explained(power):
     assert model.score(X, y) == pytest.approx(expected, rel=1e-7)
 
 
-def test_exposure_is_an_offset_and_its_absence_is_noticed():
+def test_exposure_is_an_offset_and_its_absence_is_refused():
     (X, y), exposure = problem("poisson"), np.linspace(0.1, 3, 200)
     model = fg.GLM().fit(X, y, exposure=exposure)
     assert_allclose(model.coef_, fg.GLM().fit(X, y, offset=np.log(exposure)).coef_)
     assert model.predict(X, exposure=exposure).sum() == pytest.approx(y.sum())
-    with pytest.warns(UserWarning, match="offset"):
+    with pytest.raises(ValueError, match="with an exposure"):
         model.predict(X)
     with pytest.raises(ValueError, match=r"exposure must be positive.*row 0"):
         fg.GLM().fit(X, y, exposure=exposure - 0.1)
-    with pytest.warns(UserWarning, match="same index in another order"):
+    with pytest.raises(ValueError, match="same index in another order"):
         fg.GLM().fit(pd.DataFrame(X), y, exposure=pd.Series(exposure)[::-1])
 
 

@@ -74,6 +74,7 @@ def test_summary_agrees_with_statsmodels(loss, kind, layout):
     summary = summary_of(ours(), LAYOUTS[layout](X), y, cov=cov, groups=groups, level=0.9)
     options = {"cov_kwds": {"groups": groups}} if kind == "cluster" else {}
     options |= {"use_t": kind != "HC0"} if loss == "squared" else {"disp": False}
+    options |= {"use_t": True} if kind == "cluster" else {}
     theirs = peer(y, sm.add_constant(X)).fit(cov_type=kind, **options)
     assert_close(summary.coef, theirs.params.T)
     assert_close(summary.std_err, theirs.bse.T, 1e-6)
@@ -117,7 +118,8 @@ def test_weights_count_as_repeated_rows(loss, kind):
     rows = np.repeat(np.arange(len(y)), weights)
     cov, clustered = "model" if kind == "model" else "robust", kind == "clustered"
     model = MODELS[loss][0]()
-    weighted = summary_of(model, X, y, weights, cov=cov, groups=groups if clustered else None)
+    options = {"cov": cov, "groups": groups if clustered else None, "weight_kind": "frequency"}
+    weighted = summary_of(model, X, y, weights, **options)
     repeated = summary_of(
         model, X[rows], y[rows], cov=cov, groups=groups[rows] if clustered else None
     )
@@ -169,10 +171,12 @@ def test_nearly_dependent_columns_get_their_true_errors():
     assert_close(near.std_err[2], 1e7 * sm.OLS(y, sm.add_constant(X)).fit().bse[2], 1e-6)
 
 
-def test_penalised_fit_warns_and_inverts_the_penalised_hessian():
+def test_penalised_fit_is_refused_unless_its_penalty_is_a_prior():
     X, y = problem(d=3)
-    with pytest.warns(UserWarning, match="shrunk"):
-        summary = summary_of(fg.LogisticRegression(5), X, y)
+    with pytest.raises(ValueError, match="alpha=0"):
+        summary_of(fg.LogisticRegression(5), X, y)
+    summary = summary_of(fg.LogisticRegression(5), X, y, cov="posterior")
+    assert "prior" in repr(summary)
     rows = sm.add_constant(X)
     information = -sm.Logit(y, rows).hessian(summary.coef)
     assert_close(summary.cov, np.linalg.inv(information + np.diag([0, 5, 5, 5])))
@@ -213,8 +217,8 @@ def test_separated_fit_is_refused():
         model.summary(X, y)
 
 
-def test_fit_that_stopped_short_warns():
-    with pytest.warns(UserWarning, match="short of its minimum"):
+def test_fit_that_stopped_short_is_refused():
+    with pytest.raises(ValueError, match="short of its minimum"):
         summary_of(fg.LogisticRegression(0, solver="gd", tol=0, max_iter=1), *problem())
 
 

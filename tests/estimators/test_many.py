@@ -66,7 +66,6 @@ def test_each_label_has_its_own_probability_and_its_own_verdict():
         fg.GLM().fit(X, Y - [0, 2])
 
 
-@pytest.mark.filterwarnings("ignore:The fit was penalised")
 @each_model
 @pytest.mark.parametrize("layout", ["rows", "columns", "csc", "table"])
 @pytest.mark.parametrize("kind", ["groups", "weights", "each"])
@@ -89,10 +88,10 @@ def test_many_fits_are_those_of_a_loop(loss, model, layout, kind):
         alone = clone(model).fit(*inputs)
         assert_allclose(fits.coef[k], alone.coef_.ravel(), rtol=1e-4, atol=1e-7)
         assert fits.intercept[k] == pytest.approx(np.ravel(alone.intercept_)[0], rel=1e-4)
-        if model.l1_ratio:
+        if model.alpha != 0:
             assert np.isnan(fits.std_err).all()
         elif loss != "quantile":
-            table = alone.summary(*inputs)
+            table = alone.summary(*inputs, weight_kind="frequency")
             assert_allclose(fits.std_err[k], table.std_err[1:], rtol=1e-5)
             assert_allclose(fits.p_value[k], table.p_value[1:], rtol=2e-3, atol=1e-12)
 

@@ -12,6 +12,7 @@ from support import LAYOUTS, problem
 
 import fastgd as fg
 from fastgd._data.per_row import Inputs
+from fastgd._estimators.base import spec_of
 
 CDF = {"logit": special.expit, "probit": special.ndtr}
 X, SCORES = problem("squared", 300, 4, spread=0.5)
@@ -32,7 +33,11 @@ def test_housing_is_rs():
     y = pd.Series(pd.Categorical(table.Sat, order, ordered=True))
     fit = (model := fg.OrdinalRegression().fit(X, y, table.Freq)).summary(X, y, table.Freq)
     row = fit.to_pandas().loc["Infl[High]"]
-    assert model.classes_.tolist() == order and fit.names[-2:] == ["Low|Medium", "Medium|High"]
+    assert model.classes_.tolist() == sorted(order)
+    assert model.ordered_classes_.tolist() == order and fit.names[-2:] == [
+        "Low|Medium",
+        "Medium|High",
+    ]
     assert_allclose([row.coef, row.std_err], [1.288819, 0.127156], atol=2e-6)
     assert fit.deviance == pytest.approx(3479.149, abs=6e-4)
     first = X.assign(Type=pd.Categorical(X.Type, X.Type.unique()))
@@ -75,7 +80,7 @@ def test_penalties_bounds_weights_and_offsets(link, solver, l1_ratio, limit):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_loss_lies_above_its_dual_plane_less_the_gap(link, seed):
     rng, model = np.random.default_rng(seed), fg.OrdinalRegression(link=link)
-    backend = model._load(Inputs(X, Y, None, None), False)
+    backend = spec_of(model).load(Inputs(X, Y)).backend
     x = rng.normal(size=8) * np.r_[0.3, 0.6 / X.std(axis=0), 0.02, 0.02, 0.1]
     step = rng.normal(size=8) * np.r_[1, 1 / X.std(axis=0), 0.1, 0.1, 1] * 10 ** rng.uniform(-4, -1)
     gap, _, slopes = backend.dual_point(x, step, None, True)

@@ -26,7 +26,7 @@ def test_huber_meets_its_equations_at_any_scale_of_y(scale, place):
     X, y = problem("huber", 500)
     scale = min(scale, 1e3) if place == "dask" else scale
     rows = da.from_array(X, chunks=(260, -1)) if place == "dask" else LAYOUTS[place](X)
-    model = fg.LinearRegression(loss="huber").fit(rows, y := y * scale)
+    model = fg.LinearRegression(loss="huber", delta=1.35).fit(rows, y := y * scale)
     slopes = np.clip(y - X @ model.coef_ - model.intercept_, -1.35, 1.35)
     assert model.result_.converged
     assert (np.abs(slopes @ X) < 1e-4 * np.abs(slopes) @ np.abs(X)).all()

@@ -43,7 +43,12 @@ CANCER = load_breast_cancer(return_X_y=True)
         fg.GLMCV(alphas=5, cv=3),
         fg.LinearSVC(),
         fg.OrdinalRegression(0.1),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: (
+        {"check_classifiers_classes": "Words have no order."}
+        if isinstance(estimator, fg.OrdinalRegression)
+        else {}
+    ),
 )
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -112,7 +117,7 @@ def test_metadata_is_routed_to_fit():
             params={**extra, "groups": np.arange(len(y)) % 7},
             return_estimator=True, return_indices=True,
         )  # fmt: skip
-        with pytest.warns(UserWarning, match="fitted with an offset"):
+        with pytest.raises(ValueError, match="offset"):
             model = fg.LogisticRegression().set_fit_request(offset=True)
             cross_validate(model, X, y, params={"offset": extra["offset"]})
     rows = out["indices"]["train"][0]

@@ -28,7 +28,8 @@ def test_five_per_cent_tests_reject_noise_in_about_five_per_cent_of_runs(design)
 @pytest.mark.parametrize("cov", ["model", "robust"])
 def test_class_weights_give_the_sandwich_of_sampling_weights(cov):
     (X, y), repeats = problem(d=2, spread=0), 1 + np.arange(200) % 3
-    table = summary(levels.logistic(class_weight={0: 1, 1: 7}), X, y, repeats, cov=cov)
+    model = levels.logistic(class_weight={0: 1, 1: 7})
+    table = summary(model, X, y, repeats, cov=cov, weight_kind="frequency")
     A, factors = sm.add_constant(X), np.where(y, 7, 1)
     p = fg.sigmoid(A @ table.coef)
     bread = np.linalg.inv(A.T * (repeats * factors * p * (1 - p)) @ A)
@@ -131,18 +132,17 @@ def test_a_class_that_a_level_never_has_leaves_the_other_classes_their_errors():
     X = np.c_[X, (np.arange(600) < 90) & (y != 2)]
     with pytest.warns(fg.SeparationWarning):
         table = summary(levels.logistic(), X, y)
-    with pytest.warns():
-        nearly = summary(fg.LogisticRegression(1e-7), X, y)
+    nearly = summary(fg.LogisticRegression(1e-7), X, y, cov="posterior")
     assert np.isnan(table.std_err).ravel().tolist() == [False] * 5 + [True]
     assert_allclose(table.std_err.ravel()[:5], nearly.std_err.ravel()[:5], 1e-4)
 
 
 @pytest.mark.parametrize("model", [fg.LogisticRegression(), fg.LinearRegressionCV(3)])
-def test_a_model_that_was_fitted_with_an_offset_warns_without_one(model):
+def test_a_model_that_was_fitted_with_an_offset_needs_one(model):
     (X, y), offset = problem(), np.sin(np.arange(200))
     model.fit(X, y, offset=offset)
     for call in (lambda: model.predict(X), lambda: model.score(X, y)):
-        with pytest.warns(UserWarning, match="fitted with an offset"):
+        with pytest.raises(ValueError, match="fitted with an offset"):
             call()
     assert model.score(X, y, offset=offset) > model.score(X, y, offset=offset + 9)
     assert_allclose(model.predict(X, 0), model.predict(X, 0 * offset))

@@ -65,7 +65,8 @@ def test_the_model_is_statsmodels(terms):
 @pytest.mark.filterwarnings("ignore:y varies no more than a Poisson")
 @each_model
 def test_a_pickle_keeps_the_state_of_transforms(model):
-    fit = fitted(model, "kind + scale(x) + bs(size, df=4) + special.expit(years) + C(firm)")
+    terms = "kind + scale(x) + bs(size, df=4) + special.expit(years) + C(firm)"
+    fit = fitted(model, terms, keep_rows=True)
     restored = pickle.loads(pickle.dumps(fit))
     assert_allclose(restored.predict(DATA[7:9]), fit.predict()[7:9])
     assert repr(restored) == repr(fit) and restored.anova().equals(fit.anova())
@@ -96,13 +97,19 @@ def test_a_factor_of_many_levels_builds_no_dummy_columns():
 
 @each_model
 def test_margins_are_differences_of_predictions_with_delta_method_errors(model):
-    fit = fitted(model, "kind * x + log(size) + flag", weights=(weights := 1.0 + DATA.index % 2))
+    weights = 1.0 + DATA.index % 2
+    fit = fitted(model, "kind * x + log(size) + flag", weights=weights, weight_kind="frequency")
     found, step = fit.margins(), 1e-4
     assert found.names == ["kind[b]", "kind[c]", "x", "size", "flag"]
 
     def effects(coef):
-        fit._kept.summary.coef.ravel()[:] = coef
-        vars(fit._kept).pop("blocks", None)
+        """After the fit's model has been given these coefficients."""
+        own, blocks = fit._model, coef.reshape(-1, len(fit.names))
+        if model == "ordinal":
+            own.coef[:], own.link.thresholds[:] = coef[:-2], coef[-2:]
+        else:
+            blocks = np.vstack([0 * blocks[0], blocks]) if model == "multinomial" else blocks
+            vars(own).update(coef=blocks[:, 1:], intercept=blocks[:, 0])
 
         def mean(**changes):
             return np.average(fit.predict(DATA.assign(**changes)), 0, weights)
@@ -157,11 +164,12 @@ def test_leverages_add_up_to_the_coefficients_and_residuals_to_the_deviance(mode
     assert np.isfinite(fit.cooks_distance).all()
 
 
-@pytest.mark.filterwarnings("ignore:.*firm.*rest on a single row or group")
 @pytest.mark.parametrize("model", ["squared", "poisson", "logistic", "gamma", "negative_binomial"])
-@pytest.mark.parametrize("options", [{}, {"cov": "HC3"}, {"cov": "robust", "groups": "firm"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"cov": "HC3"}, {"cov": "robust", "groups": DATA.index % 30}]
+)
 def test_absorbed_levels_leave_the_rest_as_it_was(model, options):
-    options |= {"weights": 1 + DATA.index % 2}
+    options |= {"weights": 1 + DATA.index % 2, "weight_kind": "frequency"}
     whole = fitted(model, "x + kind + C(firm)", **options)
     fit = fitted(model, "x + kind", absorb="firm", **options)
     assert fit.names == whole.names[1:4] and "20 levels of" in repr(fit)
@@ -232,7 +240,8 @@ def test_the_scale_of_weights_that_are_no_counts_does_not_matter(model, kind):
 def test_frequency_weights_are_repeated_rows(model, cov):
     counts, cov = DATA.index % 3, "model" if model == "quantile" else cov
     repeated = fitted(model, "x + size", DATA.loc[DATA.index.repeat(counts)], cov=cov)
-    assert_allclose(fitted(model, "x + size", weights=counts, cov=cov).cov, repeated.cov, 1e-6)
+    weighted = fitted(model, "x + size", weights=counts, cov=cov, weight_kind="frequency")
+    assert_allclose(weighted.cov, repeated.cov, 1e-6)
 
 
 def test_the_table_shows_terms_references_and_ratios():
@@ -263,7 +272,7 @@ def test_the_table_shows_terms_references_and_ratios():
         (lambda: fg.fit("y ~ x", DATA, "ols"), "model"),
         (lambda: fg.fit("y ~ x", DATA.to_numpy()), "table"),
         (lambda: fitted().predict(DATA.assign(kind="z")), "'kind' has levels that were unseen"),
-        (lambda: fitted(terms="C(firm)").predict(DATA.assign(firm=77)), "unseen in the fit: .77"),
+        (lambda: fitted(terms="C(firm)").predict(DATA.assign(firm=77)), "unseen in the fit: 77"),
         (lambda: fitted().predict(DATA[["x"]]), "no column 'kind'"),
         (lambda: fitted(offset=DATA.x).predict(DATA), "Pass offset="),
         (lambda: fitted("logistic").predict(DATA, "prediction"), "no prediction interval"),
@@ -273,7 +282,7 @@ def test_the_table_shows_terms_references_and_ratios():
         (lambda: fg.anova(fitted(), fitted(terms="x")), "not nested"),
         (lambda: fg.anova(fitted("probit", "x"), fitted("cloglog")), "other models"),
         (lambda: fg.anova(fitted(terms="x", data=DATA[1:]), fitted()), "other rows"),
-        (lambda: fg.anova(fitted(terms="x", weights="years"), fitted()), "other weights"),
+        (lambda: fg.anova(fitted(terms="x", weights="flag"), fitted()), "other weights"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):

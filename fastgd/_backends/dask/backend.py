@@ -1,37 +1,40 @@
 """Each sum is one round, in which every worker runs the CPU back end on its partitions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from operator import methodcaller
 from typing import Any, Self, cast
 
 import numpy as np
 
-from ..._data import as_data, as_frame, per_row
+from ..._data import as_data, per_row
+from ..._data.frames import as_table
 from ..._data.labels import ClassList
 from ..._data.per_row import Inputs
-from ..._data.schema import Schema
+from ..._design import Design
 from ..._kernels import kernels
 from ..._losses import Loss, Squared
 from ..._losses.ordinal import Ordinal
 from ..._losses.several import Several
+from ..._storage import stored
 from ..._types import Indices, Matrix, Vector
 from .. import costs
-from ..base import Backend, Request
+from ..base import Backend
 from ..cpu import CpuBackend
+from ..request import Request
 from ..targets import Encoding
-from . import predictions
+from .findings import Findings, take_survey, targets_of
 from .partitions import Partitions
-from .survey import Findings, take_survey, targets_of
 
 
+@stored
 @dataclass(eq=False)
 class DaskBackend(Backend):
     partitions: Partitions
     steps: tuple[Callable[[Any], Any], ...]  # that turn a partition's `Inputs` into its back end
     findings: Findings
-    schema: Schema
+    design: Design
     level_groups: Sequence[slice]
     loss: Loss
     targets: tuple[Vector, Vector | None]
@@ -46,7 +49,7 @@ class DaskBackend(Backend):
     def __post_init__(self) -> None:
         found, outputs, tasks = self.findings, self.outputs, len(self.partitions.sources)
         self.n_rows = sum(self.partitions.lengths or [])
-        self.n_columns = int(self.schema.widths.sum()) + self.extras
+        self.n_columns = self.design.width + self.extras
         self.offset_range = found.offset_range
         self.width = self.n_columns + self.intercept
         self.is_coupled = self.loss.kernel(outputs).coupled
@@ -57,32 +60,8 @@ class DaskBackend(Backend):
         self._second_order = False  # a round costs more than a Hessian, so each brings one along
         self._known: dict[bytes, tuple[float, Vector, Matrix]] = {}  # from the last such round
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "tally"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, tally=kernels.Tally())
-
-    @classmethod
-    def load(cls, inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
-        reader, intercept, threads = request.targets, request.intercept, request.threads
-        partitions, found = take_survey(inputs, reader.condense, threads)
-        loss, y, weights, outputs, classes = reader.read(found.y, found.weights, len(found.y))
-        if loss.slopes:  # the interior-point method keeps a variable for each row
-            cls.require_rows(f"loss={loss.name!r}")
-        if found.offset_range is not None and found.offset_range.shape[1:] not in ((), (outputs,)):
-            columns = found.offset_range.shape[1]
-            raise ValueError(f"offset has {columns} columns, but the model has {outputs}.")
-        schema = request.with_baselines(found.schema(), lambda: found.constants)
-        encoding = reader.encoding(found.y, found.weights)
-        read = partial(_read_partition, schema, encoding, loss, intercept, outputs)
-        return cls(
-            partitions, (read,), found, schema, schema.level_groups(), loss, (y, weights),
-            intercept, outputs, threads,
-        ), classes  # fmt: skip
-
-    predict = staticmethod(predictions.predict)  # type: ignore[assignment]
-    score = staticmethod(predictions.score)  # type: ignore[assignment]
+    def __state__(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "tally"}
 
     def total(self, name: str, function: Callable[[Any], Any], combine: Any = None) -> Any:
         self.tally.rows += self.n_rows
@@ -118,9 +97,6 @@ class DaskBackend(Backend):
     def values_gradient(self, x: Vector) -> tuple[Vector, Vector]:
         return self._ask("values_gradient", x)
 
-    def value_of_intercepts(self, intercepts: Vector) -> float:
-        return self._ask("value_of_intercepts", intercepts)
-
     def hessian_product(self, x: Vector, v: Vector) -> Vector:
         return self._ask("hessian_product", x, v)
 
@@ -143,7 +119,7 @@ class DaskBackend(Backend):
 
     def far_values(self) -> Vector | None:
         far = self.findings.far_values
-        far = np.append(np.repeat(far, self.schema.widths), np.zeros(self.extras))
+        far = np.append(np.repeat(far, self.design.widths), np.zeros(self.extras))
         return far if far.any() else None
 
     def map(self, function: Callable[[Any], Any], **changes: Any) -> Self:
@@ -156,7 +132,7 @@ class DaskBackend(Backend):
     def without_columns(self) -> Self:
         bare = methodcaller("without_columns")
         findings = replace(self.findings, far_values=np.zeros(0))
-        return self.map(bare, findings=findings, schema=Schema(0), level_groups=(), intercept=True)
+        return self.map(bare, findings=findings, design=Design(0), level_groups=(), intercept=True)
 
     def shifted(self, shift: Vector) -> Self:
         findings = replace(self.findings, far_values=0 * self.findings.far_values)
@@ -173,9 +149,9 @@ class DaskBackend(Backend):
             outputs=1,
         )
 
-    def design(self) -> Self:
+    def plain_squares(self) -> Self:
         changes = {"loss": Squared(), "outputs": 1, "intercept": True, "extras": 0}
-        return self.map(methodcaller("design"), **changes)
+        return self.map(methodcaller("plain_squares"), **changes)
 
     def with_single_scores(self) -> Self:
         if not isinstance(self.loss, Ordinal):
@@ -193,17 +169,34 @@ class DaskBackend(Backend):
         return self.map(
             methodcaller("take_columns", columns),
             findings=replace(self.findings, costs=costs, far_values=np.zeros(kept)),
-            schema=Schema(kept),
+            design=Design(kept),
             level_groups=[slice(start, end) for start, end in spans if start < end],
         )
 
 
+def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
+    reader, intercept, threads = request.targets, request.intercept, request.threads
+    partitions, found = take_survey(inputs, reader.condense, threads)
+    loss, y, weights, outputs, classes = reader.read(found.y, found.weights, len(found.y))
+    if found.offset_range is not None and found.offset_range.shape[1:] not in ((), (outputs,)):
+        columns = found.offset_range.shape[1]
+        raise ValueError(f"offset has {columns} columns, but the model has {outputs}.")
+    design = (
+        request.design_of(found.columns) if found.columns.labels else Design(len(found.far_values))
+    )
+    encoding = reader.encoding(found.y, found.weights)
+    read = partial(_read_partition, design, encoding, loss, intercept, outputs)
+    groups = [design.span(j) for j in design.categories if design.widths[j]]
+    return DaskBackend(
+        partitions, (read,), found, design, groups, loss, (y, weights), intercept, outputs, threads
+    ), classes
+
+
 def _read_partition(
-    schema: Schema, encoding: Encoding, loss: Loss, intercept: bool, outputs: int, part: Inputs
+    design: Design, encoding: Encoding, loss: Loss, intercept: bool, outputs: int, part: Inputs
 ) -> CpuBackend:
     """It gets one thread, since Dask already runs a task on each core."""
-    frame = as_frame(part.X)
-    data = as_data(part.X) if frame is None else frame.data(schema)
+    data = as_data(part.X) if (table := as_table(part.X)) is None else design.encode(table)
     offset = per_row.offsets(part.offset, data.n_rows, outputs)
     return CpuBackend(data, loss, *encoding(*targets_of(part)), offset, intercept, outputs)
 

@@ -17,8 +17,8 @@ from scipy import sparse
 from ... import _checks
 from ..._data.per_row import Inputs, index_of
 from . import is_dask
-from .frames import in_order_of, with_used_columns
 from .graph import Graph, Tasks, add, new_keys, reduce_tasks
+from .plans import in_order_of, with_used_columns
 
 
 class Chunks(NamedTuple):
@@ -69,6 +69,7 @@ class Partitions:
         """
         require_two_dimensions(inputs.X)
         given, graph = inputs._asdict(), Graph()
+        del given["sources"]
         chunks = {name: Chunks.of(name, v, graph) for name, v in given.items() if is_dask(v)}
         given |= {name: in_order_of(inputs.X, name, values) for name, values in given.items()}
         count = len(chunks["X"].keys)

@@ -11,19 +11,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._data import per_row
-from ..._data.labels import ClassList
-from ..._data.per_row import Inputs
 from ..._data.tensor import TensorData
 from ..._kernels import kernels
-from ..._losses import Squared
 from ..._losses.terms import Tensor
 from ..._tensors import as_numpy
 from ..._types import Matrix, Vector
 from .. import costs
-from ..base import Request
 from ..rows import RowsBackend
-from . import predictions
 from .tile import Tile
 
 
@@ -37,18 +31,6 @@ class TensorBackend(RowsBackend):
         self.pass_cost, self.hessian_cost = costs.on_device(
             self, len(self.data.spans(self.outputs))
         )
-
-    @classmethod
-    def load(cls, inputs: Inputs, request: Request) -> tuple[TensorBackend, ClassList | None]:
-        data, intercept, threads = TensorData.checked(inputs.X), request.intercept, request.threads
-        targets = request.targets.read(inputs.y, inputs.sample_weight, data.n_rows)
-        loss, y, weights, outputs, classes = targets
-        if loss.slopes:  # the interior-point method keeps a variable for each row
-            cls.require_rows(f"loss={loss.name!r}")
-        offset = per_row.offsets(inputs.offset, data.n_rows, outputs)
-        return cls(data, loss, y, weights, offset, intercept, outputs, threads), classes
-
-    predict = staticmethod(predictions.predict)  # type: ignore[assignment]
 
     @classmethod
     def require_rows(cls, what: str) -> None:
@@ -172,10 +154,6 @@ class TensorBackend(RowsBackend):
     def without_columns(self) -> Self:
         nothing = self.data.take_columns(np.empty(0, np.intp))
         return replace(self, data=nothing, intercept=True, tally=kernels.Tally())
-
-    def design(self) -> Self:
-        y = np.zeros(self.n_rows)
-        return replace(self, loss=Squared(), y=y, offset=None, intercept=True, outputs=1)
 
     def oracle(self, problem: Any, second_order: bool) -> kernels.Oracle:
         return kernels.Oracle(problem)

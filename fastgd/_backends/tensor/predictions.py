@@ -1,4 +1,4 @@
-"""A fitted model on a tensor. It predicts a tile at a time, so that few scores are held."""
+"""Predictions on a tensor, a tile at a time, so that few scores are held."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,7 @@ from ..._types import Matrix, Vector
 
 
 class Span(TensorData):
-    """The rows of one tile, which a model's methods take as they take any `Data`."""
+    """The rows of one tile, which a model takes as it takes any `Data`."""
 
     is_tiled = False
 
@@ -32,18 +32,15 @@ class Span(TensorData):
         return Softmax(xp, None, z).probabilities
 
 
-def predict(method: Callable[..., Any], model: Any, X: Any, offset: Any) -> Any:
+def map_rows(function: Callable[..., Any], X: Any, offset: Any, shape: tuple[int, int]) -> Any:
     """On X's device; but on the host for labels that are no numbers, and for a fold's scorer."""
     data = TensorData.checked(X) if is_tensor(X) else X
-    model._warn_of_missing_offset(offset)
-    twin = model._for_workers(data.n_columns, None, is_table=False)
-    offset = model._usual_offset if offset is None else as_numpy(offset)
     offset = per_row.offsets(offset, data.n_rows, np.shape(offset)[-1] if np.ndim(offset) else 1)
     places, pieces = np.arange(data.n_rows) if data.rows is None else data.rows, []
     with data.at_work():
-        for rows in data.spans(np.size(model.intercept_)):
+        for rows in data.spans(shape[0]):
             span = Span(data.X, places[rows], tile_values=data.tile_values)
-            piece = method(twin, span, None if offset is None else offset[rows])
+            piece = function(span, None if offset is None else offset[rows])
             pieces.append(piece if is_tensor(X) else as_numpy(piece))
         if is_tensor(pieces[0]):
             return data.xp.concat(pieces)

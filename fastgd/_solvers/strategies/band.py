@@ -60,7 +60,7 @@ def _merged(rows: CpuBackend, band: Indices, sides: list[Mask]) -> CpuBackend:
     """The rows of the band, and each side's mean row with its total weight."""
     weights = rows.row_weights
     y = rows.targets[0] - (0 if rows.offset is None else rows.offset)
-    columns, X, own = rows.design(), [rows.data.block(band)], [weights[band]]
+    columns, X, own = rows.plain_squares(), [rows.data.block(band)], [weights[band]]
     targets = [y[band]]
     for side in filter(np.any, sides):
         total = (shares := weights * side).sum()

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ... import _checks
 from ..._data.bounds import finite_box
+from ..._storage import stored
 from ..._types import TINY, Vector
 from .differences import STEP, differences
 from .function import Function, as_function
@@ -19,6 +20,7 @@ HESSIANS = 20  # points at which the Hessian is searched for downward curvature
 MOST_VARIABLES = 200  # beyond which only chords are tried
 
 
+@stored
 @dataclass(frozen=True, eq=False)
 class Convexity:
     """The outcome of `check_convexity`.

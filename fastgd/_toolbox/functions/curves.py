@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._storage import stored
 from .rules import (
     ANY_TREND,
     ANY_VALUE,
@@ -21,6 +22,7 @@ from .rules import (
 )
 
 
+@stored
 class Curve(ABC):
     curvature, span = "convex", NOT_NEGATIVE
     is_strict = is_smooth = has_gradient = has_hessian = True
@@ -97,7 +99,7 @@ class Power(Curve):
 
 
 @dataclass(frozen=True)
-class Absolute(Curve):
+class AbsoluteValue(Curve):
     """√(u² + width²) − width, which is |u| if the width is zero."""
 
     width: float = 0.0
@@ -118,7 +120,7 @@ class Absolute(Curve):
         return "convex", _trend_of_size(f._span)
 
     def rounded(self, width: float) -> Curve:
-        return Absolute(width)
+        return AbsoluteValue(width)
 
 
 class Given(Curve):

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 
 from ... import _checks
 from ..._kernels import kernels
+from ..._storage import stored
 from ..._types import Matrix, Vector
 from . import rules
-from .curves import Absolute, Curve, Given, Log, Power
+from .curves import AbsoluteValue, Curve, Given, Log, Power
 from .differences import differences
 
 
@@ -26,6 +27,7 @@ class _Calls(threading.local):
 calls = _Calls()  # of the users' value functions, in this thread
 
 
+@stored
 class Function:
     """Any Python function of a vector, with its derivatives.
 
@@ -241,7 +243,7 @@ class Function:
         return self if p == 1 else Chain(Power(p), self)
 
     def __abs__(self) -> Function:
-        return Chain(Absolute(), self)
+        return Chain(AbsoluteValue(), self)
 
     def __repr__(self) -> str:
         size = "" if self._size is None else f" of {self._size} variables"

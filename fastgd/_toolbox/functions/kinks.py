@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._types import EPSILON, Matrix, Vector
 from . import rules
-from .curves import Absolute
+from .curves import AbsoluteValue
 from .function import Chain, Formula, Function, as_function, combination, common_size
 
 
@@ -44,7 +44,7 @@ class Norm(NormLike):
     def _rounded(self, width: float, keeps_l1: bool = False) -> Function:
         if self._p == 1:
             return self if keeps_l1 else RoundedSumNorm(width)
-        return RoundedMaxNorm(width) if self._p == np.inf else Chain(Absolute(width), self)
+        return RoundedMaxNorm(width) if self._p == np.inf else Chain(AbsoluteValue(width), self)
 
 
 class RoundedNorm(NormLike):
@@ -54,11 +54,11 @@ class RoundedNorm(NormLike):
 
 class RoundedSumNorm(RoundedNorm):
     def _smooth(self, x: Vector) -> tuple[float, Vector]:
-        values, slopes, _ = Absolute(self._width).at(x, 1)
+        values, slopes, _ = AbsoluteValue(self._width).at(x, 1)
         return float(values.sum()), slopes
 
     def _sandwich(self, x: Vector, A: Matrix) -> Matrix:
-        return (A.T * Absolute(self._width).at(x, 2)[2]) @ A
+        return (A.T * AbsoluteValue(self._width).at(x, 2)[2]) @ A
 
 
 class RoundedMaxNorm(RoundedNorm):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import _checks
-from ..._backends import backend_for
-from ..._backends.base import Request
+from ..._backends import load
+from ..._backends.request import Request
 from ..._backends.targets import Numbers
 from ..._config import thread_count
 from ..._data.bounds import as_box
@@ -82,7 +82,7 @@ class Objective(Formula):
         alpha, l1_ratio = _checks.number("alpha", alpha), _checks.number("l1_ratio", l1_ratio, 0, 1)
         intercept = _checks.flag("fit_intercept", fit_intercept)
         request = Request(targets, intercept, alpha > 0, penalty_factor, thread_count(n_jobs))
-        self._sums = backend = backend_for(X).load(paired(X, y, sample_weight, offset), request)[0]
+        self._sums = backend = load(paired(X, y, sample_weight, offset), request)[0]
         self._l2, self._l1 = penalty_weights(backend, alpha, l1_ratio, penalty_factor)
         self._size, self._n_jobs = len(self._l2), n_jobs
         self._differentiable = not backend.loss.slopes

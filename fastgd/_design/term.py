@@ -1,0 +1,113 @@
+"""What every kind of term offers. CONTRIBUTING.md says how to add one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._data.frames import Table
+from .._data.series import Entries, Factor
+from .._data.table import Column
+from .._storage import stored
+
+CALLS: dict[str, type[Term]] = {}  # the terms that a formula can call by name
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Term(ABC):
+    """Turns a variable into some of the model's columns. Its fields are plain data.
+
+    Attributes
+    ----------
+    name : str
+        A column's name, or the term's text in a formula.
+    variable : int, str or Expression
+        What it reads from a table: a column's position, a column's name, or some arithmetic.
+    """
+
+    name: str
+    variable: Any
+
+    call: ClassVar[str | None] = None  # a formula's ``call(variable, ...)`` makes this term
+    takes_levels: ClassVar[bool] = False  # so that whole numbers must keep all their digits
+
+    def __init_subclass__(cls) -> None:
+        if name := vars(cls).get("call"):
+            CALLS[name] = cls
+
+    @classmethod
+    def learn(cls, name: str, variable: Any, table: Table, /, *more: Any, **named: Any) -> Term:
+        """From the rows of a fit, and the call's other arguments, which by default are fields."""
+        return cls(name, variable, *more, **named)
+
+    @property
+    @abstractmethod
+    def suffixes(self) -> list[Any] | None:
+        """Its columns are named ``name[suffix]``. None is one column that has the term's name."""
+
+    @abstractmethod
+    def encode(self, table: Table) -> list[Column | Entries]:
+        """Its columns for these rows. Each row's values depend on that row alone."""
+
+    @property
+    def column_names(self) -> list[str]:
+        suffixes = self.suffixes
+        return [self.name] if suffixes is None else [f"{self.name}[{each}]" for each in suffixes]
+
+    @property
+    def width(self) -> int:
+        return 1 if self.suffixes is None else len(self.suffixes)
+
+    @property
+    def factors(self) -> tuple[Term, ...]:
+        """The terms that it is the product of."""
+        return (self,)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the table's columns that it reads."""
+        own = [self.variable if isinstance(self.variable, str) else self.name]
+        return getattr(self.variable, "inputs", own)
+
+    @property
+    def spans_constant(self) -> bool:
+        """Whether its columns add up to 1, so that beside an intercept it must be `reduced`."""
+        return False
+
+    def reduced(self) -> Term:
+        return self
+
+    @property
+    def reference(self) -> str | None:
+        """The name that the level with no coefficient would have."""
+        return None
+
+    def extended(self, table: Table) -> Term:
+        """With what a stream's later rows teach it. Any new columns come last."""
+        return self
+
+    def numbers(self, table: Table) -> np.ndarray:
+        """The variable's values, as float64."""
+        return np.asarray(self.read_numbers(table), np.float64)
+
+    def read_numbers(self, table: Table) -> Any:
+        """The same as they are stored."""
+        values = table.read(self.variable)
+        if isinstance(values, Factor):
+            raise ValueError(
+                f"The column {self.name!r} holds categories, but the model needs numbers there. "
+                "Convert it."
+            )
+        if hasattr(values, "isna"):
+            from pandas.api.types import infer_dtype
+
+            kind = f"object ({infer_dtype(values)})" if values.dtype == object else values.dtype
+            raise ValueError(
+                f"The column {self.name!r} has the type {kind}, which has no meaning in a linear "
+                "model. Convert it to numbers or to categories, or drop it."
+            )
+        return values

@@ -1,0 +1,1 @@
+"""The classes of `fastgd.linear_model`, which have scikit-learn's names and parameters."""

@@ -1,0 +1,131 @@
+"""Least squares under each penalty, and quantile regression."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from ..._backends.rows import RowsBackend
+from ..._fitting.fit import Fit
+from ..._fitting.path import alpha_grid
+from ..._fitting.search import Search
+from ..._fitting.training import Training
+from ..._model import Model
+from ..._problem.inverse import Inverse
+from ..regressor import ResidualRegressor
+from ..selection import CrossValidated
+from .base import Adapter
+
+MOST_DECOMPOSED = 2000  # columns, for which there are singular values
+
+
+class _Squares(Adapter, ResidualRegressor):
+    def _task(self) -> dict[str, Any]:
+        return super()._task() | {"warns": False}
+
+
+class LinearRegression(_Squares):
+    """scikit-learn's `LinearRegression`. Up to 2,000 dense columns give `rank_`, `singular_`."""
+
+    def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
+        backend, model, y = training.backend, fitted.model, training.inputs.y
+        is_dense = isinstance(backend, RowsBackend) and not backend.data.is_sparse
+        if is_dense and not self.positive and backend.n_columns <= MOST_DECOMPOSED:
+            problem = training.spec.problem(backend.least_squares()).recentred()
+            zero, first = np.zeros(backend.width), int(backend.intercept)
+            inverse = Inverse(problem.backend, zero, zero, None, problem.shift)
+            sums, total = first * inverse.matrix[0, first:], inverse.matrix[0, 0] or 1
+            gram = inverse.matrix[first:, first:] - np.outer(sums, sums) / total
+            more["rank_"] = backend.n_columns - inverse.nullity
+            more["singular_"] = np.sqrt(np.linalg.eigvalsh(gram)[::-1].clip(0))[: backend.n_rows]
+        if training.n_parts == 1 and len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2:
+            column = {"coef": model.coef[None], "intercept": np.reshape(model.intercept, 1)}
+            model = replace(model, link=replace(model.link, is_flat=False), **column)
+        return model, fitted.result
+
+
+class Ridge(_Squares):
+    """scikit-learn's `Ridge`, with one alpha for all targets."""
+
+    def _strength(self) -> tuple[float, float]:
+        if len(alphas := np.unique(self.alpha)) != 1 or alphas[0] < 0:
+            raise ValueError(
+                f"fastgd cannot honour alpha={self.alpha!r}: it takes one for all targets."
+            )
+        return float(alphas[0]), 0.0
+
+
+class _Averaged(_Squares):
+    _averages = True
+
+    def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
+        gaps = [each.gap for each in fitted.result] if training.n_parts > 1 else fitted.result.gap
+        more["dual_gap_"] = np.divide(gaps, training.backend.total_weight)
+        return fitted.model, fitted.result
+
+
+class ElasticNet(_Averaged):
+    """scikit-learn's `ElasticNet`."""
+
+    __metadata_request__fit = {"check_input": "$UNUSED$"}  # noqa: RUF012
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit the model. The input is always checked."""
+        return super().fit(X, y, sample_weight)
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a sparse matrix."""
+        return sparse.csr_matrix(self._current().coef)
+
+
+class Lasso(ElasticNet):
+    """scikit-learn's `Lasso`."""
+
+    l1_ratio = 1.0
+
+
+class ElasticNetCV(CrossValidated, _Averaged):
+    """scikit-learn's `ElasticNetCV`."""
+
+    scoring = "neg_mean_squared_error"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+    def _task(self) -> dict[str, Any]:
+        return super()._task() | {"warns": True, "several": False}
+
+    def _grid(self, training: Training, l1_ratio: float) -> np.ndarray:
+        if not isinstance(self.alphas, Integral):
+            return np.sort(alpha_grid(training, self.alphas, []))[::-1]
+        if l1_ratio == 0:
+            raise ValueError("l1_ratio=0 has no automatic grid. Give the alphas.")
+        top = alpha_grid(training, 1, [l1_ratio])[0]
+        return np.geomspace(top, top * self.eps, self.alphas)
+
+    def _choose(self, search: Search) -> dict[str, Any]:
+        ratios = np.ravel(self.l1_ratio).tolist()
+        grids = np.array([self._grid(search.training, ratio) for ratio in ratios])
+        pairs = zip(ratios, grids, strict=True)
+        errors = np.array([-search.trials([ratio], grid).scores[:, 0].T for ratio, grid in pairs])
+        best = np.unravel_index(errors.mean(axis=2).argmin(), grids.shape)
+        alphas = grids if len(ratios) > 1 and isinstance(self.alphas, Integral) else grids[0]
+        chosen = {"l1_ratio_": ratios[best[0]], "alpha_": float(grids[best])}
+        return chosen | {"mse_path_": errors.squeeze(), "alphas_": alphas}
+
+
+class LassoCV(ElasticNetCV):
+    """scikit-learn's `LassoCV`."""
+
+    l1_ratio = 1.0
+
+
+class QuantileRegressor(Adapter, ResidualRegressor):
+    """scikit-learn's `QuantileRegressor`."""
+
+    _averages, loss, l1_ratio = True, "quantile", 1.0

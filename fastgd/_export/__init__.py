@@ -1,0 +1,1 @@
+"""A `Model` in other libraries' forms."""

@@ -1,0 +1,1 @@
+"""Fitting as functions: from a `Spec` and some inputs to a `Model`."""

@@ -1,0 +1,98 @@
+"""One model at many strengths of the penalty."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .. import _checks
+from .._backends.base import Backend
+from .._types import Matrix, Vector
+from .._warnings import warn
+from .alphas import useful_range
+from .continuation import solve_path
+from .outer import null_value, solve_one
+from .spec import Spec
+from .training import Training
+
+Advance = Callable[[float], object]
+
+
+def alpha_grid(training: Training, alphas: Any, l1_ratios: Iterable[float]) -> Vector:
+    if isinstance(alphas, Integral):
+        count, spec, grids = _checks.integer("alphas", alphas, 1), training.spec, []
+        parts = list(training.parts(training.backend))
+        if spec.estimated is not None:
+            parts = [spec.estimated.at(part, null_value(spec, part)) for part in parts]
+        for l1_ratio in l1_ratios:  # each has a range of its own
+            ends = [useful_range(spec.at(1.0, l1_ratio).problem(p).recentred()) for p in parts]
+            grids.append(np.geomspace(np.max(ends), np.min(ends), count))
+        return grids[0] if len(grids) == 1 else np.unique(grids)[::-1].copy()
+    grid = _checks.finite("alphas", alphas, "index").copy()
+    if grid.ndim != 1 or len(grid) == 0 or grid.min() < 0:
+        raise ValueError(f"alphas must be a count, or a list of numbers from 0 up; got {alphas!r}.")
+    return grid
+
+
+def trace(
+    training: Training, backend: Backend, alphas: Vector, l1_ratio: float, advance: Advance
+) -> tuple[Matrix, list[str]]:
+    """x at each alpha, a row each, on the training's rows or on some of them. Also returns the
+    message of each fit that stops short.
+    """
+    order, pieces, failures = np.argsort(-alphas, kind="stable"), [], []
+    falling, parts, spec = alphas[order], training.n_parts, training.spec.at(1.0, l1_ratio)
+    for part in training.parts(backend):
+        solutions = np.zeros((len(alphas), part.outputs, part.width))
+        pieces.append(solutions.reshape(len(alphas), -1))
+        present, reduced = training.without_absent(part, solutions) if part.n_rows else (None, None)
+        if reduced is None:
+            advance(len(alphas) / parts)
+            continue
+        points, messages = _along(spec, reduced, falling, lambda n: advance(n / parts))
+        failures += messages
+        if reduced is part:
+            pieces[-1] = points
+        else:
+            solutions[:, present] = points.reshape(len(alphas), reduced.outputs, -1)
+    joined = pieces[0] if parts == 1 else np.hstack(pieces)
+    return joined if np.array_equal(falling, alphas) else joined[order.argsort()], failures
+
+
+def _along(unit: Spec, part: Backend, alphas: Vector, advance: Advance) -> tuple[Matrix, list[str]]:
+    if unit.estimated is None:
+        problem, start = unit.prepare(part)
+        return solve_path(problem, alphas, start, unit.solver, unit.goal, advance)
+    fits, failures = list[Any]([None]), list[str]()
+    for alpha in alphas:
+        run = solve_one(unit._replace(alpha=alpha, verbose=0), part, fits[-1]).run
+        failures += [f"At alpha={alpha:g}: {run.ending.message}"] * (not run.ending.is_expected)
+        fits.append(run.result.x)
+        advance(1)
+    return np.array(fits[1:]), failures
+
+
+def warn_of_failures(failures: list[str]) -> None:
+    if failures:
+        warn(f"{len(failures)} of the fits stopped short. {failures[0]}", ConvergenceWarning)
+
+
+@contextmanager
+def progress(total: int, verbose: int) -> Iterator[Advance]:
+    """Gives a function that counts finished fits, on a bar if `verbose`."""
+    if not verbose:
+        yield float
+        return
+    from tqdm.auto import tqdm
+
+    done = 0.0
+
+    def advance(fits: float) -> None:
+        nonlocal done
+        bar.update(round(done := done + fits) - bar.n)
+
+    with tqdm(total=total, unit="fit") as bar:
+        yield advance

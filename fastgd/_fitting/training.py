@@ -1,0 +1,90 @@
+"""The rows of a fit, and what their y makes of the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._backends import load
+from .._backends.base import Backend
+from .._backends.request import Request
+from .._backends.rows import RowsBackend
+from .._backends.targets import Numbers, TargetReader
+from .._data.per_row import Inputs
+from .._design import Design
+from .._losses.several import Several
+from .._model import Model
+from .._model.links import Link, Mean
+from .._problem.prepare import column_moments, refuse_idle_bounds
+from .._types import Matrix, Vector
+from .spec import Spec
+
+
+class Training:
+    """For a y of numbers. A model is one problem, or one for each of its `parts`, whose x lie end
+    to end.
+    """
+
+    classes: np.ndarray | None = None  # those that the fit has, in the order of their numbers
+    listed: Any  # the `ClassList` of y, if it has classes
+
+    def __init__(self, spec: Spec, inputs: Inputs, design: Design | None, classes: Any) -> None:
+        self.spec, self.inputs, factors = spec, inputs, spec.per_column.penalty_factor
+        reader = self._reader(classes)
+        request = Request(reader, spec.intercept, spec.alpha > 0, factors, spec.threads, design)
+        self.backend, self.listed = load(inputs, request)
+        self.n_parts = self.backend.outputs if isinstance(self.backend.loss, Several) else 1
+        self.shares_passes = self.n_parts > 1  # the back end's outputs are the parts
+        if design is None and spec.per_column.bounds is not None:
+            refuse_idle_bounds(self.backend, spec.per_column.bounds)
+
+    def _reader(self, classes: Any) -> TargetReader:
+        return Numbers(self.spec.loss, self.spec.warns, self.spec.several)
+
+    def parts(self, backend: Backend) -> Iterable[Backend]:
+        """Of our back end, or of some of its rows."""
+        return [backend] if self.n_parts == 1 else map(backend.take_target, range(self.n_parts))
+
+    def unpacked(self, x: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The weights and the intercepts of a point, or of one in each row."""
+        coef, intercept = self._by_output(x)
+        return (coef, intercept) if self.n_parts > 1 else (coef[..., 0, :], intercept.T[0])
+
+    def _by_output(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        blocks = x.reshape(*x.shape[:-1], -1, self.backend.width)
+        if self.backend.intercept:
+            return blocks[..., 1:], blocks[..., 0].copy()
+        return blocks, np.zeros(blocks.shape[:-1])
+
+    def link(self) -> Link:
+        return Mean(self.spec.loss)
+
+    def model(self, x: Vector, **more: Any) -> Model:
+        coef, intercept = self.unpacked(x)
+        design, sources = self.backend.design, self.inputs.sources
+        return Model(design, self.link(), coef.copy(), intercept, sources, **more)
+
+    def completed(self, model: Model) -> Model:
+        """With the classes that had no weight."""
+        return model
+
+    def moments(self) -> Matrix | None:
+        """They take a pass, which only a table is worth: it can have categories."""
+        design = self.backend.design
+        is_table = design.names or design.labels
+        needed = design.own_terms or (is_table and not self.backend.is_partitioned)
+        return column_moments(self.backend) if needed else None
+
+    def point(self, model: Model) -> Matrix | None:
+        """The model as an x of these rows, a row for each output. None if it cannot be one."""
+        return model.blocks[:, int(not self.backend.intercept) :]
+
+    def without_absent(self, part: Backend, solutions: np.ndarray) -> tuple[Any, Backend | None]:
+        """For a fold: the outputs that have a minimum, and their loss. Writes the others' x."""
+        return slice(None), part
+
+    def judged(self, rows: RowsBackend) -> RowsBackend:
+        """The rows as they count in a cross-validated score."""
+        return rows

@@ -1,0 +1,54 @@
+"""Reviews a finished fit, and finds whatever its user should know."""
+
+from dataclasses import replace
+
+from sklearn.exceptions import ConvergenceWarning
+
+from .._diagnostics.collinearity import Dependence, find_dependence, shortest, unpenalised
+from .._problem.linear import LinearProblem
+from .._solvers.driver import CALLED_OFF, RAN_ALL, Run, no_minimum
+from .._solvers.results import Result, Status
+from .._warnings import CollinearityWarning, Finding
+
+# How far F may rise, as a share of itself and of its resolution, for the shortest weights.
+RISE, RESOLUTIONS = 1e-13, 1e6
+
+
+def review(problem: LinearProblem, run: Run, may_separate: bool) -> tuple[Result, list[Finding]]:
+    """The result to keep. A healthy fit is passed without reading its data."""
+    if run.ending in (CALLED_OFF, RAN_ALL):
+        return run.result, []
+    if may_separate and run.ending.status not in (Status.CONVERGED, Status.NO_MINIMUM):
+        run = run.ended(no_minimum(problem, run.x, thorough=True) or run.ending)
+    short = Finding(run.result.message, run.ending.category or ConvergenceWarning)
+    findings = [short] * (not run.ending.is_expected)
+    result, backend, is_bounded = run.result, problem.backend, problem.penalty.box[0] is not None
+    has_cause = run.certificate.is_degenerate or is_bounded or backend.width > backend.n_rows
+    if not has_cause or result.status is Status.NO_MINIMUM:
+        return result, findings
+    problem, unit = problem.normalised()
+    if (dependence := find_dependence(problem, unpenalised(problem, run.x))) is None:
+        return result, findings
+    chosen = "one choice among many"
+    if problem.quadratic and result.converged:
+        least = problem.penalty.project(shortest(backend, run.x, dependence))
+        stored = problem.from_user(problem.to_user(least))
+        rise = problem.value(stored) - result.value / unit
+        if rise <= RISE * result.value / unit + RESOLUTIONS * problem.resolution():
+            result, chosen = replace(result, x=problem.to_user(least)), "the shortest that fit"
+    right = "Predictions for rows like these are right, but the " if result.converged else "The "
+    told = (
+        f"{_describe(problem, dependence)} {right}coefficients are {chosen}. Drop a column of each "
+        "dependent set, or penalise them (alpha > 0)."
+    )
+    return result, [*findings, Finding(told, CollinearityWarning)]
+
+
+def _describe(problem: LinearProblem, dependence: Dependence) -> str:
+    columns = problem.backend.design.listed(dependence.columns)
+    if problem.backend.width > problem.backend.n_rows:
+        return f"X has too few rows to determine its {columns}."
+    if len(dependence.columns) == 1:
+        return f"X's {columns} is constant."
+    intercept = ", with the intercept," * dependence.with_intercept
+    return f"X's {columns}{intercept} are constant or linearly dependent."

@@ -1,0 +1,87 @@
+"""A formula's design, whose columns are independent wherever the formula alone can tell."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from .._design import Design, Term
+from .._design.per_column import per_input
+from .._design.terms.interaction import Interaction
+from .._design.terms.levels import Levels
+from .._design.terms.numbers import Number
+from .._fitting.spec import Spec
+from .._types import Mask
+from .parsing import Parsed
+
+# A product of some of a term's factors, each of which is either reduced by a constant or whole.
+Coding = tuple[tuple[str, bool], ...]
+
+
+def design_of(parsed: Parsed, factors: dict[str, Term], names: list[str]) -> Design:
+    """`factors` has the term of each factor's code, and `names` the table's columns in use."""
+    spanned, terms = {frozenset[tuple[str, bool]]()} if parsed.has_intercept else set(), []
+    for codes, scale in parsed.terms:
+        # A category's columns span a constant and its contrasts, so a term spans every subset.
+        options = [[(c, True), None] if factors[c].spans_constant else [(c, False)] for c in codes]
+        subsets = [tuple(filter(None, chosen)) for chosen in product(*options)]
+        new = [subset for subset in subsets if frozenset(subset) not in spanned]
+        spanned.update(map(frozenset, new))
+        products = [
+            [factors[code].reduced() if is_reduced else factors[code] for code, is_reduced in own]
+            for own in _merged(new)
+        ]
+        if len(codes) == 1 == len(products) and scale == 1:
+            terms.append(products[0][0])
+        else:
+            own = [factors[code].name for code in codes]
+            name = ":".join([f"{scale:g}"] * (scale != 1) + own)
+            terms.append(Interaction(name, own, products, scale))
+    return Design(len(names), names, None, terms)
+
+
+def _merged(codings: list[Coding]) -> list[Coding]:
+    """A product with and without a reduced factor is one product with the whole factor."""
+    done: list[Coding] = []
+    for coding in sorted(codings, key=len):
+        for shorter in done:
+            added = set(coding) - set(shorter)
+            if len(coding) - len(shorter) == len(added) == 1 and min(added)[1]:
+                whole = tuple((code, own and (code, own) not in added) for code, own in coding)
+                done = _merged([*(each for each in done if each != shorter), whole])
+                break
+        else:
+            done.append(coding)
+    return done
+
+
+def _lone_categories(design: Design) -> list[int]:
+    """The plain categories that are in no interaction."""
+    uses = Counter(factor.name for term in design.terms for factor in term.factors)
+    lone = (j for j, term in design.categories.items() if uses[term.name] == 1)
+    return [j for j in lone if type(design.terms[j]) is Levels and not design.categories[j].first]
+
+
+def estimators_design(design: Design, kept: Mask) -> Design:
+    """The `kept` columns as an estimator would find them in a table that held them."""
+    lone, terms = _lone_categories(design), list[Term]()
+    for j, term in enumerate(design.terms):
+        own = kept[design.span(j)].tolist()
+        if j in lone and isinstance(term, Levels):
+            is_kept = [True] * term.has_baseline + own
+            levels = [level for level, keep in zip(term.levels, is_kept, strict=True) if keep]
+            terms.append(replace(term, variable=len(terms), levels=levels))
+            continue
+        names = [name for name, keep in zip(term.column_names, own, strict=True) if keep]
+        terms += [Number(name, k) for k, name in enumerate(names, len(terms))]
+    return Design(len(terms), [term.name for term in terms], None, terms if lone else None)
+
+
+def under_penalty(design: Design, spec: Spec) -> Design:
+    """As in an estimator, a penalised category has no baseline."""
+    flat, terms = estimators_design(design, np.ones(design.width, bool)), design.terms.copy()
+    factors = per_input(flat, "penalty_factor", spec.per_column.penalty_factor, 1.0)
+    for j, factor in zip(_lone_categories(design), factors[list(flat.categories)], strict=True):
+        terms[j] = replace(design.categories[j], has_baseline=False) if factor else terms[j]
+    return replace(design, own_terms=terms)

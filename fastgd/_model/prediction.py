@@ -1,0 +1,69 @@
+"""A model on the user's X, wherever that lies. `who` is the model's name, for messages."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._backends import CpuBackend, backend_for, map_rows
+from .._data import Data, per_row
+from .._data.frames import column_names
+from .._data.per_row import Inputs
+from .._design.matching import read_new, require_columns
+from .model import Model
+
+NONE = {"offset": 0, "exposure": 1}
+
+
+def predict(model: Model, output: str, X: Any, offset: Any, threads: int, who: str) -> Any:
+    """`output` is the name of a method of the link. `offset` has been through `new_inputs`."""
+    if backend_for(X) is CpuBackend:
+        return _of_part(model, output, threads, who, X, offset)
+    shape = np.size(model.intercept), model.design.width
+    return map_rows(for_parts(model, output, X, who), X, offset, shape)
+
+
+def _of_part(model: Model, output: str, threads: int, who: str, X: Any, offset: Any) -> Any:
+    data, unseen = read_new(model.design, X, who)
+    return model.of_rows(output, data, offset, threads, unseen)
+
+
+def for_parts(model: Model, output: str, X: Any, who: str) -> Callable[[Any, Any], Any]:
+    """A function of a partition or a tile. X's columns are checked here, so that none warns."""
+    if not isinstance(X, Data):
+        if getattr(X, "ndim", 0) != 2:
+            raise ValueError("X must be a 2D array or a DataFrame. Reshape your data.")
+        names = column_names(labels := per_row.labels_of(X))
+        require_columns(model.design, len(labels) or X.shape[1], names, bool(labels), who)
+        model = replace(model, design=replace(model.design, names=names))
+    return partial(_of_part, model, output, 1, who)
+
+
+def new_inputs(
+    model: Model, X: Any, y: Any, sample_weight: Any, offset: Any, exposure: Any, **others: Any
+) -> Inputs:
+    """With the offset and exposure that the model needs, and without the fit's named columns."""
+    given = with_needed(model, per_row.labels_of(X), offset, exposure)
+    inputs = per_row.paired(X, y, sample_weight, **given, **others)
+    return inputs._replace(X=per_row.without_columns(inputs.X, model.sources.values()))
+
+
+def with_needed(model: Model, labels: list[Any], offset: Any, exposure: Any) -> dict[str, Any]:
+    """By default, each is the column that the fit named."""
+    given = {"offset": offset, "exposure": exposure}
+    for needed, name in model.sources.items():
+        keys = [key for key in needed.split(" or ") if key in given]
+        if keys and all(given[key] is None for key in keys):
+            if name is None or name not in labels:
+                raise ValueError(
+                    f"The model was fitted with an {needed}, so new rows need one. Pass "
+                    f"{keys[0]}=, which is {NONE[keys[0]]} if they have none"
+                    + f", or add the column {name!r}"
+                    * (name is not None)
+                    + ". scikit-learn's named scorers cannot pass it: use the model's own score, "
+                    f"with set_score_request({keys[0]}=True)."
+                )
+            given[needed] = name
+    return given
