@@ -43,7 +43,7 @@ def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
 
 
 def _as_data(X: Any, request: Request) -> Data:
-    if (table := as_table(X)) is None:
+    if type(X) is np.ndarray or (table := as_table(X)) is None:
         return read_matrix(X, request.threads)
     return request.design_of(table).encode(table)
 

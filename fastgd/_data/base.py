@@ -35,6 +35,10 @@ class Data(ABC):
         """The arguments of its constructor, since a kernel cannot be pickled."""
         return {name: getattr(self, name) for name in signature(type(self)).parameters}
 
+    def __copy__(self) -> Data:
+        vars(twin := object.__new__(type(self))).update(vars(self))
+        return twin
+
     @classmethod
     def __from_state__(cls, state: dict[str, Any]) -> Data:
         return cls(**state)

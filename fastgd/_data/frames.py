@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
@@ -142,9 +143,9 @@ def as_table(X: Any, few: bool = False) -> Table | None:
         return X
     if not hasattr(type(X), "columns"):
         return None
-    libraries = import_module("narwhals.stable.v2").dependencies
-    if libraries.is_pandas_dataframe(X):
+    if isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         return PandasTable(X, few)
+    libraries = import_module("narwhals.stable.v2").dependencies
     if type(X).__name__ == "RecordBatch":
         X = import_module("pyarrow").table(X)
     is_table = libraries.is_into_dataframe(X) or libraries.is_polars_lazyframe(X)

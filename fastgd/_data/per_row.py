@@ -36,6 +36,12 @@ def paired(
     **others: Any,
 ) -> Inputs:
     """Every public call begins here. Rows are paired by position, which no index may deny."""
+    if (
+        type(X) is type(y) is np.ndarray
+        and sample_weight is offset is exposure is None
+        and not others
+    ):
+        return Inputs(X, y)
     given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
     sources: dict[str, Any] = {key: name for key, name in given.items() if isinstance(name, str)}
     if sources:

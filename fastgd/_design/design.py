@@ -22,6 +22,7 @@ from .terms.levels import Levels
 from .terms.numbers import Number
 
 MOST_LISTED = 12  # columns in a message
+SMALL = 2**14  # numbers, of which one copy costs less than the Python that reads them in place
 Unseen = Sequence[tuple[int, Mask]]  # terms, and their rows whose level the fit never saw
 
 
@@ -145,6 +146,9 @@ class Design:
             if isinstance(column, Column) and column.unseen is not None
         ]
         columns: list[Any] = [column for own in by_term.values() for column in own]
+        is_small = numbers is None and 0 < table.n_rows * len(columns) <= SMALL
+        if is_small and all(type(each) is Column and each.levels is None for each in columns):
+            return DenseData(np.array([each.values for each in columns], float).T, design=self), []
         if numbers is None and not any(isinstance(column, Entries) for column in columns):
             return TableData(columns or [Column(np.zeros(table.n_rows), 0)], self), unseen
         return self._as_sparse(by_term, table.n_rows, numbers), unseen

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._data import Data, as_data
 from .._data.frames import Table, as_table, column_names
 from .._warnings import warn
@@ -20,6 +22,12 @@ def read_matrix(X: Any, threads: int = 1) -> Data:
 
 def read_new(design: Design, X: Any, who: str) -> tuple[Data, Unseen]:
     """New rows, to be scored once. `who` is the model's name."""
+    if (
+        type(X) is np.ndarray
+        and design.names is design.own_terms is None
+        and X.shape[1:] == (design.n_inputs,)
+    ):
+        return as_data(X), []
     if isinstance(X, Data):
         return X, []
     if (table := as_table(X, few=True)) is not None:

@@ -32,7 +32,7 @@ from .._warnings import warn_of
 from .published import SHOWN, WATCHED, follow, publish
 from .tools import CallbackSupportMixin, as_task, refuse_selector
 
-OF_THE_LAST_FIT = (*SHOWN, "result_", "feature_importances_", "_streams", "_model")
+OF_THE_LAST_FIT = {*SHOWN, "result_", "feature_importances_", "_streams", "_model"}
 OF_SCIKIT_LEARN = ("_metadata_request", "_skl_callbacks")  # which only a pickle can hold
 
 
@@ -214,19 +214,11 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         per_column = PerColumn(
             self.penalty_factor, self.bounds, self.standardize, self.penalty_groups
         )
-        (alpha, l1_ratio), own = self._strength(), self._task()
-        return Spec(
-            alpha=alpha,
-            l1_ratio=l1_ratio,
-            per_column=per_column,
-            intercept=_checks.flag("fit_intercept", self.fit_intercept),
-            solver=self._solver(),
-            goal=self._goal(),
-            threads=thread_count(self.n_jobs),
-            verbose=_checks.integer("verbose", self.verbose),
-            averages=self._averages,
-            **own,
-        )
+        intercept = _checks.flag("fit_intercept", self.fit_intercept)
+        threads, verbose = thread_count(self.n_jobs), _checks.integer("verbose", self.verbose)
+        (alpha, l1_ratio), solver, goal = self._strength(), self._solver(), self._goal()
+        shared = alpha, l1_ratio, per_column, intercept, solver, goal, threads, verbose
+        return Spec(*shared, self._averages, **self._task())
 
     def _task(self) -> dict[str, Any]:
         """The fields of the `Spec` that tell of y and of the loss."""
@@ -252,9 +244,9 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
             training, fitted, more = self._fitted(inputs, groups, callback_for)
             refuse_selector(fitted.model.design)
             warn_of(fitted.findings)
+            more["_is_lasso"] = more.get("l1_ratio_", training.spec.l1_ratio) == 1
             model, result = self._adapted(training, fitted, more)
             n_iter = [r.n_iter for r in result] if type(result) is list else fitted.result.n_iter
-            more["_is_lasso"] = np.array_equal(more.get("l1_ratio_", training.spec.l1_ratio), 1)
             self._show(model, n_iter, _rows_fitted=training.backend.n_rows, **more)
             self.__dict__.update({} if result is None else {"result_": result})
         return self
@@ -272,7 +264,7 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
 
     def _show(self, model: Model, n_iter: Any, **more: Any) -> None:
         own = self.__dict__
-        for name in own.keys() & OF_THE_LAST_FIT:
+        for name in OF_THE_LAST_FIT.intersection(own):
             del own[name]
         own.update(n_iter_=self._as_n_iter(n_iter), **more)
         if model.moments is not None:
@@ -280,7 +272,7 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         publish(model, own)
 
     def _as_n_iter(self, counts: Any) -> Any:
-        return counts if np.isscalar(counts) else np.asarray(counts, np.int32)
+        return np.array(counts, np.int32) if type(counts) is list else counts
 
     def _current(self) -> Model:
         """The fitted model, or the one whose coefficients the user has assigned."""

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._fitting.classes import ClassTraining
-from .._losses import Logistic
 from .._model.links import OneVsOne, Softmax
+from .._model.scores import LOGISTIC
 from .._solvers.base import Solver
 from .._solvers.registry import as_solver
 from .._tensors import as_numpy
@@ -136,7 +136,7 @@ class LogisticClassifier(ScoringClassifier):
     def _task(self) -> dict[str, Any]:
         scheme = spellings.scheme(self.multi_class, self.solver)
         own = {"scheme": scheme, "class_weight": self.class_weight, "costs": self.costs}
-        return {"task": ClassTraining, "loss": Logistic(), **own}
+        return {"task": ClassTraining, "loss": LOGISTIC, **own}
 
     def _solver(self) -> Solver:
         return as_solver(spellings.solver(self.solver))

@@ -18,8 +18,6 @@ from .._types import Vector
 
 
 class Spec(NamedTuple):
-    task: Any  # the class of `Training` that reads y
-    loss: Loss  # for classes, that of one against another
     alpha: float
     l1_ratio: float
     per_column: PerColumn
@@ -28,8 +26,10 @@ class Spec(NamedTuple):
     goal: Goal
     threads: int
     verbose: int
+    averages: bool  # alpha goes with the mean loss, and not with the sum
+    task: Any  # the class of `Training` that reads y
+    loss: Loss  # for classes, that of one against another
     estimated: Any = None  # the `Estimated` parameter of the loss, if it has one
-    averages: bool = False  # alpha goes with the mean loss, and not with the sum
     several: bool = True  # y may have a column for each of several models
     warns: bool = True  # of a y that is a column, as scikit-learn's estimators do
     scheme: str = "multinomial"

@@ -12,6 +12,7 @@ from .._backends.base import Backend
 from .._backends.request import Request
 from .._backends.rows import RowsBackend
 from .._backends.targets import Numbers, TargetReader
+from .._data import Data
 from .._data.per_row import Inputs
 from .._design import Design
 from .._losses.several import Several
@@ -73,7 +74,7 @@ class Training:
     def moments(self) -> Matrix | None:
         """They take a pass, which only a table is worth: it can have categories."""
         design = self.backend.design
-        is_table = design.names or design.labels
+        is_table = (design.names or design.labels) and not isinstance(self.inputs.X, Data)
         needed = design.own_terms or (is_table and not self.backend.is_partitioned)
         return column_moments(self.backend) if needed else None
 

@@ -139,7 +139,13 @@ def fit(
     }
     index = rows.index_of(data, table.n_rows)
     own = TrainingRows(
-        table, used, index[used], inputs.y, inputs.sample_weight, inputs.offset, options
+        table,
+        used,
+        index if used.all() else index[used],
+        inputs.y,
+        inputs.sample_weight,
+        inputs.offset,
+        options,
     )
     return FormulaFit(
         **vars(with_aliased(summary, design, aliasing, absorbed)),

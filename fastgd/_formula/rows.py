@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class PerRow:
                 raise ValueError(
                     f"{name!r} has a missing value at row {rows.argmax()}, and missing='raise'."
                 )
-        return ~np.any([np.zeros(table.n_rows, bool), *(rows for _, rows in lacking)], axis=0)
+        return ~reduce(np.logical_or, (rows for _, rows in lacking), np.zeros(table.n_rows, bool))
 
     def read(self, key: str, used: Mask) -> Any:
         values = self.values[key][np.flatnonzero(used)] if key in self.values else None

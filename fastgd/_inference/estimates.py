@@ -72,6 +72,8 @@ class Estimates:
 
     def undetermined(self) -> Mask:
         """What changes along a direction that changes no score."""
+        if self.backend.outputs == 1 and not self.inverse.nullity:
+            return np.zeros(len(self.x), dtype=bool)
         squares = self.problem.blocks(self.inverse.lengths**2)
         is_empty = self.inverse.empty | (squares < UNFELT * squares.max(axis=0)).ravel()
         empty = np.flatnonzero(is_empty)[:, None] == np.arange(len(self.x))
