@@ -83,6 +83,28 @@ def clustered_classes(rng):
     return summary(logistic(), X, y, cov="robust", groups=groups)
 
 
+def ten_clusters_of_classes(rng):
+    groups, X = np.arange(400) % 10, columns(rng, 400)[:, :1]
+    y = rng.random(400) < expit(rng.normal(size=10)[groups] * X[:, 0])
+    return summary(logistic(), X, y, cov="robust", groups=groups)
+
+
+def huber_in_large_units(rng):
+    y = 30_000 * rng.standard_t(3, 400)
+    return summary(fg.LinearRegression(loss="huber"), columns(rng, 400), y)
+
+
+def overdispersed_counts(rng):
+    y = rng.negative_binomial(1, 0.2, 300)
+    return summary(fg.GLM("negative_binomial"), columns(rng, 300), y)
+
+
+def precision_weights(rng):
+    weights = rng.uniform(100, 900, 60)
+    y = rng.gamma(weights / 50, 50 / weights)
+    return summary(fg.GLM("gamma"), columns(rng, 60), y, weights, weight_kind="precision")
+
+
 def profile(rng):
     return summary(logistic(), columns(rng, 100)[:, :1], rng.random(100) < 0.4, interval="profile")
 
@@ -95,7 +117,8 @@ def firth(rng):
 DESIGNS = [
     plain, many_classes, least_squares, frequency_weights, trials, overdispersed_trials,
     class_weights, class_weights_of_many_classes, unequal_variances, few_clusters,
-    clustered_classes, profile, firth,
+    clustered_classes, ten_clusters_of_classes, huber_in_large_units, overdispersed_counts,
+    precision_weights, profile, firth,
 ]  # fmt: skip
 
 

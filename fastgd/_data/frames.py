@@ -126,6 +126,8 @@ class NarwhalsTable(Table):
         return read_series(self.native[self.labels[variable]], self.is_few)
 
     def numbers(self, positions: Indices) -> np.ndarray | None:
+        if not len(positions):
+            return np.empty((self.n_rows, 0))
         is_all = len(positions) == len(self.labels)
         table = self.native if is_all else self.native[:, positions.tolist()]
         if not {type(dtype).__name__ for dtype in table.schema.dtypes()} <= PLAIN_TYPES:

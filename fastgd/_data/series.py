@@ -108,6 +108,8 @@ def read_series(series: Any, few: bool = False) -> Series:
     if dtype.is_numeric() or dtype == nw.Boolean:
         is_odd = dtype in (nw.Decimal, nw.Int128, nw.UInt128) or series.null_count()
         return (series.cast(nw.Float64) if is_odd else series).to_numpy()
+    if dtype == nw.Date:
+        series = series.cast(nw.Datetime)
     if dtype not in (nw.String, nw.Categorical, nw.Enum):
         return (
             np.full(len(series), np.nan)
@@ -149,7 +151,8 @@ def read_pandas(series: Any, few: bool = False) -> Series:
             return _of_levels(np.arange(len(series)), series.tolist())
         levels = dtype.categories.tolist()
         return _of_levels(series.array.codes, levels, is_ranked=bool(dtype.ordered))
-    if hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type"):
+    arrow = getattr(dtype, "pyarrow_dtype", None)
+    if hasattr(arrow, "index_type") or (arrow is not None and dtype.kind in "mM"):
         import narwhals.stable.v2 as nw
 
         return read_series(nw.from_native(series.array.__arrow_array__(), series_only=True), few)

@@ -21,6 +21,7 @@ from .rows import some_of
 
 STEP, NEAR_ZERO = 1e-5, 1e-4  # of a value's size, for a difference; of the spread, the least size
 JUMP = 0.01  # of a variable's range: a change over that step that no slope explains
+ROUNDING = 1e-4  # of an effect's error
 
 
 @stored
@@ -174,15 +175,17 @@ class _Effects:
         low, high, spread = np.nanmin(own), np.nanmax(own), np.nanstd(own)
         if low == high:
             return self.unknown
-        step = STEP * np.clip(np.abs(values), 0 if low * high > 0 else NEAR_ZERO * spread, spread)
+        nearest = np.clip(np.nanmin(np.abs(own[own != 0]), initial=1), NEAR_ZERO * spread, spread)
+        step = STEP * np.clip(np.abs(values), 0 if low * high > 0 else nearest, spread)
         found = self._difference(name, values, step, low, high)
-        if found is not None and low == 0:  # where a root's slope is infinite
+        if (
+            found is not None and low == 0
+        ):  # where a logarithm bends sharply, and a root has no slope
             wider = self._difference(name, values, 2 * step, low, high)
-            found = (
-                found
-                if wider is not None and np.allclose(found[0], wider[0], JUMP, 0, True)
-                else None
+            agrees = wider is not None and np.allclose(
+                found[0], wider[0], JUMP, ROUNDING * np.nanmax(np.abs(found), initial=0), True
             )
+            found = 2 * found - wider if agrees else None
         if found is None:
             warn(f"A term jumps or is too steep, so {name} has no slope, and gets NaN.")
         return self.unknown if found is None else found

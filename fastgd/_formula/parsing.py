@@ -1,6 +1,7 @@
 """A formula's structure, as formulaic reads it."""
 
 import ast
+import re
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ def parse(formula: str, table: Table) -> Parsed:
     try:
         return _parse(as_python(formula, columns=table.positions), available)
     except (FormulaicError, SyntaxError) as error:
-        told = as_written(str(error))
+        told = as_written(re.sub(r"\x1b\[[\d;]*m", "", str(error)))  # without its colours
         raise ValueError(f"The formula {formula!r} cannot be read: {told}") from error
 
 

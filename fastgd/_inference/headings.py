@@ -33,4 +33,4 @@ def named(name: str, terms: list[Heading]) -> list[int]:
 
 
 def _spelling(name: str) -> list[str]:
-    return sorted("".join(name.split()).replace("^", "**").split(":"))
+    return sorted("".join(name.split()).replace("^", "**").replace("`", "").split(":"))
