@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ._estimators.svm import LinearSVC as LinearSVC
     from ._formula.anova import anova as anova
     from ._formula.fit import fit as fit
+    from ._inference.compare import compare as compare
     from ._inference.evaluation import evaluate as evaluate
     from ._sigmoid import sigmoid as sigmoid
     from ._solvers.methods.accelerated import Accelerated as Accelerated
@@ -81,6 +82,7 @@ _HOMES = {
     "anova": "_formula.anova",
     "check_convexity": "_toolbox.functions.checks",
     "check_gradient": "_toolbox.functions.checks",
+    "compare": "_inference.compare",
     "evaluate": "_inference.evaluation",
     "exp": "_toolbox.functions.atoms",
     "fit": "_formula.fit",

@@ -245,6 +245,7 @@ def _evaluation(evaluation: Any, state: State) -> State:
 def _formula_fit(fit: Any, state: State) -> State:
     """Its rows were stored, so the design is learnt again from those."""
     from ._data.frames import as_table
+    from ._design.terms.absorbed import Absorbed
     from ._estimators.base import model_of, spec_of
     from ._formula import fit as fitting
     from ._formula.aliasing import Aliasing
@@ -263,13 +264,16 @@ def _formula_fit(fit: Any, state: State) -> State:
     if hasattr(model.link, "ranks"):
         order = {"classes": kept.model.ordered_classes_, "ranks": np.sort(model.link.ranks)}
         model = replace(model, link=replace(model.link, costs=None, **order))
-    absorbed = None if kept.options.absorb is None else len(design.terms) - 1
     options = kept.options._replace(cov="posterior") if spec.alpha else kept.options
-    options = options if absorbed is None else options._replace(absorb=design.terms[-1].name)
-    return vars(fitting.with_aliased(kept.summary, design, aliasing, absorbed)) | {
+    if options.absorb is not None:
+        options, last = options._replace(absorb=design.terms[-1].name), design.terms[-1]
+        fields = {name: getattr(last, name) for name in Absorbed.__match_args__}
+        design = replace(design, own_terms=[*design.terms[:-1], Absorbed(**fields)])
+    summary = replace(kept.summary, _absorbed=[design.terms[j].name for j in design.absorbed])
+    return vars(fitting.with_aliased(summary, design, aliasing)) | {
         "formula": state["formula"], "n_dropped": state["n_dropped"], "model": kept.model,
-        "_model": fitting.on_all_columns(model, design, aliasing, kept.sources),
-        "_kept": aliasing.kept, "_absorbs": absorbed is not None,
+        "_model": fitting.on_all_columns(model, design, aliasing, kept.sources, []),
+        "_kept": aliasing.kept,
         "_rows": TrainingRows(table, used, kept.index, y, weights, offset, options),
     }  # fmt: skip
 
@@ -277,7 +281,7 @@ def _formula_fit(fit: Any, state: State) -> State:
 def _learnt_again(formula: str, kept: Any, made: Any) -> tuple[Any, Any, Any]:
     """The table, the design and its aliasing. Raises unless they give the columns `made`."""
     from ._estimators.base import spec_of
-    from ._formula import fit as fitting
+    from ._formula.reading import least_squares, read_formula
     from ._formula.rows import copy_of, table_of
     from ._formula.training_rows import kept_columns
 
@@ -289,12 +293,9 @@ def _learnt_again(formula: str, kept: Any, made: Any) -> tuple[Any, Any, Any]:
     context = kept.design.context.items()
     callers = {k: import_module(v.name) if type(v) is GONE["Module"] else v for k, v in context}
     table = copy_of(whole, list(kept.frame))
-    parsed, sources = fitting.read_formula(formula, table, callers, absorb)
     used, weights = np.ones(table.n_rows, dtype=bool), kept.inputs.sample_weight
-    data, aliasing = fitting.learn_columns(parsed, sources, table, used, weights, spec, absorb)
-    each = [
-        fitting.least_squares(own, None, spec) for own in (kept_columns(data, aliasing.kept), made)
-    ]
+    data, aliasing = read_formula(formula, table, callers, absorb).learn(table, used, weights, spec)
+    each = [least_squares(own, None, spec) for own in (kept_columns(data, aliasing.kept), made)]
     now, then = (rows.scores(np.cos(np.arange(rows.width))) for rows in each)
     if not np.allclose(now, then, 1e-9, 1e-9):
         raise ValueError

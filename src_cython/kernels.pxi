@@ -51,6 +51,10 @@ include "certificate/rounding.pxi"
 include "certificate/dual_point.pxi"
 include "certificate/dual_step.pxi"
 
+include "laplacian.pxi"
+include "absorb.pxi"
+include "singletons.pxi"
+
 include "solvers/oracle.pxi"
 include "solvers/gram_oracle.pxi"
 include "solvers/stepper.pxi"

@@ -26,6 +26,7 @@ class Data(ABC):
     kernel: kernels.Layout
     rows: Indices | None  # of the user's X, if these are only some
     design: Any = None  # the `Design` that names the columns, if they have one
+    absorption: Any = None  # the `Absorption` of its levels, once one has been made
     is_sparse = False
     is_tiled = False  # it lies on a device, and is read a tile at a time
     xp: Any = np  # the library of its blocks

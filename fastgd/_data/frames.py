@@ -13,7 +13,7 @@ import numpy as np
 
 from .._storage import stored
 from .._types import Indices
-from .series import Series, is_plain, read_pandas, read_series
+from .series import Factor, Series, as_factor, is_plain, read_pandas, read_series
 
 FEW_ROWS = 64  # a copy of so many costs less than the Python that reads columns one by one
 
@@ -40,6 +40,14 @@ class Table:
         if (values := self.known.get(variable)) is None:
             values = self.known[variable] = self._read(variable)
         return values
+
+    def factor(self, variable: Any) -> Factor:
+        """Numbers and dates too, as categories."""
+        if isinstance(values := self.read(variable), Factor):
+            return values
+        if (factor := self.known.get((Factor, variable))) is None:
+            factor = self.known[Factor, variable] = as_factor(values)
+        return factor
 
     def _read(self, variable: Any) -> Series:
         if not isinstance(variable, str):

@@ -12,6 +12,7 @@ from .._types import Indices, Mask
 
 Level: TypeAlias = str | int | float
 NUMBERS = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty"}  # pandas'
+FEW_VALUES = 1000
 SCANNED_ROWS = 2**16  # at a time; the first of them usually hold every level
 
 
@@ -93,6 +94,10 @@ def as_factor(values: Series) -> Factor:
         return values
     if hasattr(values, "isna"):
         return read_pandas(values.astype("category"))
+    is_whole = values.dtype.kind == "i" and len(values) > FEW_VALUES
+    if is_whole and int(values.max()) - int(low := values.min()) < len(values):  # needs no sort
+        occurs = np.bincount(places := values - np.intp(low)) > 0
+        return Factor((occurs.cumsum() - 1)[places], (np.flatnonzero(occurs) + low).tolist())
     distinct, codes = np.unique(values, return_inverse=True)
     count = np.count_nonzero(distinct == distinct)
     return Factor(np.where(codes < count, codes, -1), distinct[:count].tolist())

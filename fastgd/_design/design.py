@@ -92,6 +92,10 @@ class Design:
     def categories(self) -> dict[int, Levels]:
         return {j: t for j, t in enumerate(self.own_terms or ()) if isinstance(t, Levels)}
 
+    @cached_property
+    def absorbed(self) -> list[int]:
+        return [j for j, term in self.categories.items() if term.is_absorbed]
+
     def listed(self, columns: Indices | list[Any]) -> str:
         """Model columns in words, such as "columns 'age', 'sex' and 3 more"."""
         named = self.names or self.own_terms

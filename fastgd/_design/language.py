@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-TOKEN = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|(\^)|\b([^\W\d]\w*)""")
+STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+TOKEN = re.compile(rf"({STRING})|`([^`]*)`|(\^)|\b([^\W\d]\w*)")
 ENCODED = re.compile(r"\b_q([0-9a-f]*)_\b")
 # A variable that passes through one of these may be missing without its row being dropped.
 GAPS = {

@@ -34,6 +34,7 @@ class Term(ABC):
 
     call: ClassVar[str | None] = None  # a formula's ``call(variable, ...)`` makes this term
     takes_levels: ClassVar[bool] = False  # so that whole numbers must keep all their digits
+    is_absorbed: ClassVar[bool] = False  # its columns are kept out of the Hessian and the table
 
     def __init_subclass__(cls) -> None:
         if name := vars(cls).get("call"):

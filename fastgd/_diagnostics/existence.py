@@ -3,8 +3,10 @@
 from functools import partial
 from typing import Any
 
+from .._backends.cpu import in_memory
 from .._problem.linear import LinearProblem
 from .._types import Vector
+from .absorbed_separation import find_absorbed_separation
 from .separation import find_separation
 from .summed_separation import find_summed_separation
 
@@ -35,7 +37,11 @@ def why_no_minimum(problem: LinearProblem, x: Vector, thorough: bool = False) ->
         if backend.has_rows
         else find_summed_separation
     )
-    if (found := search(backend, x, can_fall, can_rise, thorough)) is None:
+    if backend.design.absorbed and (can_fall & can_rise).all():
+        found = find_absorbed_separation(in_memory(backend, "absorb"), x)
+    else:
+        found = search(backend, x, can_fall, can_rise, thorough)
+    if found is None:
         return None
     count, n_rows, columns, _ = found
     rows = f"{count:,} of {n_rows:,} rows"

@@ -100,7 +100,7 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         weight_kind: str | None = None,
         dispersion: str | None = None,
         reference: Any = None,
-        absorb: str | None = None,
+        absorb: Any = None,
     ) -> Summary:
         """Standard errors, tests and confidence intervals.
 
@@ -111,9 +111,9 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         ----------
         X, y, sample_weight, offset, exposure
             What `fit` was given; a model keeps none of it.
-        cov : {"model", "robust", "HC1", "HC3", "posterior"}
+        cov : {"model", "robust", "HC1", "HC2", "HC3", "posterior"}
             The inverse information, or a sandwich, which holds if the model is wrong. "robust" is
-            HC0, and the next two correct it for few rows. "posterior" reads an L2 penalty as a
+            HC0, and the next three correct it for few rows. "posterior" reads an L2 penalty as a
             prior.
         groups : array_like of shape (n_rows,) or (n_rows, 2), optional
             Clusters for robust errors: rows of one group may depend on each other.
@@ -128,8 +128,8 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
             The family's own, or Pearson's estimate for quasi-Poisson and quasi-binomial errors.
         reference : label, optional
             The class that the others are compared with. By default, the first.
-        absorb : str, optional
-            A categorical column of X, whose levels are left out of the table and of the Hessian.
+        absorb : str or list of str, optional
+            Categorical columns of X, whose levels are left out of the table and of the Hessian.
 
         Returns
         -------
@@ -239,11 +239,11 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
 
     # From a fit to attributes. They are assigned last, so a failure changes nothing.
 
-    def _fit(self, inputs: Inputs, groups: Any = None) -> Self:
+    def _fit(self, inputs: Inputs, groups: Any = None, tell: Any = warn_of) -> Self:
         with as_task(self, inputs) as callback_for:
             training, fitted, more = self._fitted(inputs, groups, callback_for)
             refuse_selector(fitted.model.design)
-            warn_of(fitted.findings)
+            tell(fitted.findings)
             more["_is_lasso"] = more.get("l1_ratio_", training.spec.l1_ratio) == 1
             model, result = self._adapted(training, fitted, more)
             n_iter = [r.n_iter for r in result] if type(result) is list else fitted.result.n_iter
@@ -320,9 +320,11 @@ def model_of(estimator: LinearModel) -> Model:
     return estimator._current()
 
 
-def fit_to(estimator: LinearModel, inputs: Inputs, labels: Any = None) -> Model:
-    """Fits checked inputs. If y holds class numbers, the estimator then shows their `labels`."""
-    model = estimator._fit(inputs)._current()
+def fit_to(estimator: LinearModel, inputs: Inputs, labels: Any, findings: list[Any]) -> Model:
+    """Fits checked inputs, and adds to the `findings`. If y holds class numbers, the estimator then
+    shows their `labels`.
+    """
+    model = estimator._fit(inputs, None, findings.extend)._current()
     if labels is None or not hasattr(model.link, "classes"):
         return model
     model = shown = replace(model, link=replace(model.link, classes=labels))

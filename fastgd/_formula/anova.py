@@ -29,7 +29,7 @@ def by_term(fit: FormulaFit) -> pd.DataFrame:
     # For least squares the Wald test is the likelihood-ratio test, and needs no refit.
     problem, is_plain = (
         report.fit.problem,
-        not (report.is_sandwich or report.is_firth or fit._absorbs),
+        not (report.is_sandwich or report.is_firth or fit._model.design.absorbed),
     )
     refits = is_plain and not (problem.quadratic or problem.penalty.ridge.any())
 
@@ -59,10 +59,10 @@ def by_term(fit: FormulaFit) -> pd.DataFrame:
 
 def _least_loss(fit: FormulaFit, dropped: Mask) -> float:
     """Without some of the summary's names. Aliased columns take part again."""
-    rows, first = replace(fit._report.backend, data=fit._data), int(fit.has_intercept)
-    if not len(columns := np.flatnonzero(~dropped[first : first + fit._data.n_columns])):
+    rows, first = replace(fit._report.backend, data=fit._inputs.X), int(fit.has_intercept)
+    if not len(columns := np.flatnonzero(~dropped[first : first + fit._inputs.X.n_columns])):
         return null_loss(rows, rows.intercept)
-    thresholds = np.arange(fit._data.n_columns, rows.n_columns)
+    thresholds = np.arange(fit._inputs.X.n_columns, rows.n_columns)
     return _least(rows.take_columns(np.append(columns, thresholds)), Goal(100 * NULL_TOL))
 
 
@@ -128,12 +128,16 @@ def _require_same_data(*fits: FormulaFit) -> None:
 def _is_nested(smaller: FormulaFit, larger: FormulaFit) -> bool:
     """Whether the larger fit's columns span a random combination of the smaller one's."""
     weights = larger._training.weights
-    rows = CpuBackend(smaller._data, Squared(), 0 * weights, intercept=smaller.model.fit_intercept)
+    rows = CpuBackend(
+        smaller._inputs.X, Squared(), 0 * weights, intercept=smaller.model.fit_intercept
+    )
     sizes = np.sqrt(rows.moments(np.zeros(rows.width))[1] / rows.n_rows)
     draws = np.random.default_rng(0).normal(size=rows.width) / np.where(sizes > 0, sizes, 1)
     mixed = rows.scores(draws)[:, 0]
-    for sign, offset in (1, smaller._training.offset), (-1, larger._training.offset):
+    for sign, offset in (1, smaller._inputs.offset), (-1, larger._inputs.offset):
         mixed = mixed if offset is None else mixed + sign * offset
-    rows = CpuBackend(larger._data, Squared(), mixed, weights, intercept=larger.model.fit_intercept)
+    rows = CpuBackend(
+        larger._inputs.X, Squared(), mixed, weights, intercept=larger.model.fit_intercept
+    )
     allowed = OUTSIDE**2 * weights @ mixed**2
     return _least(rows, Goal(0.01, allowed, proof=False)) <= 2 * allowed

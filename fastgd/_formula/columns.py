@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from .parsing import Parsed
 Coding = tuple[tuple[str, bool], ...]
 
 
-def design_of(parsed: Parsed, factors: dict[str, Term], names: list[str]) -> Design:
+def design_of(
+    parsed: Parsed, factors: dict[str, Term], absorbed: list[Term], names: list[str]
+) -> Design:
     """`factors` has the term of each factor's code, and `names` the table's columns in use."""
     spanned, terms = {frozenset[tuple[str, bool]]()} if parsed.has_intercept else set(), []
     for codes, scale in parsed.terms:
@@ -38,7 +40,7 @@ def design_of(parsed: Parsed, factors: dict[str, Term], names: list[str]) -> Des
             own = [factors[code].name for code in codes]
             name = ":".join([f"{scale:g}"] * (scale != 1) + own)
             terms.append(Interaction(name, own, products, scale))
-    return Design(len(names), names, None, terms)
+    return Design(len(names), names, None, terms + absorbed)
 
 
 def _merged(codings: list[Coding]) -> list[Coding]:
@@ -59,8 +61,9 @@ def _merged(codings: list[Coding]) -> list[Coding]:
 def _lone_categories(design: Design) -> list[int]:
     """The plain categories that are in no interaction."""
     uses = Counter(factor.name for term in design.terms for factor in term.factors)
-    lone = (j for j, term in design.categories.items() if uses[term.name] == 1)
-    return [j for j in lone if type(design.terms[j]) is Levels and not design.categories[j].first]
+    own = design.categories.items()
+    lone = [j for j, t in own if uses[t.name] == 1 and type(t) is Levels and not t.first]
+    return lone + design.absorbed
 
 
 def estimators_design(design: Design, kept: Mask) -> Design:
@@ -70,7 +73,7 @@ def estimators_design(design: Design, kept: Mask) -> Design:
         own = kept[design.span(j)].tolist()
         if j in lone and isinstance(term, Levels):
             is_kept = [True] * term.has_baseline + own
-            levels = [level for level, keep in zip(term.levels, is_kept, strict=True) if keep]
+            levels = list(compress(term.levels, is_kept))
             terms.append(replace(term, variable=len(terms), levels=levels))
             continue
         names = [name for name, keep in zip(term.column_names, own, strict=True) if keep]

@@ -24,7 +24,7 @@ class Source(NamedTuple):
     """A factor before it has seen any rows. `kind` is the term that it calls, if it calls one."""
 
     name: str
-    variable: str | Expression
+    variable: Any
     kind: type[Term] | None = None
     arguments: tuple[Any, dict[str, Any]] = ((), {})
 
@@ -83,7 +83,7 @@ def require_finite(name: str, variable: Any, rows: Table) -> Any:
     return values
 
 
-def source_of(code: str, table: Table, callers: dict[str, Any]) -> Source:
+def source_of(code: str, table: Table, callers: dict[str, Any], is_exact: bool = False) -> Source:
     """`code` is a factor as formulaic gives it, and `callers` has the names of whoever called."""
     if code.isidentifier():
         table.require([name := language.decoded(code)])
@@ -92,7 +92,7 @@ def source_of(code: str, table: Table, callers: dict[str, Any]) -> Source:
     tree: Any = ast.parse(code, mode="eval").body
     called = tree.func.id if isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name) else ""
     if called not in CALLS or names.callers_function(called) or not tree.args:
-        return Source(name, names.variable(tree, False))
+        return Source(name, names.variable(tree, is_exact))
     variable = names.variable(tree.args.pop(0), CALLS[called].takes_levels)
     scope = language.functions() | callers | {called: lambda *more, **named: (more, named)}
     for each in (node.id for node in ast.walk(tree) if isinstance(node, ast.Name)):

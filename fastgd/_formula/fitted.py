@@ -4,18 +4,22 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._data import Data
 from .._data.per_row import Inputs
+from .._design.terms.offset import Offset
 from .._estimators.base import model_of
 from .._inference.report import Report
 from .._inference.summary import Summary
 from .._model import Model
+from .._model.links import WithinSets
 from .._types import Mask
 from . import anova, margins, prediction, residuals
+from .fixed_effects import as_series
 from .rows import some_of
-from .training_rows import TrainingRows, kept_columns, report_on
+from .training_rows import TrainingRows, kept_columns, report_on, with_offsets
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,9 +40,8 @@ class FormulaFit(Summary):
     formula: str
     n_dropped: int
     model: Any
-    _model: Model  # on the formula's own design
-    _kept: Mask  # its columns that are not aliased
-    _absorbs: bool  # its last term
+    _model: Model  # on the formula's own design: its terms, then those absorbed, then the offsets
+    _kept: Mask  # its columns, other than offsets, that are not aliased
     _rows: TrainingRows | None = None
     _keeps_rows: bool = False
 
@@ -67,17 +70,23 @@ class FormulaFit(Summary):
             raise ValueError("offset and exposure belong to new rows. Pass those too.")
         return prediction.predict(self, new, interval, offset, exposure)
 
-    def margins(self) -> margins.Margins:
+    def margins(self, by: Any = None) -> margins.Margins:
         """The average marginal effect of each variable, through all of its terms.
 
         For a number it is the slope of the prediction. For a level, a flag or a column of 0 and 1
         it is the change from the first value. Each is averaged over the fit's weighted rows.
 
+        Parameters
+        ----------
+        by : str or array_like, optional
+            A variable of the formula, or a label for each row of the table. The averages are then
+            taken within each of its groups.
+
         Returns
         -------
         Margins
         """
-        return margins.margins(self)
+        return margins.margins(self, by)
 
     def anova(self) -> pd.DataFrame:
         """Type II tests: each term against the model of all others that do not contain it.
@@ -107,6 +116,15 @@ class FormulaFit(Summary):
             With the table's index. With many classes, the last two kinds are a DataFrame.
         """
         return self._by_row(residuals.residuals(self, kind))
+
+    @property
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """The effects of each absorbed factor. The first has the intercept.
+
+        Only differences within a set of connected levels have a meaning. In each such set, the
+        first level of a later factor is zero.
+        """
+        return {} if isinstance(self._model.link, WithinSets) else as_series(self._model)
 
     @property
     def leverage(self) -> pd.Series:
@@ -141,12 +159,21 @@ class FormulaFit(Summary):
         return self._model.design.encode(some_of(self._training.table, self._training.used))
 
     @cached_property
+    def _inputs(self) -> Inputs:
+        """The columns that have a coefficient, and all offsets."""
+        rows, design, data = self._training, self._model.design, self._data
+        offsets: list[Any] = [term for term in design.terms if isinstance(term, Offset)]
+        if offsets:
+            data = data.take_columns(np.arange(len(self._kept)))
+            data.design = replace(design, own_terms=design.terms[: -len(offsets)])
+        offset = with_offsets(rows.offset, offsets, some_of(rows.table, rows.used))
+        return Inputs(data, rows.y, rows.sample_weight, offset)
+
+    @cached_property
     def _report(self) -> Report:
-        rows, model = self._training, model_of(self.model)
-        inputs = Inputs(
-            kept_columns(self._data, self._kept), rows.y, rows.sample_weight, rows.offset
-        )
-        return report_on(self.model, model, inputs, rows.options, self.classes)
+        inputs = self._inputs._replace(X=kept_columns(self._inputs.X, self._kept))
+        model, options = model_of(self.model), self._training.options
+        return report_on(self.model, model, inputs, options, self.classes, True)
 
     def __state__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}

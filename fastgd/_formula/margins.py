@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._backends.cpu import CpuBackend
 from .._data.frames import Columns, Table
-from .._data.series import Factor, as_factor
+from .._data.series import Factor, as_factor, read_pandas
 from .._inference.hypotheses import critical_value, two_sided
 from .._inference.tables import as_html, as_text
 from .._losses import Squared
@@ -21,6 +21,7 @@ from .rows import some_of
 
 STEP, NEAR_ZERO = 1e-5, 1e-4  # of a value's size, for a difference; of the spread, the least size
 JUMP = 0.01  # of a variable's range: a change over that step that no slope explains
+MOST_GROUPS = 1000
 ROUNDING = 1e-4  # of an effect's error
 
 
@@ -39,6 +40,8 @@ class Margins:
         A lower and an upper limit in the last axis.
     classes : list or None
         Of those rows.
+    groups : list or None
+        With `by`, the labels of its groups. The arrays then have a first axis for them.
     """
 
     names: list[str]
@@ -47,24 +50,26 @@ class Margins:
     p_value: np.ndarray
     conf_int: np.ndarray
     classes: list[Any] | None
+    groups: list[Any] | None = None
 
     def to_pandas(self) -> pd.DataFrame:
-        """A DataFrame with a row for each effect, indexed by name, or by class and name.
+        """A DataFrame with a row for each effect, indexed by any group, any class and the name.
 
         Returns
         -------
         pandas.DataFrame
         """
-        index = pd.Index(self.names, name="name")
-        if self.classes is not None:
-            index = pd.MultiIndex.from_product([self.classes, index], names=["class", "name"])
+        axes = {"group": self.groups, "class": self.classes, "name": self.names}
+        axes = {name: labels for name, labels in axes.items() if labels is not None}
+        index = pd.MultiIndex.from_product([*axes.values()], names=[*axes])
+        index = index if len(axes) > 1 else pd.Index(self.names, name="name")
         columns = {name: getattr(self, name) for name in ("effect", "std_err", "p_value")}
         columns |= {"lower": self.conf_int[..., 0], "upper": self.conf_int[..., 1]}
         return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
 
     def _rows(self) -> list[list[str]]:
         table = self.to_pandas()
-        labels = [f"{at[0]}: {at[1]}" if self.classes else at for at in table.index]
+        labels = [": ".join(map(str, at)) if type(at) is tuple else at for at in table.index]
         cells = zip(labels, table.to_numpy(), strict=True)
         return [["", *table]] + [[label, *(f"{v:.4g}" for v in row)] for label, row in cells]
 
@@ -75,39 +80,67 @@ class Margins:
         return as_html(self._rows())
 
 
-def margins(fit: FormulaFit) -> Margins:
+def margins(fit: FormulaFit, by: Any) -> Margins:
     if not prediction.loss_of(fit).is_quadratic:
         prediction.require_no_absorbed(fit, "Marginal effects")
-    design, effects = fit._model.design, _Effects(fit)
-    hidden = design.terms[-1].inputs if fit._absorbs else []
-    found = [each for name in design.names if name not in hidden for each in effects.of(name)]
+    design, (groups, codes) = fit._model.design, _groups(fit._training, by)
+    shown = {name for term in design.terms[: len(fit._terms)] for name in term.inputs}
+    shown -= {name for j in design.absorbed for name in design.terms[j].inputs}
+    effects, is_many = _Effects(fit, codes), prediction.has_many_means(fit)
+    found = [each for name in design.names if name in shown for each in effects.of(name)]
     names, changes = [name for name, _ in found], [change for _, change in found]
-    # The means, then the estimate and its errors' root, then the names.
-    stack, is_many = (
-        np.reshape(changes, (-1, *effects.unknown.shape)).T,
-        prediction.has_many_means(fit),
-    )
-    stack = stack if is_many else stack[0]
+    # The groups, then the means, then the estimate and its errors' root, then the names.
+    stack = np.reshape(changes, (-1, *effects.unknown.shape)).transpose(1, 3, 2, 0)
+    stack = stack if is_many else stack[:, 0]
+    stack = stack[0] if groups is None else stack
     effect, std_err = stack[..., 0, :], np.linalg.norm(stack[..., 1:, :], axis=-2)
     distance = critical_value(fit.level, fit._df) * std_err
     with np.errstate(divide="ignore", invalid="ignore"):
         p_value = two_sided(effect / std_err, fit._df)
     limits = np.stack([effect - distance, effect + distance], axis=-1)
-    return Margins(names, effect, std_err, p_value, limits, fit.classes if is_many else None)
+    return Margins(
+        names, effect, std_err, p_value, limits, fit.classes if is_many else None, groups
+    )
+
+
+def _groups(rows: Any, by: Any) -> tuple[list[Any] | None, np.ndarray]:
+    """Those that have weight, and each row's place among them, or −1."""
+    if by is None:
+        return None, np.zeros(len(rows.y), np.intp)
+    if isinstance(by, str) and by not in rows.table.positions:
+        raise ValueError(
+            f"{by!r} is no variable of the formula, so pass its values: by=data[{by!r}]."
+        )
+    if isinstance(by, str):
+        factor = rows.table.factor(by)[np.flatnonzero(rows.used)]
+    else:
+        if np.ndim(by) != 1 or len(by) not in (len(rows.used), len(rows.y)):
+            raise ValueError(f"by must have a label for each of the {len(rows.used):,} rows.")
+        own = pd.Series(by)
+        own = own[rows.used] if len(own) == len(rows.used) else own
+        if isinstance(by, pd.Series) and not own.index.equals(rows.index):
+            if not (by.index.is_unique and rows.index.isin(by.index).all()):
+                raise ValueError("by has other labels than the table's rows. Pass by.to_numpy().")
+            own = by.loc[rows.index]
+        factor = as_factor(read_pandas(own))
+    if len(groups := factor[np.flatnonzero(rows.weights)].occurring()) > MOST_GROUPS:
+        raise ValueError(
+            f"by has {len(groups):,} groups, which is past the limit of {MOST_GROUPS:,}."
+        )
+    return groups, factor.places_among({label: k for k, label in enumerate(groups)})
 
 
 class _Effects:
-    """An effect is a change of each mean, and then its change along the errors' root."""
+    """For each group, an effect is a change of each mean, and then that along the errors' root."""
 
-    def __init__(self, fit: FormulaFit) -> None:
+    def __init__(self, fit: FormulaFit, groups: np.ndarray) -> None:
         self.fit, self.rows, root = fit, fit._training, prediction.root_blocks(fit)
-        self.root, self.shares = (
-            root.reshape(len(root), -1),
-            self.rows.weights / self.rows.weights.sum(),
-        )
-        self.unknown = np.full(
-            (1 + len(root), root.shape[1] + prediction.has_many_means(fit)), np.nan
-        )
+        self.root, weights = root.reshape(len(root), -1), self.rows.weights
+        self.members = [np.flatnonzero(groups == k) for k in range(groups.max() + 1)]
+        totals = np.bincount(groups + 1, weights)[groups + 1]
+        self.shares = weights / np.where(groups < 0, np.inf, totals)
+        shape = len(self.members), 1 + len(root), root.shape[1] + prediction.has_many_means(fit)
+        self.unknown = np.full(shape, np.nan)
 
     def of(self, name: str) -> list[tuple[str, np.ndarray]]:
         values, used = self.rows.table.read(name), self.rows.used
@@ -158,16 +191,17 @@ class _Effects:
         scores = prediction.scores_of(fit, data, self.rows.offset)
         scores[weights == 0] = 0
         means = prediction.means_of(fit, scores)
-        by_score = (
-            (prediction.slopes_of(fit, scores, means) * weights[:, None, None])
-            .reshape(len(weights), -1)
-            .T
-        )
-        rows = CpuBackend(data, Squared(), None)
-        gradient = np.reshape(
-            [rows.transposed_product(own) for own in by_score], (means.shape[1], -1)
-        )
-        return np.vstack([(weights * means.T).sum(axis=1), self.root @ gradient.T])
+        slopes, totals = prediction.slopes_of(fit, scores, means) * weights[:, None, None], []
+        for own in self.members:
+            rows = CpuBackend(
+                data if len(own) == len(means) else data.take_rows(own), Squared(), None
+            )
+            gradient = [
+                rows.transposed_product(each) for each in slopes[own].reshape(len(own), -1).T
+            ]
+            moves = self.root @ np.reshape(gradient, (means.shape[1], -1)).T
+            totals.append(np.vstack([(weights[own] * means[own].T).sum(axis=1), moves]))
+        return np.array(totals)
 
     def _slope(self, name: str, values: Vector) -> np.ndarray:
         """The steps stay within the data's range, so the slope at its ends is one-sided."""
@@ -183,7 +217,7 @@ class _Effects:
         ):  # where a logarithm bends sharply, and a root has no slope
             wider = self._difference(name, values, 2 * step, low, high)
             agrees = wider is not None and np.allclose(
-                found[0], wider[0], JUMP, ROUNDING * np.nanmax(np.abs(found), initial=0), True
+                found[:, 0], wider[:, 0], JUMP, ROUNDING * np.nanmax(np.abs(found), initial=0), True
             )
             found = 2 * found - wider if agrees else None
         if found is None:
@@ -195,7 +229,7 @@ class _Effects:
         above = np.where(is_inside, np.minimum(values + step, high), values + step)
         below = np.where(is_inside, np.maximum(values - step, low), values - step)
         ends = self._with(name, above), self._with(name, below)
-        for variable in prediction.variables_of(self.fit).values():
+        for _, variable in prediction.variables_of(self.fit):
             if name in getattr(variable, "inputs", ()):
                 first, second = (end.read(variable) for end in ends)
                 if isinstance(first, Factor) or not 0 < np.abs(

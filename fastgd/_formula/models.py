@@ -16,10 +16,12 @@ from .._estimators.ordinal import OrdinalRegression
 from .._estimators.regressor import LOSSES
 from .._estimators.svm import LinearSVC
 
+CONDITIONAL = "conditional_logit"
 MODELS: dict[str, Any] = {
     "logistic": partial(LogisticRegression, 0.0),
     "multinomial": partial(LogisticRegression, 0.0),
     "ordinal": OrdinalRegression,
+    CONDITIONAL: partial(GLM, "poisson"),
     **{family: partial(GLM, family) for family in FAMILIES},
     **{link: partial(GLM, "binomial", link=link) for link in ("probit", "cloglog")},
     **{loss: partial(LinearRegression, loss=loss) for loss in LOSSES},

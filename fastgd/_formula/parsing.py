@@ -11,7 +11,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 
 from .._data.frames import Table
-from .._design.language import as_identifier, as_python, as_written
+from .._design.language import STRING, as_identifier, as_python, as_written
 
 
 class Product(NamedTuple):
@@ -25,6 +25,8 @@ class Parsed(NamedTuple):
     target: str
     has_intercept: bool
     terms: tuple[Product, ...]
+    absorbed: tuple[tuple[str, ...], ...] = ()  # the Python of each factor of each
+    failures: str | None = None  # of ``cbind(target, failures)``
 
 
 def parse(formula: str, table: Table) -> Parsed:
@@ -32,10 +34,35 @@ def parse(formula: str, table: Table) -> Parsed:
         raise ValueError(f"formula must be a string such as 'y ~ a + b'; got {type(formula)}.")
     available = tuple(map(as_identifier, table.positions)) if "." in formula else ()
     try:
-        return _parse(as_python(formula, columns=table.positions), available)
+        text, *absorbed = split(as_python(formula, columns=table.positions), "|")
+        if len(absorbed) > 1:
+            raise ValueError(f"The formula {formula!r} may have one '|', before its fixed effects.")
+        each = (term for part in absorbed for term in split(part, "+"))
+        return _parse(text, available)._replace(absorbed=tuple(map(combined, each)))
     except (FormulaicError, SyntaxError) as error:
         told = as_written(re.sub(r"\x1b\[[\d;]*m", "", str(error)))  # without its colours
         raise ValueError(f"The formula {formula!r} cannot be read: {told}") from error
+
+
+def split(text: str, symbol: str) -> list[str]:
+    """Wherever the symbol lies outside brackets and quotes."""
+    depth, cuts = 0, [0]
+    for match in re.finditer(rf"{STRING}|[][(){{}}]|{re.escape(symbol)}", text):
+        depth += (match[0] in "([{") - (match[0] in ")]}")
+        cuts += match.span() * (match[0] == symbol and not depth)
+    return [text[a:b].strip() for a, b in zip(cuts[::2], [*cuts[1::2], None], strict=True)]
+
+
+def combined(term: str) -> tuple[str, ...]:
+    """The factors of an absorbed ``a:b``, which fixest spells ``a^b``."""
+    factors = tuple(own for part in split(term, ":") for own in split(part, "**"))
+    for tree in (ast.parse(own or "0", mode="eval").body for own in factors):
+        if not isinstance(tree, (ast.Name, ast.Call)):
+            raise ValueError(
+                f"A fixed effect is a column, or several joined by ':'; got {as_written(term)!r}. "
+                "Put a slope for each level before the '|', as in x:C(firm)."
+            )
+    return factors
 
 
 @lru_cache(maxsize=64)
@@ -48,15 +75,19 @@ def _parse(text: str, available: tuple[str, ...]) -> Parsed:
     )
     if not (is_simple and len(left) == 1 == len(left[0].factors)):
         raise ValueError(
-            f"The formula {as_written(text)!r} must have the form 'y ~ terms', with one y and no "
-            "'|'. For fixed effects pass absorb=, and for successes out of trials a proportion "
-            "with weights."
+            f"The formula {as_written(text)!r} must have the form 'y ~ terms', with one y. For "
+            "successes out of trials, write cbind(successes, failures)."
         )
     if "*" in text or ":" in text:
         _refuse_powers(DefaultFormulaParser().get_ast(text, context=context))
     terms = [_product(term) for term in right]
     own = tuple(term for term in terms if term.factors)
-    return Parsed(left[0].factors[0].expr, len(own) < len(terms), own)
+    target, failures = left[0].factors[0].expr, None
+    if match := re.fullmatch(r"cbind\((.*)\)", target):
+        if len(counts := split(match[1], ",")) != 2:
+            raise ValueError("cbind takes two columns: the successes and the failures.")
+        target, failures = counts
+    return Parsed(target, len(own) < len(terms), own, (), failures)
 
 
 def _product(term: Any) -> Product:

@@ -3,6 +3,7 @@
 For errors, a row has one score; or one for each class but the first; or one for each threshold.
 """
 
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,8 +17,9 @@ from .._data.frames import Columns, Table
 from .._data.series import Factor, as_factor
 from .._inference.hypotheses import critical_value
 from .._losses import Logistic, Loss
-from .._model.links import Cumulative, Mean
+from .._model.links import Cumulative, Mean, WithinSets, log_shares
 from .._model.prediction import with_needed
+from .._model.scores import linear_scores
 from .._types import TINY, Matrix, Vector
 from .factors import require_finite
 from .rows import PerRow, index_of, some_of, table_of
@@ -76,13 +78,13 @@ def root_blocks(fit: FormulaFit) -> np.ndarray:
 
 
 def require_no_absorbed(fit: FormulaFit, what: str) -> None:
-    if fit._absorbs:
+    if fit._model.design.absorbed:
         raise ValueError(f"{what} would need the errors of the levels that absorb left out.")
 
 
-def variables_of(fit: FormulaFit) -> dict[str, Any]:
+def variables_of(fit: FormulaFit) -> list[tuple[str, Any]]:
     """What each of the formula's factors reads."""
-    return {f.name: f.variable for term in fit._model.design.terms for f in term.factors}
+    return [(f.name, f.variable) for term in fit._model.design.terms for f in term.factors]
 
 
 def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposure: Any) -> Any:
@@ -114,10 +116,25 @@ def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposu
 
 
 def _of_table(fit: FormulaFit, table: Table, offset: Any, interval: str | None) -> np.ndarray:
-    for name, variable in variables_of(fit).items():
+    for name, variable in variables_of(fit):
         require_finite(name, variable, table)
     data, unseen = fit._model.design.encode_new(table, few=False)
+    if isinstance(fit._model.link, WithinSets) and interval is None:
+        return _within_sets(fit, table, data, offset)[:, None, None]
     return with_limits(fit, data, offset, interval, unseen)
+
+
+def _within_sets(fit: FormulaFit, table: Table, data: Data, offset: Any) -> Vector:
+    """Whatever a set's rows have in common cancels, so it need not be known."""
+    model, threads = fit._model, thread_count(fit.model.n_jobs)
+    sets = table.factor(model.design.terms[model.design.absorbed[0]].variable).codes
+    scores = replace(model, open_directions=None).of_rows("scores", data, offset, threads)[:, 0]
+    for direction in () if model.open_directions is None else model.open_directions:
+        moves = linear_scores(data, direction[1:], 0.0, None, False, threads)[:, 0]
+        means = np.bincount(sets, moves)[sets] / np.bincount(sets)[sets]
+        scores[np.abs(moves - means) > 2] = np.nan
+    with np.errstate(under="ignore"):
+        return np.exp(log_shares(scores, sets))
 
 
 def is_category(fit: FormulaFit, name: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,8 @@ import pandas as pd
 from .. import _checks
 from .._data import per_row
 from .._data.frames import Columns, SomeRows, Table, as_table
-from .._data.labels import require_order
-from .._data.series import Entries, Factor, as_factor, is_missing
-from .._design import Term
-from .._design.terms.levels import Levels
-from .._types import Indices, Mask
+from .._data.series import Entries, Factor, is_missing
+from .._types import Mask
 from .factors import lacks
 
 
@@ -58,9 +55,9 @@ class PerRow:
             value = np.full(table.n_rows, given[key]) if np.isscalar(given[key]) else given[key]
             self.values[key] = per_row.one_per_row(key, value, table.n_rows)
 
-    def complete(self, variables: dict[str, Any], table: Table, missing: str = "drop") -> Mask:
+    def complete(self, variables: Iterable[Any], table: Table, missing: str = "drop") -> Mask:
         """The rows that lack none of these variables, and none of the arguments."""
-        lacking = [(name, lacks(variable, table)) for name, variable in variables.items()]
+        lacking = [(name, lacks(variable, table)) for name, variable in variables]
         for key, values in self.values.items():
             own = pd.isna(values) if isinstance(values, np.ndarray) else is_missing(values)
             lacking.append((self.names.get(key, key), own))
@@ -100,46 +97,3 @@ def group_columns(groups: Any, n_rows: int) -> dict[str, Any]:
     if len(columns) > 2:
         raise ValueError(f"groups may have one or two columns; got {len(columns)}.")
     return dict(zip(["groups", "groups[1]"], columns, strict=False))
-
-
-class Target(NamedTuple):
-    """If y is classes, it holds their numbers."""
-
-    y: np.ndarray
-    classes: list[Any] | None = None
-
-
-def read_target(term: Term, rows: Table, kind: str, reference: Any, counts: Any) -> Target:
-    """`kind` is "classes", "ordered", "binary" or "numbers". The reference class comes first.
-
-    `counts` gives the weight of each class in the fit. One that has none is left out.
-    """
-    if not isinstance(term, Levels) and term.width != 1:
-        raise ValueError(f"The formula's y, {term.name}, must be one column, but is {term.width}.")
-    if kind == "numbers" and isinstance(term, Levels):
-        raise ValueError("y holds categories, but this model needs numbers. Choose another model.")
-    if reference is not None and kind in ("numbers", "ordered"):
-        raise ValueError("reference names a class, so it needs classes that have no order.")
-    if isinstance(term, Levels):
-        codes, classes = term.codes(rows)[0], term.levels
-        factor = as_factor(rows.read(term.variable))
-        if kind == "ordered" and not factor.has_order and classes == factor.occurring():
-            require_order(classes)
-    else:
-        values = np.ravel(term.read_numbers(rows))
-        numbers = values.astype(np.float64)
-        is_share = kind == "binary" and ((numbers >= 0) & (numbers <= 1)).all()
-        if kind == "numbers" or (numbers % 1).any() or (is_share and reference is None):
-            return Target(numbers)
-        codes, classes = (factor := as_factor(values)).codes, factor.levels
-    order: Indices = np.flatnonzero(counts(codes, classes))
-    if len(order) < 2 or (kind == "binary" and len(order) > 2):
-        least = "exactly" if kind == "binary" else "at least"
-        raise ValueError(f"y must have {least} two classes, but has {classes[:10]}.")
-    if reference is not None:
-        if reference not in (present := [classes[k] for k in order]):
-            raise ValueError(f"reference={reference!r} is none of the classes {present}.")
-        order = np.array(sorted(order, key=lambda k: classes[k] != reference))
-    numbers = np.zeros(len(classes), np.intp)
-    numbers[order] = np.arange(len(order))
-    return Target(numbers[codes], [classes[k] for k in order])

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._data import Data
-from .._data.frames import Columns
+from .._data.frames import Columns, Table
 from .._data.per_row import Inputs
+from .._design import Term
 from .._estimators.base import spec_of
+from .._inference.conditional import ConditionalReport
 from .._inference.minimum import minimum_of
 from .._inference.options import Options
 from .._inference.report import Report
@@ -27,12 +29,19 @@ class TrainingRows:
     index: Any  # of the used rows in the user's table; the other fields have those rows too
     y: np.ndarray  # class numbers, for classes
     sample_weight: Vector | None
-    offset: Vector | None
+    offset: Vector | None  # without those of the formula
     options: Options
 
     @property
     def weights(self) -> Vector:
         return np.ones(len(self.y)) if self.sample_weight is None else self.sample_weight
+
+
+def with_offsets(offset: Vector | None, terms: list[Term], rows: Table) -> Vector | None:
+    """An argument's offset plus those of the formula."""
+    for term in terms:
+        offset = term.numbers(rows) + (0 if offset is None else offset)
+    return offset
 
 
 def kept_columns(whole: Data, kept: Mask) -> Data:
@@ -43,10 +52,11 @@ def kept_columns(whole: Data, kept: Mask) -> Data:
 
 
 def report_on(
-    estimator: Any, model: Model, inputs: Inputs, options: Options, classes: list[Any] | None
+    estimator: Any, model: Model, inputs: Inputs, options: Options, classes: Any, by_rows: bool
 ) -> Report:
     """y holds the numbers of the `classes`."""
     spec = spec_of(estimator)
     training = spec.load(inputs, model.design)
-    minimum = minimum_of(training, model, getattr(estimator, "result_", None), options)
-    return Report(minimum._replace(classes=classes) if classes else minimum, options)
+    minimum = minimum_of(training, model, getattr(estimator, "result_", None), options, by_rows)
+    kind = ConditionalReport if options.is_conditional else Report
+    return kind(minimum._replace(classes=classes) if classes else minimum, options)

@@ -1,106 +1,127 @@
-"""Eliminates the coefficients of one categorical column, however many levels it has.
+"""A minimum with the coefficients of some categorical columns eliminated."""
 
-Taking each level's curvature-weighted mean from the other columns leaves a Hessian that is the
-Schur complement of the levels' block. That is the theorem of Frisch, Waugh and Lovell.
-"""
-
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from .._backends.cpu import CpuBackend, in_memory
 from .._data.dense import DenseData
-from .._kernels import kernels
+from .._problem.absorption import Absorption, by_size
+from .._problem.connections import Factors
+from .._problem.inverse import STRONG
 from .._problem.linear import LinearProblem
 from .._types import Indices, Mask, Matrix, Vector
 from .estimates import expected_curvatures
+from .options import Options
 
-CONSTANT = 1e-24  # of a column's squares: what rounding leaves if it is constant in each level
 
-
-class Absorbed(NamedTuple):
-    name: str
+@dataclass(eq=False)
+class Absorbed:
+    names: list[str]  # in the order of the `factors`
     whole: CpuBackend  # the rows with all their columns
-    codes: Indices  # each row's level
-    n_levels: int  # that have weight
-    leverage: Vector  # each row's, from its level alone
-    singletons: Mask  # rows that are alone in their level, and so tell nothing of the others
+    absorption: Absorption
+    curvature: Vector  # each row's expected one
+    singletons: Mask  # rows that a level of their own fits, and that so tell nothing
+
+    @property
+    def factors(self) -> Factors:
+        return self.absorption.factors
+
+    @cached_property
+    def has_weight(self) -> Mask:
+        return self.whole.row_weights > 0
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """Of each factor's levels that have weight."""
+        return [int((np.bincount(c[self.has_weight]) > 0).sum()) for c in self.factors.codes]
+
+    @cached_property
+    def n_parameters(self) -> int:
+        return self.absorption.rank(self.has_weight)[0]
+
+    def n_parameters_beside(self, ways: list[Indices]) -> int:
+        """As in fixest, all factors that lie inside the clusters count as one coefficient."""
+        each = range(len(self.names))
+        nested = [k for k in each if any(self.is_nested(k, groups) for groups in ways)]
+        if len(nested) in (0, len(each)):
+            return 1 if nested else self.n_parameters
+        return self.n_parameters + 1 - self.factors.take(nested).rank(self.has_weight)[0]
+
+    def is_nested(self, k: int, groups: Indices) -> bool:
+        """Whether each level of factor k has its rows in one group."""
+        codes, groups = self.factors.codes[k][self.has_weight], groups[self.has_weight]
+        of_level = np.zeros(self.factors.counts[k], np.intp)
+        of_level[codes] = groups
+        return bool((of_level[codes] == groups).all())
+
+    @cached_property
+    def leverage(self) -> Vector:
+        """Each row's, from its levels alone."""
+        return self.absorption.leverages(self.curvature) + self.singletons
 
     def without_singletons(self, rows: Any) -> Any:
         return _without(rows, self.singletons)
-
-    def is_nested_in(self, groups: Indices) -> bool:
-        """Whether each level's rows lie in one group."""
-        has_weight, of_level = self.whole.row_weights > 0, np.zeros(self.codes.max() + 1, np.intp)
-        codes, groups = self.codes[has_weight], groups[has_weight]
-        of_level[codes] = groups
-        return bool((of_level[codes] == groups).all())
 
 
 def _without(rows: Any, dropped: Mask) -> Any:
     return replace(rows, weights=rows.row_weights * ~dropped) if dropped.any() else rows
 
 
-class Split:
-    """Rows, split into the levels of term j and all other columns."""
+@dataclass(eq=False)
+class _Complement(CpuBackend):
+    """The other columns as they are, with the Hessian that the levels leave them. Errors that
+    read no single row need no more, so one-hot columns stay codes.
+    """
 
-    def __init__(self, rows: CpuBackend, j: int) -> None:
-        design = rows.design
-        self.rows, self.own, self.count = rows, design.span(j), design.widths[j] + 1
-        self.others = np.delete(np.arange(rows.n_columns), self.own)
-        if not (len(self.others) and rows.intercept):
-            raise ValueError(
-                "absorb needs an intercept, and another column that varies within the levels."
-            )
-        numbers = np.zeros(rows.width)  # whose scores are the codes, with 0 for the baseline
-        numbers[1:][self.own] = np.arange(1, self.count)
-        self.codes = replace(rows, offset=None, outputs=1).scores(numbers)[:, 0].astype(np.intp)
-        terms = design.terms[:j] + design.terms[j + 1 :]
-        self.design = replace(design, n_inputs=len(terms), own_terms=terms)
+    gram: Any = field(kw_only=True)
 
-    def rest(self, weights: Vector) -> tuple[CpuBackend, Matrix, Vector]:
-        """The rows of the other columns less their levels' means; those; the levels' weights."""
-        X = np.asfortranarray(self.rows.data.take_columns(self.others).block(slice(None)))
-        totals: Any = np.bincount(self.codes, weights, self.count)
-        means: Any = np.array(
-            [np.bincount(self.codes, weights * column, self.count) for column in X.T]
-        )
-        means /= np.where(totals > 0, totals, 1)
-        for column, own in zip(X.T, means, strict=True):
-            column -= own[self.codes]
-            if kernels.dot(weights * column, column) <= CONSTANT * kernels.dot(totals, own**2):
-                column[:] = 0
-        data = DenseData(X, design=self.design)
-        return replace(self.rows, data=data, offset=None, intercept=False), means.T, totals
+    def hessian(self, x: Vector, single: bool = False) -> Matrix:
+        return self.gram.copy()
 
 
 def eliminated(
-    problem: LinearProblem, x: Vector, name: Any, counts: Vector | None
+    problem: LinearProblem, x: Vector, options: Options, counts: Vector | None, by_rows: bool
 ) -> tuple[LinearProblem, Vector, Absorbed]:
     """The problem in the other columns' weights, which has the same scores at its minimum.
 
-    Each row stands for so many `counts` of observations, or else for one.
+    Each row stands for so many `counts` of observations, or else for one. `by_rows` says that
+    single rows will be read.
     """
     rows = in_memory(problem.backend, "absorb")
-    known = {term.name: j for j, term in rows.design.categories.items()}
-    if str(name) not in known:
-        raise ValueError(
-            f"absorb must name a categorical column of a table, but {name!r} is none of "
-            f"{list(known)}."
-        )
-    split = Split(rows, known[str(name)])
-    if problem.weights(problem.penalty.ridge)[0, split.own].any():
-        raise ValueError(f"absorb needs {name!r} unpenalised: give it a penalty_factor of 0.")
-    has_weight, codes = rows.row_weights > 0, split.codes
-    is_alone = has_weight & (np.bincount(codes, has_weight)[codes] == 1)
-    singletons = is_alone if counts is None else is_alone & (counts <= 1)
-    split.rows = rows = _without(rows, singletons)
-    curvature = expected_curvatures(x, rows)
-    rest, _, totals = split.rest(curvature)
-    entries = split.others + rows.intercept
+    design, known = rows.design, {term.name: j for j, term in rows.design.categories.items()}
+    known |= {design.terms[j].name: j for j in design.absorbed}
+    for name in options.absorbed:
+        if name not in known:
+            raise ValueError(
+                f"absorb must name categorical columns of a table, but {name!r} is none of "
+                f"{list(known)}."
+            )
+        if problem.weights(problem.penalty.ridge)[0, design.span(known[name])].any():
+            raise ValueError(f"absorb needs {name!r} unpenalised: give it a penalty_factor of 0.")
+    if not rows.intercept:
+        raise ValueError("absorb needs an intercept.")
+    absorption = Absorption.of(rows, terms := [known[name] for name in options.absorbed])
+    has_weight = rows.row_weights > 0
+    sizes = has_weight * (1.0 if counts is None else counts)
+    singletons = has_weight & (absorption.factors.uninformative(sizes) > 0)
+    if (singletons == has_weight).all():
+        raise ValueError(f"Each row has a level of {options.absorbed} to itself.")
+    rows = _without(rows, singletons)
+    names = [design.terms[j].name for j in by_size(design, terms)]
+    absorbed = Absorbed(names, rows, absorption, own := expected_curvatures(x, rows), singletons)
+    absorption.weigh(own)
+    entries, others = absorption.entries, [t for j, t in enumerate(design.terms) if j not in terms]
+    is_strong = absorption.kept.all() and absorption.factor.least_pivot > 100 * STRONG
+    if absorption.is_dummy.any() and is_strong and not by_rows:
+        data = rows.data.take_columns(entries - 1)
+        kind: Any = partial(_Complement, gram=absorption.gram)
+    else:
+        data, kind = DenseData(absorption.left()), CpuBackend
+    data.design = replace(design, n_inputs=len(others), own_terms=others)
+    rest = kind(data, rows.loss, rows.y, rows.weights, None, False, 1, rows.threads)
     offset = rows.scores(x)[:, 0] - rest.scores(x[entries])[:, 0]
-    leverage = curvature / np.where(totals > 0, totals, 1)[codes] + singletons
-    absorbed = Absorbed(str(name), rows, codes, int(np.count_nonzero(totals)), leverage, singletons)
     penalty = problem.penalty.take(entries)
     return LinearProblem(replace(rest, offset=offset), penalty), x[entries], absorbed

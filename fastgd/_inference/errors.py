@@ -44,17 +44,19 @@ def robust(
 ) -> Errors:
     cov, loss, n = options.cov, estimates.backend.loss, weights.n_residuals
     is_survey = weights.kind == "sampling"
+    if absorbed and cov == "robust":  # as in fixest: the levels may take half of the residuals
+        cov = "HC1"
     factors: sandwich.RowFactors = weights.in_sandwich
     scale = n / df_resid if cov == "HC1" else 1.0
-    if cov == "HC3":
-        of_levels = absorbed.leverage if absorbed else 0.0
-        factors = partial(sandwich.leave_one_out, x, estimates.root, weights, of_levels)
+    if options.takes_leverage:
+        of_levels, power = absorbed.leverage if absorbed else 0.0, 1 + (cov == "HC3")
+        factors = partial(sandwich.by_leverage, x, estimates.root, weights, of_levels, power)
     elif is_survey and cov == "model":
-        scale = n / (n - 1)
+        scale = n / (n - (absorbed.n_parameters if absorbed else 1))
     spread = sandwich.robust(estimates, x, factors, scale)
     if loss.slopes:
         return Errors("kernel sandwich", df_resid, spread)
-    has_t = is_survey or (cov in ("HC1", "HC3") and options.has_dispersion(loss))
+    has_t = is_survey or (cov in ("HC1", "HC2", "HC3") and options.has_dispersion(loss))
     kind = "robust" if cov in ("model", "robust") else f"robust ({cov})"
     return Errors(kind, df_resid if has_t else np.inf, spread)
 
@@ -67,12 +69,15 @@ def clustered(
     if (count := min(counts)) < 2:
         raise ValueError("groups has a single group: clustered errors need at least 2.")
     n_parameters = estimates.n_parameters
-    if absorbed is not None:  # as in fixest, levels that lie inside the clusters count as one
-        n_parameters += 1 if any(map(absorbed.is_nested_in, ways)) else absorbed.n_levels
+    if absorbed is not None:
+        n_parameters += absorbed.n_parameters_beside(ways)
     scale, df = (weights.n_obs - 1) / (weights.n_obs - n_parameters), count - 1.0
     if weights.kind == "sampling":  # as in R's survey
         scale, df = 1.0, max(count - estimates.n_parameters, 1.0)
-    spread = sandwich.clustered(estimates, x, weights, ways, scale)
+    least = count if absorbed else None  # as in fixest
+    spread = sandwich.clustered(
+        estimates, x, weights, ways, 1 if options.is_conditional else scale, least
+    )
     if count < FEW_GROUPS and not estimates.problem.quadratic:
         told = (
             f"With only {count} groups, clustered errors are rough. Finer groups would be better."

@@ -39,6 +39,30 @@ class Test(NamedTuple):
         return cls(ratio, df, float(special.fdtrc(df, df_resid, ratio)))
 
 
+class Contrast(Test):
+    """A `Test` with what it tests.
+
+    Attributes
+    ----------
+    estimate, std_err : float or ndarray
+        A number for a dict or a vector, and otherwise one for each row.
+    conf_int : ndarray
+        A lower and an upper limit in the last axis.
+    """
+
+    estimate: Any
+    std_err: Any
+    conf_int: np.ndarray
+
+    def __new__(cls, test: Any, estimate: Any, std_err: Any, conf_int: Any) -> "Contrast":
+        self = super().__new__(cls, *test)
+        self.estimate, self.std_err, self.conf_int = estimate, std_err, conf_int
+        return self
+
+    def __state__(self) -> dict[str, Any]:
+        return {"test": list(self), **vars(self)}
+
+
 def wald(estimates: Vector, root: Matrix, df_resid: float) -> Test:
     """That all are zero, given their covariance rootᵀ·root. NaN if that is singular."""
     errors, count = np.linalg.norm(root, axis=0), len(estimates)

@@ -47,7 +47,10 @@ def reloaded(spec: Spec, model: Model, inputs: Inputs, who: str = "The model") -
 
 
 @np.errstate(divide="ignore", invalid="ignore", under="ignore")  # a perfect fit
-def minimum_of(training: Training, model: Model, result: Any, options: Options) -> Minimum:
+def minimum_of(
+    training: Training, model: Model, result: Any, options: Options, by_rows: bool = False
+) -> Minimum:
+    """`by_rows` says that single rows will be read, whatever the errors."""
     spec = training.spec
     options.check(spec.firth)
     problem, coef = _fitted_problem(training, model, result)
@@ -56,9 +59,10 @@ def minimum_of(training: Training, model: Model, result: Any, options: Options) 
     objective = FirthProblem(problem) if spec.firth else problem
     _check_same_data(result.value, objective, x)
     (own, factors), absorbed = _own_weights(training, model), None
-    if options.absorb is not None:
+    if options.absorbed:
         counts = own.targets[1] if options.weight_kind in (None, "frequency") else None
-        problem, x, absorbed = eliminated(problem, x, options.absorb, counts)
+        by_rows = by_rows or options.is_robust or factors is not None or not result.converged
+        problem, x, absorbed = eliminated(problem, x, options, counts, by_rows)
         objective, coef, own = problem, x[None], absorbed.without_singletons(own)
     if not (spec.firth or result.converged) and (why := no_minimum(problem, x, True)):
         if not problem.backend.has_rows or (limit := at_the_limit(problem, x)) is None:

@@ -8,7 +8,7 @@ from .._problem.linear import LinearProblem
 from .._storage import stored
 from .weights import KINDS
 
-COVARIANCES = "model", "robust", "HC0", "HC1", "HC3", "posterior"
+COVARIANCES = "model", "robust", "HC0", "HC1", "HC2", "HC3", "posterior"
 INTERVALS = {"wald": "Wald intervals", "profile": "profile-likelihood intervals and tests"}
 
 
@@ -24,6 +24,16 @@ class Options(NamedTuple):
     dispersion: Any = None
     reference: Any = None
     absorb: Any = None
+    is_conditional: bool = False  # on one chosen row in each absorbed level
+
+    @property
+    def absorbed(self) -> list[str]:
+        names = self.absorb if isinstance(self.absorb, (list, tuple)) else [self.absorb]
+        return list(dict.fromkeys(str(name) for name in names if name is not None))
+
+    @property
+    def takes_leverage(self) -> bool:
+        return self.cov in ("HC2", "HC3")
 
     @property
     def is_robust(self) -> bool:
@@ -44,15 +54,17 @@ class Options(NamedTuple):
             raise ValueError(
                 f"level must lie strictly between 0 and 1, such as 0.95; got {self.level}."
             )
-        if self.groups is not None and (not self.is_robust or self.cov == "HC3"):
+        if self.groups is not None and (not self.is_robust or self.takes_leverage):
             raise ValueError("groups gives clustered errors, which need cov='robust'.")
         robust = "weight_kind='sampling'" if self.cov == "model" else f"cov={self.cov!r}"
         if self.is_robust and self.interval == "profile":
             raise ValueError(f"interval='profile' trusts the model, so it cannot go with {robust}.")
         if self.is_robust and firth:
             raise ValueError(f"{robust} is not defined for firth=True. Use cov='model'.")
-        if self.absorb is not None and (firth or self.interval == "profile"):
+        if self.absorbed and (firth or self.interval == "profile"):
             raise ValueError("absorb cannot go with firth=True or interval='profile'.")
+        if self.is_conditional and (self.takes_leverage or self.dispersion):
+            raise ValueError("A conditional logit takes no dispersion, HC2 or HC3.")
 
     def check_model(self, problem: LinearProblem) -> None:
         backend = problem.backend
@@ -62,9 +74,9 @@ class Options(NamedTuple):
                 "Fit with alpha=0, or pass cov='posterior' to read the penalty as a prior."
             )
         asked = {
-            "cov='HC3'": self.cov == "HC3",
+            f"cov={self.cov!r}": self.takes_leverage,
             "dispersion": self.dispersion is not None,
-            "absorb": self.absorb is not None,
+            "absorb": bool(self.absorbed),
         }
         is_plain = backend.outputs == 1 and not backend.loss.has_thresholds
         for name in filter(asked.get, asked):

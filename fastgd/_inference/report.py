@@ -9,7 +9,7 @@ import numpy as np
 
 from .._backends.rows import RowsBackend
 from .._fitting.outer import solve_one
-from .._losses import NegativeBinomial
+from .._losses import Logistic, NegativeBinomial
 from .._losses.ordinal import Ordinal
 from .._problem.prepare import PerColumn
 from .._solvers.base import Goal
@@ -27,6 +27,7 @@ from .profile import Profile, descend
 from .summary import Summary
 
 LEAST_INSIDE, FAR_OUTSIDE, MOST_FAR = 0.5, 1000, 0.2  # shares of the rows, and times Huber's delta
+FEW_ROWS = 30  # of a level; a binary model's bias is about 1 over their number
 
 
 class Report:
@@ -62,7 +63,12 @@ class Report:
         """An infinite coefficient counts too, as does an absorbed level."""
         fit = self.fit
         own = Estimates(fit.problem, 0 * fit.x) if self.is_separated else self.estimates
-        return own.n_parameters + (fit.absorbed.n_levels if fit.absorbed else 0)
+        return own.n_parameters + (fit.absorbed.n_parameters if fit.absorbed else 0)
+
+    @property
+    def n_null_parameters(self) -> int:
+        has_constant = self.constant is not None or self.fit.absorbed is not None
+        return max(self.backend.outputs - 1, 1) * has_constant + self.backend.extras
 
     @cached_property
     def coef(self) -> Vector:
@@ -200,9 +206,7 @@ class Report:
 
     def _overall_test(self) -> Test:
         """That the scores are the same in every row."""
-        contrasts = max(self.backend.outputs - 1, 1)
-        has_constant = self.constant is not None or self.fit.absorbed is not None
-        df = self.n_parameters - contrasts * has_constant - self.backend.extras
+        df = self.n_parameters - self.n_null_parameters
         if self.estimates.is_exact:
             return Test.of(np.nan, df, self.df)
         if self.is_sandwich:
@@ -271,12 +275,24 @@ class Report:
     def loglik(self) -> float:
         return self._log_likelihood(self.backend, self.estimates.loss)
 
-    def _notes(self) -> Iterator[str]:
-        if absorbed := self.fit.absorbed:
-            yield f"absorbed: {absorbed.n_levels:,} levels of {absorbed.name}"
-            if count := np.count_nonzero(absorbed.singletons):
-                yield f"left out: {count:,} levels of one row"
-        yield from self.notes
+    def _absorbed_notes(self) -> Iterator[str]:
+        if not (absorbed := self.fit.absorbed):
+            return
+        counts = dict(zip(absorbed.names, absorbed.counts, strict=True))
+        yield "absorbed: " + ", ".join(
+            f"{counts[n]:,} levels of {n}" for n in self.options.absorbed
+        )
+        if count := np.count_nonzero(absorbed.singletons):
+            yield f"left out: {count:,} rows that are alone in a level"
+        if self.fit.problem.quadratic:
+            explained = self.fit.x @ self.estimates.inverse.matrix @ self.fit.x
+            yield f"R² within the levels: {explained / (explained + 2 * self.estimates.loss):.4g}"
+        each = self.n_obs / absorbed.n_parameters
+        if isinstance(self.backend.loss, Logistic) and each < FEW_ROWS:
+            yield (
+                f"with only {each:.3g} observations a level, the coefficients are biased away from "
+                "zero; see the conditional logit, 'conditional_logit'"
+            )
 
     @np.errstate(divide="ignore", invalid="ignore", under="ignore")
     def summary(self) -> Summary:
@@ -317,8 +333,9 @@ class Report:
             _ratio=loss.ratio or "",
             _df=self.df,
             _root=self.spread.root[:, order.ravel()],
+            _absorbed=self.options.absorbed,
             _terms=headings(backend.design, has_intercept),
-            _notes=tuple(self._notes()),
+            _notes=(*self._absorbed_notes(), *self.notes),
         )
 
 

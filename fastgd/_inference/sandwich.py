@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -50,24 +50,32 @@ def robust(estimates: Estimates, x: Vector, factors: RowFactors, scale: float = 
     return _spread(estimates, scale * meat)
 
 
-def leave_one_out(
-    x: Vector, root: Matrix, weights: Weights, absorbed: Vector | float, part: RowsBackend
+def by_leverage(
+    x: Vector, root: Matrix, weights: Weights, absorbed: Any, power: int, part: RowsBackend
 ) -> Vector:
-    """HC3's factors: each residual is taken as if its observation had not been fitted."""
+    """The factors of HC2 and HC3, which divide by 1 less the leverage to the power 1 or 2."""
     factors, leverage = weights.in_sandwich(part), leverages(x, root, part) + absorbed
     if part.weights is not None:  # a repeated row shares its leverage
         leverage = leverage * factors / np.where(part.weights > 0, part.weights**2, 1)
-    return factors / np.where(leverage < 1 - NO_SPREAD, 1 - leverage, np.inf) ** 2
+    return factors / np.where(leverage < 1 - NO_SPREAD, 1 - leverage, np.inf) ** power
 
 
 def clustered(
-    estimates: Estimates, x: Vector, weights: Weights, ways: list[Indices], scale: float
+    estimates: Estimates,
+    x: Vector,
+    weights: Weights,
+    ways: list[Indices],
+    scale: float,
+    least: int | None = None,
 ) -> Spread:
-    """With two ways, rows that share both groups are counted twice, and so taken away once."""
-    gradients, meat = _of_groups(estimates, x, ways[0])
+    """With two ways, rows that share both groups are counted twice, and so taken away once. Each
+    part is corrected for its own number of groups, or else for the `least`.
+    """
+    of_groups = partial(_of_groups, estimates, x, least)
+    gradients, meat = of_groups(ways[0])
     if len(ways) == 2:
         cells = np.unique(ways[0] * (ways[1].max() + 1) + ways[1], return_inverse=True)[1]
-        meat = meat + _of_groups(estimates, x, ways[1])[1] - _of_groups(estimates, x, cells)[1]
+        meat = meat + of_groups(ways[1])[1] - of_groups(cells)[1]
         return _made_positive(estimates, scale * meat)
     spread = _spread(estimates, scale * meat)
     if (count := count_groups(estimates, ways[0])) > len(x) + 1:
@@ -84,10 +92,12 @@ def count_groups(estimates: Estimates, groups: Indices) -> int:
     return int(np.count_nonzero(np.bincount(groups, estimates.backend.targets[1])))
 
 
-def _of_groups(estimates: Estimates, x: Vector, groups: Indices) -> tuple[Matrix, Matrix]:
+def _of_groups(
+    estimates: Estimates, x: Vector, count: Any, groups: Indices
+) -> tuple[Matrix, Matrix]:
     """The groups' gradients, and their M."""
     gradients = estimates.backend.total("groups", partial(_group_gradients, x, groups))
-    count, moves = count_groups(estimates, groups), gradients @ estimates.root.T
+    count, moves = count or count_groups(estimates, groups), gradients @ estimates.root.T
     return gradients, count / (count - 1) * (moves.T @ moves)
 
 

@@ -1,5 +1,6 @@
 """A fitted model's table of estimates, errors, tests and intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from .._storage import stored
 from .._types import Mask, Matrix
 from . import printing
 from .headings import Heading, named
-from .hypotheses import Test, estimable, independent, wald
+from .hypotheses import Contrast, Test, critical_value, estimable, independent, wald
 
 
 @stored
@@ -88,6 +89,8 @@ class Summary:
     _terms: list[Heading]
     _notes: tuple[str, ...]
     _null_space: Any = None  # if there are aliased coefficients: see `Aliasing`
+    _absorbed: Sequence[str] = ()
+    _clusters: str = ""  # what the errors are clustered by, if it has a name
 
     @property
     def r_squared(self) -> float:
@@ -124,8 +127,8 @@ class Summary:
         rows = estimable(rows.reshape(shape), chosen, self._null_space).reshape(len(rows), -1)
         return wald(rows[0], rows[1:], self._df)
 
-    def contrast(self, L: Any, value: Any = 0.0) -> Test:
-        """The Wald test that ``L @ coef.ravel()`` equals `value`.
+    def contrast(self, L: Any, value: Any = 0.0) -> Contrast:
+        """Estimates ``L @ coef.ravel()``, with the Wald test that it equals `value`.
 
         Parameters
         ----------
@@ -136,22 +139,27 @@ class Summary:
 
         Returns
         -------
-        Test
+        Contrast
         """
-        rows = [L] if isinstance(L, dict) else L
+        rows: Any = [L] if isinstance(L, dict) else L
         if isinstance(rows, list) and rows and isinstance(rows[0], dict):
             rows = [self._row_of(row) for row in rows]
+        is_one = isinstance(L, dict) or np.ndim(rows) == 1
         L, coef = np.atleast_2d(_checks.finite("L", rows)), self.coef.ravel()
         if L.ndim != 2 or L.shape[1] != coef.size or not L.any(axis=1).all():
             raise ValueError(
                 f"L must have a column for each of the {coef.size} coefficients, and no row of "
                 f"zeros; got the shape {L.shape}."
             )
-        used = L.any(axis=0)
-        coef = np.where(np.isnan(self.p_value.ravel()), np.nan, coef)[used]
-        estimates = L[:, used] @ coef - _checks.finite("value", value)
+        is_unknown = np.isnan(self.p_value.ravel())
+        lacks = np.where(L[:, is_unknown].any(axis=1), np.nan, 0)
+        estimate, root = L @ np.where(is_unknown, 0, coef) + lacks, self._root @ L.T
         kept = independent(np.column_stack([L, np.broadcast_to(value, len(L))]))
-        return wald(estimates[kept], self._root @ L[kept].T, self._df)
+        test = wald((estimate - _checks.finite("value", value))[kept], root[:, kept], self._df)
+        std_err = np.linalg.norm(root, axis=0) + lacks
+        distances = critical_value(self.level, self._df) * np.outer(std_err, [-1, 1])
+        found = estimate, std_err, estimate[:, None] + distances
+        return Contrast(test, *(own[0] if is_one else own for own in found))
 
     def _row_of(self, factors: dict[str, float]) -> list[float]:
         labels = printing.labels(self)

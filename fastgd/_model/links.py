@@ -44,6 +44,18 @@ class Mean(Link):
         return scores if self.loss.depends_on_residual else self.loss.mean(as_numpy(scores))
 
 
+class WithinSets(Mean):
+    """A row's probability is its mean's share of its set's. The absorbed term gives the sets."""
+
+
+def log_shares(scores: Vector, sets: Indices) -> Vector:
+    highest = np.full(sets.max() + 1, -np.inf)
+    np.fmax.at(highest, sets, scores)
+    scores = scores - highest[sets]
+    with np.errstate(under="ignore"):
+        return scores - np.log(np.bincount(sets, np.exp(scores))[sets])
+
+
 @dataclass(frozen=True, eq=False)
 class Classes(Link):
     """``costs[i, j]`` is that of predicting class j when the truth is i."""

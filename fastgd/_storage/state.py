@@ -18,7 +18,7 @@ HOMES = (
     "_estimators.cv", "_estimators.svm", "_estimators.ordinal", "_estimators.many", "linear_model",
     "_inference.evaluation", "_toolbox.minimize", "_toolbox.tune", "_toolbox.functions.objective",
     "_toolbox.functions.atoms", "_toolbox.functions.checks", "_data.sparse", "_data.tensor",
-    "_backends.tensor.backend", "_formula.fit", "_backends.dask.backend",
+    "_backends.tensor.backend", "_formula.fit", "_backends.dask.backend", "_inference.compare",
 )  # fmt: skip
 KINDS: dict[str, type] = {}
 _ROOTS: list[type] = []

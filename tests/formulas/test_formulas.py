@@ -260,7 +260,7 @@ def test_the_table_shows_terms_references_and_ratios():
         (lambda: fitted(terms="log(DATA2)"), "no column 'DATA2'"),
         (lambda: fitted(terms="nothing(x)"), "nothing"),
         (lambda: fitted(terms="x +* kind"), "cannot be read"),
-        (lambda: fitted(terms="x | firm"), "absorb"),
+        (lambda: fitted(terms="x | firm | kind"), "fixed effects"),
         (lambda: fitted(terms="log(x)"), r"log\(x\) is nan where"),
         (lambda: fitted(weights="wait"), "no column 'wait'"),
         (lambda: fitted(weights=[1, 2]), "400 rows but weights has 2"),

@@ -11,7 +11,7 @@ from ..._data.frames import Table
 from ..._data.series import Entries, as_factor
 from ..._data.table import Column
 from ..._types import Matrix
-from ..term import Term
+from ..term import CALLS, Term
 from .levels import Levels
 
 
@@ -28,7 +28,7 @@ class Contrasts(Levels):
     def learn(
         cls, name: str, variable: Any, table: Table, /, contrasts: Any = None, *, levels: Any = None
     ) -> Term:
-        factor = as_factor(table.read(variable))
+        factor = table.factor(variable)
         levels = factor.occurring() if levels is None else np.asarray(levels, object).tolist()
         term = Levels(name, variable, levels, unseen="refused", by_text=factor.by_text)
         if contrasts is None or len(levels) < 2:
@@ -64,6 +64,9 @@ class Contrasts(Levels):
             return super().encode(table)
         codes = self.codes(table)[0]
         return [Column(column[codes]) for column in self.coding.T]
+
+
+CALLS["factor"] = Contrasts  # as R spells it
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,7 @@ class Levels(Term):
 
     def codes(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's place among the levels; and the rows, if any, whose level is not there."""
-        factor = as_factor(table.read(self.variable))
+        factor = table.factor(self.variable)
         codes = factor.places_among(self.places, UNSEEN)
         if codes.min() >= 0:
             return codes, None

@@ -8,12 +8,12 @@ import math
 
 from ..._problem.base import Curvature, Point, Problem, Scaling
 from ..._problem.linear import LinearProblem
-from .base import UNPROVEN, Certificate, Nearby, WorkingSet
+from .base import UNPROVEN, Certificate, Nearby, Step, WorkingSet
 from .estimates import estimate
 from .hessian import from_hessian, looking_ahead
 from .measured import from_measurements
 from .piecewise import Slopes, from_slopes
-from .products import from_penalty, from_products, from_working_set
+from .products import from_penalty, from_products, from_step, from_working_set
 
 FACTOR_PASSES = 200  # what conjugate gradients may well need
 
@@ -22,7 +22,7 @@ def certify(
     problem: Problem,
     point: Point,
     allowed: float,
-    evidence: Curvature | Scaling | Slopes | WorkingSet | Nearby | None = None,
+    evidence: Curvature | Scaling | Slopes | WorkingSet | Nearby | Step | None = None,
     measure: bool = False,
 ) -> Certificate:
     """Bounds F − F* at the point, working no harder than it takes to meet the `allowed` gap.
@@ -42,6 +42,8 @@ def certify(
             return from_penalty(problem, point, allowed, evidence)
         case Nearby():
             return evidence.certificate_at(point.value)
+        case Step():
+            return from_step(problem, point, evidence.step)
         case Slopes():
             return from_slopes(problem, point, evidence)
         case WorkingSet():

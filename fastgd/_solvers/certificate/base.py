@@ -36,6 +36,12 @@ class WorkingSet(NamedTuple):
     entries: Indices
 
 
+class Step(NamedTuple):
+    """A Newton step that leaves no slope but rounding."""
+
+    step: Vector
+
+
 class Nearby(NamedTuple):
     """Another point's value and certificate. F − F* = (F − F₁) + (F₁ − F*)."""
 

@@ -46,6 +46,10 @@ def from_products(problem: LinearProblem, point: Point, allowed: float) -> Certi
     return None
 
 
+def from_step(problem: LinearProblem, point: Point, step: Vector) -> Certificate:
+    return _from_step(problem, point, problem.scaling(point.x), step, np.zeros(problem.size))
+
+
 def from_working_set(problem: LinearProblem, point: Point, evidence: WorkingSet) -> Certificate:
     """The same dual point serves the whole problem, once the other columns' slopes are bounded."""
     inner, part, entries = evidence

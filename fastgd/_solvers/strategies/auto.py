@@ -12,6 +12,7 @@ from ..._problem.linear import LinearProblem
 from ..._types import Vector
 from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, Stopping, resumed
 from ..driver import solve
+from ..methods.absorbing import absorbing_newton, suits_absorbing
 from ..methods.accelerated import Accelerated
 from ..methods.coordinate import by_coordinates, suits_coordinates
 from ..methods.interior_point import then_newton
@@ -49,6 +50,8 @@ class Auto(Solver):
     def _iterates(self, problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
         if not problem.differentiable:
             return by_a_band(problem, x, stop, self)
+        if suits_absorbing(problem):
+            return absorbing_newton(problem, x, stop)
         return refined(_cheapest(problem, x, stop), problem, stop)
 
 

@@ -1,0 +1,119 @@
+"""A formula's parts, each with its source in the table, and the columns that they make."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backends.cpu import CpuBackend
+from .._data import Data
+from .._data.frames import Table
+from .._design import Term, language
+from .._design.terms.absorbed import Absorbed, Combination
+from .._design.terms.offset import Offset
+from .._fitting.spec import Spec
+from .._losses import Squared
+from .._problem.base import require_hessian_fits
+from .._types import Mask
+from . import columns
+from .aliasing import Aliasing, aliasing_of
+from .factors import Source, source_of
+from .parsing import Parsed, combined, parse
+from .rows import some_of
+
+
+class Reading(NamedTuple):
+    parsed: Parsed  # without the offsets
+    factors: dict[str, Source]  # by their code
+    targets: list[Source]
+    offsets: list[Source]
+    absorbed: list[Source]
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.targets, *self.factors.values(), *self.offsets, *self.absorbed]
+
+    def learn_offsets(self, table: Table, used: Mask) -> list[Term]:
+        return [source.learn(table, used, some_of(table, used)) for source in self.offsets]
+
+    def learn(self, table: Table, used: Mask, weights: Any, spec: Spec) -> tuple[Data, Aliasing]:
+        """All columns that have a coefficient, in the `used` rows, with their design."""
+        some = some_of(table, used)
+        factors = {code: source.learn(table, used, some) for code, source in self.factors.items()}
+        absorbed = [_learn_absorbed(source, table, used, some) for source in self.absorbed]
+        inputs = (name for source in self.sources[len(self.targets) :] for name in source.inputs)
+        design = columns.design_of(self.parsed, factors, absorbed, list(dict.fromkeys(inputs)))
+        design = columns.under_penalty(design, spec) if spec.alpha > 0 else design
+        require_hessian_fits(int(design.widths[: len(self.parsed.terms)].sum()))
+        data = design.encode(some)
+        if spec.alpha > 0:
+            return data, Aliasing(np.ones(design.width, dtype=bool))
+        return data, aliasing_of(least_squares(data, weights, spec))
+
+
+def least_squares(data: Data, weights: Any, spec: Spec) -> CpuBackend:
+    y = np.zeros(data.n_rows)
+    return CpuBackend(data, Squared(), y, weights, None, spec.intercept, 1, spec.threads)
+
+
+def read_formula(formula: str, table: Table, callers: dict[str, Any], absorb: Any) -> Reading:
+    parsed = parse(formula, table)
+    given = absorb if isinstance(absorb, (list, tuple)) else [absorb] * (absorb is not None)
+    effects = [*parsed.absorbed, *(_as_effect(name, table) for name in given)]
+    by_parts = {frozenset(codes): _absorbed(codes, table, callers) for codes in effects}
+    absorbed = list({source.name: source for source in by_parts.values()}.values())
+    if not (parsed.terms or parsed.has_intercept or absorbed):
+        raise ValueError("The formula needs an intercept or a term.")
+    codes = [parsed.target, *[parsed.failures] * (parsed.failures is not None)]
+    targets = [source_of(str(code), table, callers) for code in codes]
+    own = {code: source_of(code, table, callers) for term in parsed.terms for code in term.factors}
+    offsets, terms, variables = [], [], [source.variable for source in absorbed]
+    for term in parsed.terms:
+        first, is_alone = own[term.factors[0]], len(term.factors) == 1 == term.scale
+        if is_alone and first.kind is Offset:
+            offsets.append(first)
+        elif any(own[code].kind is Offset for code in term.factors):
+            raise ValueError("offset() is a term of its own. Put any product inside it.")
+        elif not (is_alone and _is_bare(first) and first.variable in variables):
+            terms.append(term)
+    parsed = parsed._replace(
+        terms=tuple(terms), has_intercept=parsed.has_intercept or any(absorbed)
+    )
+    factors = {code: own[code] for term in terms for code in term.factors}
+    return Reading(parsed, factors, targets, offsets, absorbed)
+
+
+def _is_bare(source: Source) -> bool:
+    """Whether it is a variable as it is, or its levels."""
+    return source.kind is None or (source.kind.call == "C" and not any(source.arguments))
+
+
+def _as_effect(name: Any, table: Table) -> tuple[str, ...]:
+    if not isinstance(name, str):
+        raise ValueError(f"absorb takes the name of a column, or a list of names; got {name!r}.")
+    if name in table.positions or ":" not in name:
+        return (language.as_identifier(name),)
+    return combined(":".join(map(language.as_identifier, name.split(":"))))
+
+
+def _absorbed(codes: tuple[str, ...], table: Table, callers: dict[str, Any]) -> Source:
+    parts = [source_of(code, table, callers, True) for code in codes]
+    for part in (part for part in parts if not _is_bare(part)):
+        raise ValueError(f"{part.name} cannot be absorbed. Absorb its column.")
+    variables = [part.variable for part in parts]
+    names = (own if isinstance(own := part.variable, str) else part.name for part in parts)
+    return Source(":".join(names), variables[0] if len(parts) == 1 else Combination(variables))
+
+
+def _learn_absorbed(source: Source, table: Table, used: Mask, some: Table) -> Term:
+    """A row of another level is predicted as NaN, since the fit itself leaves such rows out."""
+
+    def learnt(own: Any) -> Any:
+        return own if isinstance(own, str) else own.learn(table, used)[0]
+
+    parts = getattr(source.variable, "parts", ())
+    is_learnt = parts and all(isinstance(part, str) for part in parts)
+    variable = source.variable
+    if not is_learnt:
+        variable = Combination([*map(learnt, parts)]) if parts else learnt(variable)
+    factor = some.factor(variable)
+    return Absorbed(source.name, variable, factor.occurring(), True, 0, "nan", factor.by_text)

@@ -1,0 +1,169 @@
+"""Several fits side by side, as a paper shows them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._storage import stored
+from . import printing
+from .summary import Summary
+from .tables import PLAIN, as_html, as_text
+
+STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
+LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"}, **{mark: "{" + mark + "}" for mark in "[]*"},
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}", "²": r"\textsuperscript{2}", "\n": " ", "\r": " ",
+}  # fmt: skip
+
+
+@stored
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` returns. It prints as a table, and every name in it stays text."""
+
+    _titles: list[str]
+    _estimates: list[list[str]]  # each row is a label, and a cell for each fit
+    _facts: list[list[str]]
+    _note: str
+
+    @property
+    def _rows(self) -> list[list[str]]:
+        return [["", *self._titles], *self._estimates, *self._facts]
+
+    def to_pandas(self) -> Any:
+        """The cells as text, with a column for each fit.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        import pandas as pd
+
+        labels, *cells = zip(*self._rows[1:], strict=True)
+        return pd.DataFrame(np.transpose(cells), list(labels), self._titles)
+
+    def to_latex(self) -> str:
+        """A ``tabular``, which needs no package.
+
+        Returns
+        -------
+        str
+        """
+
+        def lines(rows: list[list[str]]) -> list[str]:
+            return [" & ".join(map(_latex, row)) + r" \\" for row in rows] + [r"\hline"]
+
+        count, blocks = len(self._titles), (self._rows[:1], self._estimates, self._facts)
+        note = rf"\multicolumn{{{count + 1}}}{{l}}{{\footnotesize {_latex(self._note)}}}"
+        body = [line for rows in blocks for line in lines(rows)]
+        return "\n".join(
+            [rf"\begin{{tabular}}{{l{'c' * count}}}", r"\hline", *body, note, r"\end{tabular}"]
+        )
+
+    def to_markdown(self) -> str:
+        """A table in the Markdown of GitHub and Pandoc.
+
+        Returns
+        -------
+        str
+        """
+        head, *body = ("| " + " | ".join(map(_markdown, row)) + " |" for row in self._rows)
+        rule = "|:--|" + ":-:|" * len(self._titles)
+        return "\n".join([head, rule, *body, "", _markdown(self._note)])
+
+    def _repr_html_(self) -> str:
+        return f"{as_html(self._rows)}<p {PLAIN}>{self._note.replace('<', '&lt;')}</p>"
+
+    def __repr__(self) -> str:
+        width = max(len(row[0]) for row in self._rows)
+        table = as_text([[label.ljust(width), *cells] for label, *cells in self._rows])
+        return "\n".join([*map(str.rstrip, table.splitlines()), self._note])
+
+
+def _latex(text: str) -> str:
+    if number := re.fullmatch(r"(-?[\d.]+)(\**)", text):
+        return f"${number[1]}^{{{number[2]}}}$" if number[2] else f"${number[1]}$"
+    return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(LATEX)))
+
+
+def _markdown(text: str) -> str:
+    text = re.sub(r"[\\`*_\[\]|$~^@#!]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def compare(fits: Any, *, digits: int = 3, stars: bool = True) -> Comparison:
+    """Put several fits side by side, with each standard error below its coefficient.
+
+    Parameters
+    ----------
+    fits : dict or list
+        Of the results of `fit` or `summary`. A dict's keys are the titles of the columns.
+    digits : int
+        After the decimal point. A small number gets more, so that it shows two of its own.
+    stars : bool
+        Whether to mark p-values below 0.05, 0.01 and 0.001.
+
+    Returns
+    -------
+    Comparison
+    """
+    if isinstance(fits, (list, tuple)):
+        fits = {f"({k})": fit for k, fit in enumerate(fits, 1)}
+    if not (
+        isinstance(fits, Mapping) and fits and all(isinstance(f, Summary) for f in fits.values())
+    ):
+        raise ValueError("compare takes a dict or a list of the results of fastgd.fit or summary.")
+    digits, stars = _checks.integer("digits", digits), _checks.flag("stars", stars)
+    columns = [_cells(fit, digits, stars) for fit in fits.values()]
+    estimates = [
+        [label[0] * (k == 0), *(column.get(label, ("", ""))[k] for column in columns)]
+        for label in dict.fromkeys(label for column in columns for label in column)
+        for k in (0, 1)
+    ]
+    each = [_facts(fit, digits) for fit in fits.values()]
+    labels = sorted(dict.fromkeys(label for own in each for label in own), key=lambda own: own[0])
+    facts = [[label[1], *(own.get(label, "") for own in each)] for label in labels]
+    marks = ", ".join(f"{mark} p < {limit}" for mark, limit in STARS.items())
+    note = "Standard errors are in parentheses." + f" {marks}" * stars
+    return Comparison([*map(str, fits)], estimates, facts, note)
+
+
+def _cells(fit: Summary, digits: int, stars: bool) -> dict[tuple[str, int], tuple[str, str]]:
+    """By name, and by how often it came before: a column may be named "intercept"."""
+    cells: dict[tuple[str, int], tuple[str, str]] = {}
+    values = (np.ravel(own) for own in (fit.coef, fit.std_err, fit.p_value))
+    for k, (label, coef, error, p) in enumerate(zip(printing.labels(fit), *values, strict=True)):
+        marks = "*" * sum(stars and p < limit for limit in STARS.values())
+        own = _number(coef, digits) + marks, f"({_number(error, digits)})"
+        repeats = label == "intercept" and not (fit.has_intercept and k == 0)
+        cells[label, repeats + ((label, repeats) in cells)] = (
+            ("aliased", "") if np.isnan(coef) else own
+        )
+    return cells
+
+
+def _number(value: float, digits: int) -> str:
+    if not np.isfinite(value) or value == 0:
+        return f"{value:.{digits}f}"
+    places = max(digits, min(digits, 2) - 1 - int(np.floor(np.log10(abs(value)))))
+    return f"{value:.{places}f}" if places < digits + 6 else f"{value:.1e}"
+
+
+def _facts(fit: Summary, digits: int) -> dict[tuple[int, str], str]:
+    """By their place in the table, and their label."""
+    model, errors, *_ = fit.method.split("; ")
+    kind = "R²" if fit.classes is None and not fit._ratio else "pseudo R²"
+    return {
+        (0, "outcome"): getattr(fit, "formula", "").partition("~")[0].strip(),
+        (1, "model"): re.split(" of | with ", model)[0].removesuffix(" regression"),
+        **{(2, f"{name} effects"): "yes" for name in fit._absorbed},
+        (3, "errors"): fit._clusters or errors.removesuffix(" errors"),
+        (4, "observations"): f"{fit.n_obs:,.10g}",
+        (5, kind): f"{fit.r_squared:.{digits}f}",
+    }
