@@ -19,6 +19,48 @@ cdef enum Columns:
     OF_DUMMIES
     OF_EFFECTS
 
+cdef struct Pass:  # what a loop over the rows reads, where no store can be taken to change it
+    Columns source
+    Py_ssize_t n_others
+    Py_ssize_t width  # of a row's slots
+    const int32_t* slots
+    const Py_ssize_t* order
+    const double* weights
+    const double* effects
+    double* matrix
+    Py_ssize_t stride
+    Py_ssize_t count
+    const double* numbers
+
+
+cdef inline vd effect_in(const Pass* own, Py_ssize_t i) noexcept nogil:
+    cdef vd sum = splat(0)
+    cdef Py_ssize_t k
+    for k in range(own.n_others):
+        sum += load(own.effects + LANES * <Py_ssize_t>own.slots[i * own.width + k])
+    return sum
+
+
+cdef inline vd value_in(const Pass* own, Py_ssize_t i) noexcept nogil:
+    if own.source == OF_EFFECTS:
+        return effect_in(own, i)
+    if own.source == OF_MATRIX:
+        return load_first(own.matrix + own.order[i] * own.stride, own.count)
+    cdef vd sum = splat(0)
+    cdef Py_ssize_t k
+    for k in range(own.n_others, own.width):
+        sum += if_equal(splat(own.slots[i * own.width + k]), load(own.numbers), splat(1), splat(0))
+    return sum
+
+
+cdef inline void add_to_slots(
+    double* sums, const int32_t* slots, Py_ssize_t n, vd value
+) noexcept nogil:
+    cdef Py_ssize_t k, place
+    for k in range(n):
+        place = LANES * <Py_ssize_t>slots[k]
+        store(sums + place, load(sums + place) + value)
+
 
 cdef inline void add_lanes(
     double* out, const double* a, vd factor, const double* b, Py_ssize_t n
@@ -85,7 +127,8 @@ cdef class Absorber:
         self.n_parts -= self.n_parts % 2 * (self.n_parts > 1)
         parts = np.searchsorted(starts, np.arange(self.n_parts + 1) * n // self.n_parts)
         parts[self.n_parts] = self.n_groups
-        self.order, self.starts, self.parts, self.slots = &order[0], &starts[0], &parts[0], &slots[0]
+        self.order, self.starts, self.parts = &order[0], &starts[0], &parts[0]
+        self.slots = &slots[0]
         self.arena, self.owner = Arena(), (order, starts, parts, slots, codes, counts)
         self.weights, self.shares = self.arena.doubles(n), self.arena.doubles(self.n_groups)
         self.totals, self.diagonal = self.arena.doubles(self.size), self.arena.doubles(self.size)
@@ -122,77 +165,60 @@ cdef class Absorber:
                         within[level] = 0
         self.is_factored = False
 
-    # The passes.
+    cdef inline Pass begin(self, Columns source, const double* effects) noexcept nogil:
+        return Pass(
+            source, self.n_others, self.n_others + self.n_sets, self.slots, self.order,
+            self.weights, effects, self.matrix, self.stride, self.count, self.numbers,
+        )
 
-    cdef inline vd effect(self, Py_ssize_t i, const double* effects) noexcept nogil:
-        cdef const int32_t* slots = self.slots + i * (self.n_others + self.n_sets)
-        cdef vd sum = splat(0)
-        cdef Py_ssize_t k
-        for k in range(self.n_others):
-            sum += load(effects + LANES * <Py_ssize_t>slots[k])
-        return sum
-
-    cdef inline vd value(self, Py_ssize_t i, Columns source) noexcept nogil:
-        if source == OF_EFFECTS:
-            return self.effect(i, self.direction)
-        if source == OF_MATRIX:
-            return load_first(self.matrix + self.order[i] * self.stride, self.count)
-        cdef const int32_t* slots = self.slots + i * (self.n_others + self.n_sets) + self.n_others
-        cdef vd sum = splat(0)
-        cdef Py_ssize_t k
-        for k in range(self.n_sets):
-            sum += if_equal(splat(slots[k]), load(self.numbers), splat(1), splat(0))
-        return sum
-
-    cdef inline void centre(self, Py_ssize_t part, Columns source) noexcept nogil:
+    cdef inline void centre(self, Py_ssize_t part, Pass own) noexcept nogil:
         """Takes the groups' means. Adds up the squares with and without them, and then each other
         level's values without them.
         """
         cdef double* sums = self.sums + part * self.part_size
-        cdef double* own
-        cdef Py_ssize_t g, i, k, n_others = self.n_others, width = self.n_others + self.n_sets
+        cdef double* sizes = self.sizes
+        cdef Py_ssize_t g, i, first, end
         cdef vd mean, value, weighted, within = splat(0), between = splat(0)
         memset(sums, 0, 8 * LANES * (self.size + 2))
         for g in range(self.parts[part], self.parts[part + 1]):
-            weighted = splat(0)
-            for i in range(self.starts[g], self.starts[g + 1]):
-                weighted += splat(self.weights[i]) * self.value(i, source)
+            weighted, first, end = splat(0), self.starts[g], self.starts[g + 1]
+            for i in range(first, end):
+                weighted += splat(own.weights[i]) * value_in(&own, i)
             mean = weighted * splat(self.shares[g])
             between += weighted * mean
-            if source != OF_EFFECTS:
+            if own.source != OF_EFFECTS:
                 store(self.means + LANES * g, mean)
-            for i in range(self.starts[g], self.starts[g + 1]):
-                value = self.value(i, source) - mean
-                weighted = splat(self.weights[i]) * value
+            for i in range(first, end):
+                value = value_in(&own, i) - mean
+                weighted = splat(own.weights[i]) * value
                 within += weighted * value
-                for k in range(n_others):
-                    own = sums + LANES * (2 + <Py_ssize_t>self.slots[i * width + k])
-                    store(own, load(own) + weighted)
-                if source == OF_EFFECTS and self.sizes != NULL:
-                    self.sizes[self.order[i]] += total(weighted * value)
+                add_to_slots(sums + 2 * LANES, own.slots + i * own.width, own.n_others, weighted)
+                if own.source == OF_EFFECTS and sizes != NULL:
+                    sizes[own.order[i]] += total(weighted * value)
         store(sums, within + between)
         store(sums + LANES, within)
 
     cdef void subtract(self, Py_ssize_t part) noexcept nogil:
         """Takes the `solution` from the columns, and adds up what is left for each dummy."""
+        cdef Pass own = self.begin(self.source, self.solution)
         cdef double* sums = self.sums + part * self.part_size
-        cdef double* own
-        cdef Py_ssize_t g, i, k, width = self.n_others + self.n_sets
+        cdef Py_ssize_t g, i, first, end
         cdef vd mean, left
         memset(sums, 0, 8 * LANES * (self.n_dummies + 1))
         for g in range(self.parts[part], self.parts[part + 1]):
-            mean = splat(0)
-            for i in range(self.starts[g], self.starts[g + 1] if self.n_others else 0):
-                mean += splat(self.weights[i]) * self.effect(i, self.solution)
+            mean, first, end = splat(0), self.starts[g], self.starts[g + 1]
+            for i in range(first, end if own.n_others else 0):
+                mean += splat(own.weights[i]) * effect_in(&own, i)
             mean = load(self.means + LANES * g) - mean * splat(self.shares[g])
             store(self.means + LANES * g, mean)
-            for i in range(self.starts[g], self.starts[g + 1] if self.source != OF_EFFECTS else 0):
-                left = self.value(i, self.source) - (mean + self.effect(i, self.solution))
-                if self.source == OF_MATRIX:
-                    store_first(self.matrix + self.order[i] * self.stride, left, self.count)
-                for k in range(self.n_others, width):
-                    own = sums + LANES * (1 + <Py_ssize_t>self.slots[i * width + k])
-                    store(own, load(own) + splat(self.weights[i]) * left)
+            for i in range(first, end if own.source != OF_EFFECTS else 0):
+                left = value_in(&own, i) - (mean + effect_in(&own, i))
+                if own.source == OF_MATRIX:
+                    store_first(own.matrix + own.order[i] * own.stride, left, own.count)
+                add_to_slots(
+                    sums + LANES, own.slots + i * own.width + own.n_others,
+                    own.width - own.n_others, splat(own.weights[i]) * left,
+                )
 
     cdef void run(self, Task work, Py_ssize_t n_sums) noexcept nogil:
         cdef Py_ssize_t part
@@ -367,14 +393,17 @@ cdef class Absorber:
 
 
 cdef void centre_part(void* job, Py_ssize_t part, int _thread) noexcept nogil:
-    if (<Absorber>job).source == OF_MATRIX:
-        (<Absorber>job).centre(part, OF_MATRIX)
-    else:
-        (<Absorber>job).centre(part, OF_DUMMIES)
+    (<Absorber>job).centre(part, (<Absorber>job).begin((<Absorber>job).source, NULL))
 
 
 cdef void multiply_part(void* job, Py_ssize_t part, int _thread) noexcept nogil:
-    (<Absorber>job).centre(part, OF_EFFECTS)
+    cdef Pass own = (<Absorber>job).begin(OF_EFFECTS, (<Absorber>job).direction)
+    if own.n_others == 1:  # the usual numbers get loops of their own
+        (<Absorber>job).centre(part, own)
+    elif own.n_others == 2:
+        (<Absorber>job).centre(part, own)
+    else:
+        (<Absorber>job).centre(part, own)
 
 
 cdef void subtract_part(void* job, Py_ssize_t part, int _thread) noexcept nogil:

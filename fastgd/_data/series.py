@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,7 +41,7 @@ class Factor:
             seen[self.codes[start : start + SCANNED_ROWS]] = True
             if seen[:-1].all():
                 break
-        levels = [self.levels[k] for k in np.flatnonzero(seen[:-1]).tolist()]
+        levels = list(compress(self.levels, seen.tolist()))
         return list(dict.fromkeys(levels)) if self.has_order else in_order(levels)
 
     def places_among(self, places: dict[Level, int], otherwise: int = -1) -> np.ndarray:

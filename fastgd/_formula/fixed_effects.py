@@ -78,8 +78,9 @@ class LeftOut:
         if counts[AT_THE_LIMIT] and is_conditional:
             notes.append(f"left out: {counts[AT_THE_LIMIT]:,} rows of sets in which none is chosen")
         elif counts[AT_THE_LIMIT]:
+            lost, left = self.reasons == AT_THE_LIMIT, self.reasons == 0
             gone = [
-                len(np.setdiff1d(own[self.reasons == AT_THE_LIMIT], own[self.reasons == 0]))
+                len(set(own[lost][np.bincount(own, left)[own[lost]] == 0].tolist()))
                 for own in self.factors.codes
             ]
             each = (

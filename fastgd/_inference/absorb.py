@@ -36,7 +36,7 @@ class Absorbed:
     @cached_property
     def counts(self) -> list[int]:
         """Of each factor's levels that have weight."""
-        return [int((np.bincount(c[self.has_weight]) > 0).sum()) for c in self.factors.codes]
+        return [int(own.sum()) for own in self.factors.occurring(self.has_weight)]
 
     @cached_property
     def n_parameters(self) -> int:
@@ -52,7 +52,8 @@ class Absorbed:
 
     def is_nested(self, k: int, groups: Indices) -> bool:
         """Whether each level of factor k has its rows in one group."""
-        codes, groups = self.factors.codes[k][self.has_weight], groups[self.has_weight]
+        rows = slice(None) if self.has_weight.all() else self.has_weight
+        codes, groups = self.factors.codes[k][rows], groups[rows]
         of_level = np.zeros(self.factors.counts[k], np.intp)
         of_level[codes] = groups
         return bool((of_level[codes] == groups).all())

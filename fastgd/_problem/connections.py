@@ -34,6 +34,12 @@ class Factors(NamedTuple):
         reasons = kernels.peel_levels(*self, np.array(tallies, np.uint8))
         return np.minimum(reasons, AT_THE_LIMIT)
 
+    def occurring(self, rows: Mask) -> list[Mask]:
+        found, is_all = [np.zeros(count, bool) for count in self.counts], rows.all()
+        for own, codes in zip(found, self.codes, strict=True):
+            own[codes if is_all else codes[rows]] = True
+        return found
+
     def connected_sets(self, a: int, b: int, rows: Mask) -> tuple[int, np.ndarray]:
         """Their number, and the set of each level of factor a and then of b."""
         from scipy.sparse.csgraph import connected_components
@@ -49,7 +55,7 @@ class Factors(NamedTuple):
         It is exact for two factors. For more it is exact unless the data is large and has many
         dependencies, of which those among three factors are then counted as coefficients.
         """
-        occurs = [np.bincount(own[rows], None, n) > 0 for own, n in zip(*self, strict=True)]
+        occurs = self.occurring(rows)
         counts = [int(own.sum()) for own in occurs]
         if len(counts) == 1:
             return counts[0], None

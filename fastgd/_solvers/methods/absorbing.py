@@ -31,9 +31,9 @@ def absorbing_newton(problem: LinearProblem, x: Vector, stop: Stopping) -> Itera
     if rows.loss.ratio == "rate_ratio" and not x[1:].any():
         point = min(point, problem.at(_from_logarithms(rows)), key=lambda own: own.value)
         yield Iterate(point.x, point.value, steps=NO_STEPS if point.x is x else None)
-    last, fruitless = 0.0 if problem.quadratic else math.inf, 0
+    last, fruitless = math.inf, 0
     while fruitless < MOST_FRUITLESS:
-        is_near = last <= NEAR * point.value
+        is_near = problem.quadratic or last <= NEAR * point.value
         step = newton_step(rows, point.x, EXACT if is_near else ROUGH)
         decrement, allowed = abs(kernels.dot(point.gradient, step)), stop.allowed(point.value)
         before, is_due = point, (is_near and decrement <= 2 * allowed) or point.value <= allowed
