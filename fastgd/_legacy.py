@@ -293,8 +293,10 @@ def _learnt_again(formula: str, kept: Any, made: Any) -> tuple[Any, Any, Any]:
     context = kept.design.context.items()
     callers = {k: import_module(v.name) if type(v) is GONE["Module"] else v for k, v in context}
     table = copy_of(whole, list(kept.frame))
-    used, weights = np.ones(table.n_rows, dtype=bool), kept.inputs.sample_weight
-    data, aliasing = read_formula(formula, table, callers, absorb).learn(table, used, weights, spec)
+    used = np.ones(table.n_rows, dtype=bool)
+    data, aliasing = read_formula(formula, table, callers, absorb).learn(
+        table, used, kept.inputs, spec
+    )
     each = [least_squares(own, None, spec) for own in (kept_columns(data, aliasing.kept), made)]
     now, then = (rows.scores(np.cos(np.arange(rows.width))) for rows in each)
     if not np.allclose(now, then, 1e-9, 1e-9):

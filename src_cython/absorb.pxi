@@ -168,10 +168,10 @@ cdef class Absorber:
     cdef inline Pass begin(self, Columns source, const double* effects) noexcept nogil:
         return Pass(
             source, self.n_others, self.n_others + self.n_sets, self.slots, self.order,
-            self.weights, effects, self.matrix, self.stride, self.count, self.numbers,
+            self.weights, effects, self.matrix, self.stride, self.count, &self.numbers[0],
         )
 
-    cdef inline void centre(self, Py_ssize_t part, Pass own) noexcept nogil:
+    cdef inline unrolled centre(self, Py_ssize_t part, Pass own) noexcept nogil:
         """Takes the groups' means. Adds up the squares with and without them, and then each other
         level's values without them.
         """
@@ -198,9 +198,8 @@ cdef class Absorber:
         store(sums, within + between)
         store(sums + LANES, within)
 
-    cdef void subtract(self, Py_ssize_t part) noexcept nogil:
+    cdef inline unrolled subtract(self, Py_ssize_t part, Pass own) noexcept nogil:
         """Takes the `solution` from the columns, and adds up what is left for each dummy."""
-        cdef Pass own = self.begin(self.source, self.solution)
         cdef double* sums = self.sums + part * self.part_size
         cdef Py_ssize_t g, i, first, end
         cdef vd mean, left
@@ -392,13 +391,21 @@ cdef class Absorber:
         return np.asarray(products)
 
 
+# Each usual kind of pass gets loops of its own, in which the compiler knows what was tested.
+
 cdef void centre_part(void* job, Py_ssize_t part, int _thread) noexcept nogil:
-    (<Absorber>job).centre(part, (<Absorber>job).begin((<Absorber>job).source, NULL))
+    cdef Pass own = (<Absorber>job).begin((<Absorber>job).source, NULL)
+    if own.source == OF_MATRIX:
+        (<Absorber>job).centre(part, own)
+    elif own.source == OF_DUMMIES and own.n_others == 0 and own.width == 1:
+        (<Absorber>job).centre(part, own)
+    else:
+        (<Absorber>job).centre(part, own)
 
 
 cdef void multiply_part(void* job, Py_ssize_t part, int _thread) noexcept nogil:
     cdef Pass own = (<Absorber>job).begin(OF_EFFECTS, (<Absorber>job).direction)
-    if own.n_others == 1:  # the usual numbers get loops of their own
+    if own.n_others == 1:
         (<Absorber>job).centre(part, own)
     elif own.n_others == 2:
         (<Absorber>job).centre(part, own)
@@ -407,4 +414,10 @@ cdef void multiply_part(void* job, Py_ssize_t part, int _thread) noexcept nogil:
 
 
 cdef void subtract_part(void* job, Py_ssize_t part, int _thread) noexcept nogil:
-    (<Absorber>job).subtract(part)
+    cdef Pass own = (<Absorber>job).begin((<Absorber>job).source, (<Absorber>job).solution)
+    if own.source == OF_MATRIX:
+        (<Absorber>job).subtract(part, own)
+    elif own.source == OF_DUMMIES and own.n_others == 0 and own.width == 1:
+        (<Absorber>job).subtract(part, own)
+    else:
+        (<Absorber>job).subtract(part, own)

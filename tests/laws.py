@@ -21,13 +21,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 import fastgd as fg
+from fastgd._design.term import CALLS
 
 NUMBERS, CATEGORIES = ["x", "size", "k", "big", "owner", "flag"], ["g", "h", "nest"]
 # A name in braces is a column, and "{a}" is the first level of g.
 MAIN = [
     "{x}", "{size}", "{k}", "{big}", "{owner}", "{flag}", "{g}", "{h}", "{nest}", "C({k})",
     "C({g}, Sum)", "C({g}, contr.helmert)", "bs({size}, df=4)",
-    "cr({x}, df=3, constraints='center')",
+    "cr({x}, df=3, constraints='center')", "ns({size}, 3)", "factor({k})",
     "poly({x}, 2)", "scale({size})", "center({k})", "log({size})", "np.log1p({k})", "I({big}**3)",
     "I({k}^2)", "I({flag} + {owner})", "I({x} * {size})", "I({k} / 2 + {x})", "I({x} > 0)",
     "I({g} == {a})", "{x}.fillna(0)", "I({time}.dt.hour >= 12)", "{wait}.dt.total_seconds()",
@@ -375,9 +376,8 @@ def labels_beat_positions(seed):
 
 def what_is_not_determined_is_nan(seed):
     """And the rest is least squares, on the columns that formulaic itself builds."""
-    pool = [
-        term for term in MAIN if not any(word in term for word in ("^", "big", "+", ".fill", ".dt"))
-    ]
+    ours = ["^", "big", "+", ".fill", ".dt", *(f"{call}(" for call in CALLS.keys() - {"C"})]
+    pool = [term for term in MAIN if not any(word in term for word in ours)]
     case = Case.drawn(seed, pool, ["squared"])
     case = case.changed(
         lambda t: t.dropna().astype({"g": "category", "nest": "category"}), options={}

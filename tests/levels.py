@@ -4,8 +4,10 @@ Each design draws a y that does not depend on X, and returns the summary of its 
 """
 
 import sys
+import warnings
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 import fastgd as fg
@@ -114,11 +116,56 @@ def firth(rng):
     return summary(fg.LogisticRegression(firth=True), X, y, interval="profile")
 
 
+def panel(rng, periods):
+    """x and y share each worker's and each firm's effect, and x changes slowly."""
+    worker, year = np.divmod(np.arange(1000), periods)
+    firm = rng.integers(20, size=len(worker))
+    z = rng.normal(size=len(worker))[worker] / 2 + rng.normal(size=20)[firm] / 2 + year / 10
+    walks = rng.normal(size=(2, len(worker) // periods, periods)).cumsum(axis=2).reshape(2, -1)
+    table = {"worker": worker, "firm": firm, "year": year, "x": z + walks[0], "z": z}
+    return pd.DataFrame(table).assign(walk=z + walks[1])
+
+
+def fixed_effects(periods, draw, model, effects="worker + firm + year", **options):
+    def design(rng):
+        data = panel(rng, periods)
+        with warnings.catch_warnings(action="ignore"):  # of the rows that are left out
+            return fg.fit(f"y ~ x | {effects}", data.assign(y=draw(rng, data)), model, **options)
+
+    design.__name__ = (
+        f"{model}, {periods} periods, {options.get('groups', options.get('cov', 'model'))}"
+    )
+    return design
+
+
+def chosen(rng, data):
+    utility = pd.Series(rng.gumbel(size=len(data)))
+    return utility == utility.groupby(data.worker).transform("max")
+
+
+CLUSTERED = {"cov": "robust", "groups": "worker"}
+PANELS = [
+    design
+    for periods in (2, 10)
+    for design in [
+        fixed_effects(periods, lambda rng, d: rng.normal(d.z), "squared"),
+        fixed_effects(
+            periods, lambda rng, d: rng.normal(d.z, np.exp(d.z)), "squared", cov="robust"
+        ),
+        fixed_effects(periods, lambda rng, d: d.walk, "squared", **CLUSTERED),
+        fixed_effects(periods, lambda rng, d: rng.poisson(np.exp(d.z)), "poisson"),
+        fixed_effects(
+            periods, lambda rng, d: rng.poisson(rng.gamma(4, np.exp(d.z))), "poisson", **CLUSTERED
+        ),
+        fixed_effects(periods, chosen, "conditional_logit", "worker"),
+    ]
+]
+
 DESIGNS = [
     plain, many_classes, least_squares, frequency_weights, trials, overdispersed_trials,
     class_weights, class_weights_of_many_classes, unequal_variances, few_clusters,
     clustered_classes, ten_clusters_of_classes, huber_in_large_units, overdispersed_counts,
-    precision_weights, profile, firth,
+    precision_weights, profile, firth, *PANELS[1:3],
 ]  # fmt: skip
 
 
@@ -127,18 +174,19 @@ def rejections(design, runs):
     rng, counts = np.random.default_rng(0), np.zeros(3)
     for _ in range(runs):
         table = design(rng)
-        lower, upper = table.conf_int.reshape(-1, 2)[1]
+        first = int(table.has_intercept)
+        lower, upper = table.conf_int.reshape(-1, 2)[first]
         counts += [
-            not table.p_value.flat[1] >= 0.05,
+            not table.p_value.flat[first] >= 0.05,
             not lower <= 0 <= upper,
-            not table.lr_p_value >= 0.05,
+            not (table.lr_p_value if first else table.test("x").p_value) >= 0.05,
         ]
     return counts / runs
 
 
 if __name__ == "__main__":
     shares = []
-    for design in DESIGNS:
+    for design in dict.fromkeys(DESIGNS + PANELS):
         shares.append(rejections(design, int(sys.argv[1]) if sys.argv[1:] else 20_000))
-        print(f"{design.__name__:30}", *(f"{share:6.1%}" for share in shares[-1]), flush=True)
+        print(f"{design.__name__:40}", *(f"{share:6.1%}" for share in shares[-1]), flush=True)
     sys.exit(not LEAST <= np.min(shares) <= np.max(shares) <= MOST)

@@ -9,6 +9,7 @@ from .. import _checks
 from .._kernels import kernels
 from .._types import Indices, Mask, Matrix, Vector
 from . import per_row
+from .series import in_order
 
 BINARY = np.array([0, 1])
 
@@ -187,6 +188,8 @@ def declared_order(y: Any, classes: np.ndarray) -> Indices:
     dtype, declared = getattr(y, "dtype", None), None
     if type(dtype).__name__ in ("CategoricalDtype", "Enum"):  # pandas, and Polars
         declared = list(cast(Any, dtype).categories)
+        if not getattr(dtype, "ordered", True) and declared == in_order(declared):
+            declared = None  # as astype("category") leaves them
     elif getattr(getattr(y, "type", None), "ordered", False):  # Arrow
         declared = (y.combine_chunks() if hasattr(y, "chunks") else y).dictionary.to_pylist()
     labels = classes.tolist()
@@ -202,7 +205,7 @@ def require_order(labels: list[Any]) -> None:
     if len(labels) > 2 and isinstance(labels[0], (str, bytes)):
         raise ValueError(
             f"y holds text, such as {labels[:3]}, which has no order but the alphabet's. Pass "
-            "pandas.Categorical(y, [lowest, ..., highest]), or numbers."
+            "pandas.Categorical(y, [lowest, ..., highest], ordered=True), or numbers."
         )
 
 

@@ -78,6 +78,11 @@ def require_same_order(arguments: dict[str, Any]) -> None:
                 f"{first} and {name} have the same index in another order. To pair their rows by "
                 f"index, pass {name}.loc[{first}.index]; by position, {name}.to_numpy()."
             )
+        if _is_misaligned(indexes[0][1], index):
+            raise ValueError(
+                f"{indexes[0][0]} and {name} share some labels of their index, but in other rows. "
+                f"Take both from the same rows; to pair them by position, pass {name}.to_numpy()."
+            )
 
 
 def _moves(name: str, values: Any, neutral: float) -> bool:
@@ -106,6 +111,20 @@ def without_columns(X: Any, names: Iterable[str | None]) -> Any:
 def index_of(values: Any) -> Any:
     """The index of a pandas object, and None for anything else."""
     return index if hasattr(index := getattr(values, "index", None), "equals") else None
+
+
+def _is_misaligned(first: Any, second: Any) -> bool:
+    """As after dropping rows from each by itself. An index that was reset says nothing, and one
+    that is shifted is a forecast's.
+    """
+    if first.nlevels != second.nlevels or len(first) != len(second) or first.equals(second):
+        return False
+    numbers = np.arange(len(first))
+    if any(not own.is_unique or np.array_equal(own, numbers) for own in (first, second)):
+        return False
+    places = second.get_indexer(first)
+    shifts = (places - numbers)[places >= 0]
+    return bool((shifts != shifts[:1]).any())
 
 
 def _is_reordered(first: Any, second: Any) -> bool:

@@ -98,7 +98,9 @@ def as_factor(values: Series) -> Factor:
     is_whole = values.dtype.kind == "i" and len(values) > FEW_VALUES
     if is_whole and int(values.max()) - int(low := values.min()) < len(values):  # needs no sort
         occurs = np.bincount(places := values - np.intp(low)) > 0
-        return Factor((occurs.cumsum() - 1)[places], (np.flatnonzero(occurs) + low).tolist())
+        return Factor(
+            (occurs.cumsum(dtype=np.int32) - 1)[places], (np.flatnonzero(occurs) + low).tolist()
+        )
     distinct, codes = np.unique(values, return_inverse=True)
     count = np.count_nonzero(distinct == distinct)
     return Factor(np.where(codes < count, codes, -1), distinct[:count].tolist())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
@@ -234,6 +235,8 @@ def as_pandas(name: str, values: Series, kind: Any) -> Any:
             [None] * len(values), dtype={"number": float, "text": object}.get(kind, kind)
         )
     values = values.reset_index(drop=True)
+    if unit := re.match(r"(?:datetime|timedelta)64\[(\w+)", kind):  # which its raw numbers count
+        values = values.dt.as_unit(unit[1]) if values.dtype.kind in "mM" else values
     return values.dt.tz_convert(zones[0]) if zones and zones[0] else values
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
-TOKEN = re.compile(rf"({STRING})|`([^`]*)`|(\^)|\b([^\W\d]\w*)")
+TOKEN = re.compile(rf"({STRING})|`([^`]*)`|(\^)|\b([^\W\d]\w*(?:\.\w+)*)")
 ENCODED = re.compile(r"\b_q([0-9a-f]*)_\b")
 # A variable that passes through one of these may be missing without its row being dropped.
 GAPS = {
@@ -57,8 +57,15 @@ def as_python(text: str, quote: Any = as_identifier, columns: Any = ()) -> str:
     def replaced(match: re.Match[str]) -> str:
         if match[2] is not None:
             return quote(match[2])
-        if match[4] and not match[4].isascii() and match[4] in columns:  # Python would respell it
-            return quote(match[4])
+        name = match[4] or ""
+        if match.string[match.end() :].startswith("("):  # a method, or a function
+            name = name.rpartition(".")[0]
+        while "." in name and name not in columns:
+            name = name.rpartition(".")[0]
+        if (
+            name and name in columns and ("." in name or not name.isascii())
+        ):  # Python would misread it
+            return quote(name) + match[4][len(name) :]
         return "**" if match[3] else match[0]
 
     return TOKEN.sub(replaced, text)

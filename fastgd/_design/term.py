@@ -43,6 +43,8 @@ class Term(ABC):
     @classmethod
     def learn(cls, name: str, variable: Any, table: Table, /, *more: Any, **named: Any) -> Term:
         """From the rows of a fit, and the call's other arguments, which by default are fields."""
+        if any(np.shape(own)[:1] >= (table.n_rows,) for own in (*more, *named.values())):
+            raise ValueError(f"Only the first argument of {name} may be a column.")
         return cls(name, variable, *more, **named)
 
     @property

@@ -15,12 +15,21 @@ from .._backends.targets import Numbers, TargetReader
 from .._data import Data
 from .._data.per_row import Inputs
 from .._design import Design
+from .._losses import Loss
 from .._losses.several import Several
 from .._model import Model
 from .._model.links import Link, Mean
 from .._problem.prepare import column_moments, refuse_idle_bounds
 from .._types import Matrix, Vector
 from .spec import Spec
+
+
+def require_rates(loss: Loss) -> None:
+    if loss.ratio != "rate_ratio" and loss.name != "cloglog":
+        raise ValueError(
+            f"exposure multiplies a rate, which the {loss.name} loss does not predict. For a known "
+            "part of the score, pass offset."
+        )
 
 
 class Training:
@@ -36,6 +45,8 @@ class Training:
         reader = self._reader(classes)
         request = Request(reader, spec.intercept, spec.alpha > 0, factors, spec.threads, design)
         self.backend, self.listed = load(inputs, request)
+        if "exposure" in inputs.sources:
+            require_rates(spec.loss)
         self.n_parts = self.backend.outputs if isinstance(self.backend.loss, Several) else 1
         self.shares_passes = self.n_parts > 1  # the back end's outputs are the parts
         if design is None and spec.per_column.bounds is not None:

@@ -59,7 +59,7 @@ def _beside_levels(rows: CpuBackend) -> tuple[Indices, Any]:
     """The same, where the levels make up for the columns, and for each other."""
     absorption, weights = Absorption.of(rows), rows.row_weights
     of_levels = absorption.rank(weights > 0)[1]
-    absorption.weigh(weights)
+    absorption.fitted(weights, rows.targets[0])  # which least squares will ask for again
     null = [absorption.point(own) for own in absorption.null_space()]
     none = np.zeros(len(absorption.entries))
     null += [absorption.point(none, own) for own in (() if of_levels is None else of_levels.T)]

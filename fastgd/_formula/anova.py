@@ -96,6 +96,8 @@ def anova(smaller: Any, larger: Any) -> Test:
             "The fits are not nested: the second must have all of the first one's terms, and more. "
             "Compare other fits by their aic."
         )
+    if small.is_sandwich and not large.is_sandwich:
+        raise ValueError("The test takes the larger fit's errors, so give it the smaller one's.")
     if large.is_sandwich or large.is_firth:
         if (test := larger._test_of(~np.isin(larger.names, smaller.names))).df != df:
             raise ValueError("Under these errors the smaller fit's terms must be the larger's own.")

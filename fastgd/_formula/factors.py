@@ -104,6 +104,17 @@ def source_of(code: str, table: Table, callers: dict[str, Any], is_exact: bool =
         raise ValueError(f"The formula's {name} cannot be evaluated: {error}") from error
 
 
+def _refuse_outputs(call: ast.Call, callers_function: Any) -> None:
+    """NumPy would take a further argument for the place to write its result."""
+    name = ast.unparse(call.func)
+    function = callers_function(name) or language.functions().get(name)
+    function = vars(np).get(name[3:]) if name.startswith("np.") else function
+    if isinstance(function, np.ufunc) and len(call.args) > function.nin:
+        raise ValueError(
+            f"In a formula, {name} has {len(call.args)} arguments, but takes {function.nin}."
+        )
+
+
 class _Names(ast.NodeTransformer):
     """Marks the columns, and keeps the caller's values as they are now."""
 
@@ -161,12 +172,17 @@ class _Names(ast.NodeTransformer):
         return ast.Name(name, ast.Load())
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        _refuse_outputs(node, self.callers_function)
         if not isinstance(function := node.func, ast.Name) or function.id in self.bound:
             return self.generic_visit(node)
         if (own := self.callers_function(name := function.id)) is not None:
             self.constants[name] = own
         elif name == "Q" and node.args and isinstance(node.args[0], ast.Constant):
             return self.visit_Name(ast.Name(language.encoded(str(node.args[0].value)), ast.Load()))
+        elif name not in language.functions() and name in CALLS:
+            raise ValueError(
+                f"{name}(x, ...) is a whole term, with its variable first and unnamed."
+            )
         elif name not in language.functions() and not hasattr(builtins, name):
             raise ValueError(f"The formula calls {name}, which is no function that it knows.")
         node.args, node.keywords = [*map(self.visit, node.args)], [*map(self.visit, node.keywords)]

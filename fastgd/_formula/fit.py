@@ -88,7 +88,9 @@ def fit(
     """
     table, frame = rows.table_of(data), users_frame()[0]
     callers = {} if frame is None else {**frame.f_globals, **frame.f_locals}
-    reading = read_formula(formula, table, callers, absorb)
+    given = {"weights": weights, "offset": offset, "exposure": exposure}
+    per_row = rows.PerRow(data, table, given | rows.group_columns(groups, table.n_rows))
+    reading = read_formula(formula, table, callers, absorb, per_row.names.values())
     estimator = models.estimator(model, reading.parsed.has_intercept)
     names, is_conditional = [own.name for own in reading.absorbed], model == models.CONDITIONAL
     if reading.parsed.failures and weights is None:
@@ -102,8 +104,6 @@ def fit(
             "'chosen ~ price + C(brand) | person:occasion'."
         )
 
-    given = {"weights": weights, "offset": offset, "exposure": exposure}
-    per_row = rows.PerRow(data, table, given | rows.group_columns(groups, table.n_rows))
     table = rows.copy_of(table, dict.fromkeys(n for s in reading.sources for n in s.inputs))
     variables = [(source.name, source.variable) for source in reading.sources]
     used = per_row.complete(variables, table, _checks.choice("missing", missing, ("drop", "raise")))
@@ -113,7 +113,8 @@ def fit(
         )
     n_dropped = int(np.count_nonzero(~used))
     kind = "binary" if is_conditional else models.kind_of_target(estimator)
-    target = Target(reading.targets, kind, reference, getattr(estimator, "class_weight", None))
+    class_weight = getattr(estimator, "class_weight", None)
+    target = Target(reading.targets, kind, reference, class_weight, model == "logistic")
     run = _Run(reading, target, table, per_row, estimator, options)
     run.fit_with_absorbed(used) if names else run.fit(used, *target.read(table, per_row, used))
 
@@ -161,7 +162,7 @@ class _Run:
 
     def fit(self, used: Mask, inputs: Inputs, classes: list[Any] | None) -> None:
         spec, self.classes = spec_of(self.estimator), classes
-        whole, self.aliasing = self.reading.learn(self.table, used, inputs.sample_weight, spec)
+        whole, self.aliasing = self.reading.learn(self.table, used, inputs, spec)
         self.design, self.offsets = whole.design, self.reading.learn_offsets(self.table, used)
         self.given_offset, self.notes, self.findings = inputs.offset, list[str](), list[Finding]()
         offset = with_offsets(inputs.offset, self.offsets, rows.some_of(self.table, used))
@@ -236,6 +237,8 @@ def with_aliased(summary: Summary, design: Design, aliasing: Aliasing) -> Summar
     }
     null = aliasing.null_space[:, 1 - first : 1 + shown]
     null.resize(null.shape[0], len(names))
+    if summary._undetermined is not None:
+        changes["_undetermined"] = spread(summary._undetermined, 0, entries, False)
     changes |= {"_root": spread(summary._root, 1, entries, 0), "_null_space": null, "_terms": terms}
     return replace(
         summary, names=names, cov=spread(spread(summary.cov, 0, entries), 1, entries), **changes

@@ -47,7 +47,8 @@ class LeftOut:
 
     def drop(self, used: Mask, spec: Spec, inputs: Inputs, options: Options) -> bool:
         """Takes more rows from those `used`, which the inputs have. Says whether it has."""
-        stays, weights = self.reasons == 0, inputs.sample_weight
+        stays: Any = self.reasons == 0 if self.reasons.any() else slice(None)
+        weights = inputs.sample_weight
         sizes = np.ones(len(inputs.y)) if weights is None else weights
         repeats = options.weight_kind in (None, "frequency") and not options.is_conditional
         factors = Factors([codes[stays] for codes in self.factors.codes], self.factors.counts)

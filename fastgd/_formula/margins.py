@@ -21,6 +21,7 @@ from .rows import some_of
 
 STEP, NEAR_ZERO = 1e-5, 1e-4  # of a value's size, for a difference; of the spread, the least size
 JUMP = 0.01  # of a variable's range: a change over that step that no slope explains
+UNFELT = 1e-9  # of a coefficient: its share in an effect that rounding explains
 MOST_GROUPS = 1000
 ROUNDING = 1e-4  # of an effect's error
 
@@ -93,7 +94,9 @@ def margins(fit: FormulaFit, by: Any) -> Margins:
     stack = np.reshape(changes, (-1, *effects.unknown.shape)).transpose(1, 3, 2, 0)
     stack = stack if is_many else stack[:, 0]
     stack = stack[0] if groups is None else stack
-    effect, std_err = stack[..., 0, :], np.linalg.norm(stack[..., 1:, :], axis=-2)
+    effect, moves, unknown = np.split(stack, [1, effects.n_known], axis=-2)
+    effect, std_err = effect[..., 0, :], np.linalg.norm(moves, axis=-2)
+    std_err[(np.abs(unknown) > UNFELT).any(axis=-2)] = np.nan
     distance = critical_value(fit.level, fit._df) * std_err
     with np.errstate(divide="ignore", invalid="ignore"):
         p_value = two_sided(effect / std_err, fit._df)
@@ -135,12 +138,15 @@ class _Effects:
 
     def __init__(self, fit: FormulaFit, groups: np.ndarray) -> None:
         self.fit, self.rows, root = fit, fit._training, prediction.root_blocks(fit)
-        self.root, weights = root.reshape(len(root), -1), self.rows.weights
+        root, weights = root.reshape(len(root), -1), self.rows.weights
+        # Further rows measure how far an effect rests on the coefficients that have no error.
+        self.n_known, lacks = 1 + len(root), np.flatnonzero(np.isnan(root).any(axis=0))
+        self.root = np.vstack([np.nan_to_num(root), lacks[:, None] == np.arange(root.shape[1])])
+        outputs = root.shape[1] // (1 + fit._model.design.width) + prediction.has_many_means(fit)
         self.members = [np.flatnonzero(groups == k) for k in range(groups.max() + 1)]
         totals = np.bincount(groups + 1, weights)[groups + 1]
         self.shares = weights / np.where(groups < 0, np.inf, totals)
-        shape = len(self.members), 1 + len(root), root.shape[1] + prediction.has_many_means(fit)
-        self.unknown = np.full(shape, np.nan)
+        self.unknown = np.full((len(self.members), 1 + len(self.root), outputs), np.nan)
 
     def of(self, name: str) -> list[tuple[str, np.ndarray]]:
         values, used = self.rows.table.read(name), self.rows.used
@@ -211,10 +217,13 @@ class _Effects:
             return self.unknown
         nearest = np.clip(np.nanmin(np.abs(own[own != 0]), initial=1), NEAR_ZERO * spread, spread)
         step = STEP * np.clip(np.abs(values), 0 if low * high > 0 else nearest, spread)
+        terms = [
+            v for _, v in prediction.variables_of(self.fit) if name in getattr(v, "inputs", ())
+        ]
+        if any(getattr(variable, "lagged", ()) for variable in terms):  # all rows must move alike
+            step, low, high = np.full_like(step, step[step > 0].min()), np.inf, -np.inf
         found = self._difference(name, values, step, low, high)
-        if (
-            found is not None and low == 0
-        ):  # where a logarithm bends sharply, and a root has no slope
+        if found is not None and terms:  # a logarithm may bend sharply, and a root have no slope
             wider = self._difference(name, values, 2 * step, low, high)
             agrees = wider is not None and np.allclose(
                 found[:, 0], wider[:, 0], JUMP, ROUNDING * np.nanmax(np.abs(found), initial=0), True

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 
 from .._data.frames import Table
-from .._design.language import STRING, as_identifier, as_python, as_written
+from .._design.language import STRING, as_identifier, as_python, as_written, decoded
 
 
 class Product(NamedTuple):
@@ -27,21 +28,26 @@ class Parsed(NamedTuple):
     terms: tuple[Product, ...]
     absorbed: tuple[tuple[str, ...], ...] = ()  # the Python of each factor of each
     failures: str | None = None  # of ``cbind(target, failures)``
+    removed: tuple[str, ...] = ()  # the columns after a minus
 
 
-def parse(formula: str, table: Table) -> Parsed:
+def parse(formula: str, table: Table, taken: Collection[str] = ()) -> Parsed:
+    """A dot stands for no column that an argument has `taken`."""
     if not isinstance(formula, str):
         raise ValueError(f"formula must be a string such as 'y ~ a + b'; got {type(formula)}.")
-    available = tuple(map(as_identifier, table.positions)) if "." in formula else ()
+    others = (as_identifier(name) for name in table.positions if name not in taken)
+    available = tuple(others) if "." in formula else ()
     try:
         text, *absorbed = split(as_python(formula, columns=table.positions), "|")
         if len(absorbed) > 1:
             raise ValueError(f"The formula {formula!r} may have one '|', before its fixed effects.")
         each = (term for part in absorbed for term in split(part, "+"))
-        return _parse(text, available)._replace(absorbed=tuple(map(combined, each)))
+        parsed = _parse(text, available)._replace(absorbed=tuple(map(combined, each)))
     except (FormulaicError, SyntaxError) as error:
         told = as_written(re.sub(r"\x1b\[[\d;]*m", "", str(error)))  # without its colours
         raise ValueError(f"The formula {formula!r} cannot be read: {told}") from error
+    table.require(map(decoded, parsed.removed))
+    return parsed
 
 
 def split(text: str, symbol: str) -> list[str]:
@@ -78,8 +84,14 @@ def _parse(text: str, available: tuple[str, ...]) -> Parsed:
             f"The formula {as_written(text)!r} must have the form 'y ~ terms', with one y. For "
             "successes out of trials, write cbind(successes, failures)."
         )
-    if "*" in text or ":" in text:
-        _refuse_powers(DefaultFormulaParser().get_ast(text, context=context))
+    removed: tuple[str, ...] = ()
+    if any(symbol in text for symbol in "*:-"):
+        tree: Any = DefaultFormulaParser().get_ast(text, context=context)
+        _refuse_powers(tree)
+        if hasattr(tree.args[0], "args"):
+            y = as_written(split(text, "~")[0])
+            raise ValueError(f"A formula's y is one term. For arithmetic, write I({y}) ~ ...")
+        removed = tuple(_removed(tree, False))
     terms = [_product(term) for term in right]
     own = tuple(term for term in terms if term.factors)
     target, failures = left[0].factors[0].expr, None
@@ -87,13 +99,22 @@ def _parse(text: str, available: tuple[str, ...]) -> Parsed:
         if len(counts := split(match[1], ",")) != 2:
             raise ValueError("cbind takes two columns: the successes and the failures.")
         target, failures = counts
-    return Parsed(target, len(own) < len(terms), own, (), failures)
+    return Parsed(target, len(own) < len(terms), own, (), failures, removed)
 
 
 def _product(term: Any) -> Product:
     numbers = [factor.expr for factor in term.factors if factor.eval_method.value == "literal"]
     others = tuple(factor.expr for factor in term.factors if factor.expr not in numbers)
     return Product(others, float(prod(map(ast.literal_eval, numbers))))
+
+
+def _removed(node: Any, is_removed: bool) -> Iterator[str]:
+    if is_removed and getattr(node, "token", "").isidentifier():
+        yield node.token
+    for each in getattr(node, "args", ()):
+        yield from _removed(
+            each, is_removed or (node.operator.symbol == "-" and each is node.args[-1])
+        )
 
 
 def _refuse_powers(node: Any) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from .._backends.cpu import CpuBackend
 from .._data import Data
 from .._data.frames import Table
+from .._data.per_row import Inputs
 from .._design import Term, language
 from .._design.terms.absorbed import Absorbed, Combination
 from .._design.terms.offset import Offset
@@ -35,28 +36,31 @@ class Reading(NamedTuple):
     def learn_offsets(self, table: Table, used: Mask) -> list[Term]:
         return [source.learn(table, used, some_of(table, used)) for source in self.offsets]
 
-    def learn(self, table: Table, used: Mask, weights: Any, spec: Spec) -> tuple[Data, Aliasing]:
+    def learn(self, table: Table, used: Mask, inputs: Inputs, spec: Spec) -> tuple[Data, Aliasing]:
         """All columns that have a coefficient, in the `used` rows, with their design."""
         some = some_of(table, used)
         factors = {code: source.learn(table, used, some) for code, source in self.factors.items()}
         absorbed = [_learn_absorbed(source, table, used, some) for source in self.absorbed]
-        inputs = (name for source in self.sources[len(self.targets) :] for name in source.inputs)
-        design = columns.design_of(self.parsed, factors, absorbed, list(dict.fromkeys(inputs)))
+        names = (name for source in self.sources[len(self.targets) :] for name in source.inputs)
+        design = columns.design_of(self.parsed, factors, absorbed, list(dict.fromkeys(names)))
         design = columns.under_penalty(design, spec) if spec.alpha > 0 else design
         require_hessian_fits(int(design.widths[: len(self.parsed.terms)].sum()))
         data = design.encode(some)
         if spec.alpha > 0:
             return data, Aliasing(np.ones(design.width, dtype=bool))
-        return data, aliasing_of(least_squares(data, weights, spec))
+        y = inputs.y * 1.0 if absorbed and spec.loss.is_quadratic else None
+        return data, aliasing_of(least_squares(data, inputs.sample_weight, spec, y))
 
 
-def least_squares(data: Data, weights: Any, spec: Spec) -> CpuBackend:
-    y = np.zeros(data.n_rows)
+def least_squares(data: Data, weights: Any, spec: Spec, y: Any = None) -> CpuBackend:
+    y = np.zeros(data.n_rows) if y is None else y
     return CpuBackend(data, Squared(), y, weights, None, spec.intercept, 1, spec.threads)
 
 
-def read_formula(formula: str, table: Table, callers: dict[str, Any], absorb: Any) -> Reading:
-    parsed = parse(formula, table)
+def read_formula(
+    formula: str, table: Table, callers: dict[str, Any], absorb: Any, taken: Any = ()
+) -> Reading:
+    parsed = parse(formula, table, taken)
     given = absorb if isinstance(absorb, (list, tuple)) else [absorb] * (absorb is not None)
     effects = [*parsed.absorbed, *(_as_effect(name, table) for name in given)]
     by_parts = {frozenset(codes): _absorbed(codes, table, callers) for codes in effects}

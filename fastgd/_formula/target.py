@@ -7,9 +7,9 @@ import numpy as np
 from .._data.frames import Table
 from .._data.labels import require_order
 from .._data.per_row import Inputs
-from .._data.series import as_factor
+from .._data.series import as_factor, in_order
 from .._design import Term
-from .._design.terms.levels import Levels
+from .._design.terms.levels import FEW_CODES, Levels
 from .._types import Indices, Mask
 from .factors import Source
 from .rows import PerRow, some_of
@@ -24,6 +24,7 @@ class Target(NamedTuple):
     kind: str
     reference: Any
     class_weight: Any
+    is_default: bool  # the model, which the user may have forgotten to name
 
     def read(self, table: Table, per_row: PerRow, used: Mask) -> tuple[Inputs, list[Any] | None]:
         """`Inputs` without X, and the classes, of which y then holds the numbers."""
@@ -57,7 +58,8 @@ class Target(NamedTuple):
             raise ValueError("reference names a class, so it needs classes that have no order.")
         if isinstance(term, Levels):
             codes, classes, factor = term.codes(rows)[0], term.levels, rows.factor(term.variable)
-            if kind == "ordered" and not factor.has_order and classes == factor.occurring():
+            is_sorted = not factor.is_ranked and classes == in_order(classes)
+            if kind == "ordered" and is_sorted and not self.sources[0].arguments[1]:
                 require_order(classes)
         else:
             values = np.ravel(term.read_numbers(rows))
@@ -67,6 +69,11 @@ class Target(NamedTuple):
             if kind == "numbers" or is_fraction or (is_share and reference is None):
                 return numbers, None
             codes, classes = (factor := as_factor(values)).codes, factor.levels
+            if self.is_default and len(classes) > FEW_CODES:
+                raise ValueError(
+                    f"y is numbers of {len(classes)} values, but the model is 'logistic'. Name "
+                    "another, such as 'squared', 'poisson' or 'multinomial'."
+                )
         order = self._order(classes, np.bincount(codes, weights, len(classes)))
         numbers = np.zeros(len(classes), np.intp)
         numbers[order] = np.arange(len(order))

@@ -16,6 +16,8 @@ from .._types import Indices, Mask, Matrix, Vector
 from .estimates import expected_curvatures
 from .options import Options
 
+FIRST_LOOK = 10_000  # rows, which nearly always show that a factor is not nested
+
 
 @dataclass(eq=False)
 class Absorbed:
@@ -55,8 +57,11 @@ class Absorbed:
         rows = slice(None) if self.has_weight.all() else self.has_weight
         codes, groups = self.factors.codes[k][rows], groups[rows]
         of_level = np.zeros(self.factors.counts[k], np.intp)
-        of_level[codes] = groups
-        return bool((of_level[codes] == groups).all())
+        for some in (slice(FIRST_LOOK), slice(None)):
+            of_level[codes[some]] = groups[some]
+            if (of_level[codes[some]] != groups[some]).any():
+                return False
+        return True
 
     @cached_property
     def leverage(self) -> Vector:

@@ -137,14 +137,14 @@ def compare(fits: Any, *, digits: int = 3, stars: bool = True) -> Comparison:
 def _cells(fit: Summary, digits: int, stars: bool) -> dict[tuple[str, int], tuple[str, str]]:
     """By name, and by how often it came before: a column may be named "intercept"."""
     cells: dict[tuple[str, int], tuple[str, str]] = {}
+    lacking = printing.lacking(fit)
     values = (np.ravel(own) for own in (fit.coef, fit.std_err, fit.p_value))
     for k, (label, coef, error, p) in enumerate(zip(printing.labels(fit), *values, strict=True)):
         marks = "*" * sum(stars and p < limit for limit in STARS.values())
         own = _number(coef, digits) + marks, f"({_number(error, digits)})"
         repeats = label == "intercept" and not (fit.has_intercept and k == 0)
-        cells[label, repeats + ((label, repeats) in cells)] = (
-            ("aliased", "") if np.isnan(coef) else own
-        )
+        key = label, repeats + ((label, repeats) in cells)
+        cells[key] = (lacking[k], "") if k in lacking else own
     return cells
 
 

@@ -44,6 +44,8 @@ class Options(NamedTuple):
         return loss.has_dispersion or self.dispersion is not None
 
     def check(self, firth: bool) -> None:
+        if self.cov in ("cluster", "clustered"):
+            raise ValueError("For clustered errors, pass cov='robust' and groups=.")
         _checks.choice("cov", self.cov, COVARIANCES)
         _checks.choice("interval", self.interval, INTERVALS)
         if self.weight_kind is not None:

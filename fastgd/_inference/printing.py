@@ -33,6 +33,13 @@ def labels(summary: Summary) -> list[str]:
     return [prefix + name for prefix in _prefixes(summary) for name in summary.names]
 
 
+def lacking(summary: Summary) -> dict[int, str]:
+    """What stands for each coefficient that has no number worth showing."""
+    open_ = [] if summary._undetermined is None else np.flatnonzero(summary._undetermined).tolist()
+    aliased = np.flatnonzero(np.isnan(summary.coef)).tolist()
+    return dict.fromkeys(open_, "undetermined") | dict.fromkeys(aliased, "aliased")
+
+
 def _prefixes(summary: Summary) -> list[str]:
     return [f"{label}: " for label in summary.classes[1:]] if summary.coef.ndim == 2 else [""]
 
@@ -54,6 +61,8 @@ def rows_of(summary: Summary) -> list[list[str]]:
     cells = [
         list(map(format, values, formats)) for values in np.transpose([*columns.values()]).tolist()
     ]
+    for j, why in lacking(summary).items():
+        cells[j] = [why]
     for k, prefix in enumerate(_prefixes(summary)):
         rows += _grouped(summary, prefix, cells[k * len(summary.names) :])
     width = max(len(row[0]) for row in rows)
@@ -71,7 +80,7 @@ def _grouped(summary: Summary, prefix: str, cells: list[list[str]]) -> Iterator[
             if term.reference:
                 yield [f"  {prefix}{term.reference}", "reference"]
         label = "  " * (j in members) + prefix + name
-        yield [label, "aliased"] if own[0] == "nan" else [label, *own]
+        yield [label, *own]
 
 
 def footer(summary: Summary) -> list[str]:

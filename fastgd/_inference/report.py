@@ -151,7 +151,8 @@ class Report:
         if (unknown := self.undetermined).any() and self.is_separated:
             yield Finding(
                 f"The coefficients of {self._listed(unknown)} are infinite or not determined, so "
-                "their errors are NaN. The others are right. To make all finite, use firth=True.",
+                "their errors are NaN. The others are right. To make all finite, merge rare levels "
+                "or, for classes, use LogisticRegression(firth=True).",
                 SeparationWarning,
             )
         elif unknown.any():
@@ -333,6 +334,7 @@ class Report:
             _ratio=loss.ratio or "",
             _df=self.df,
             _root=self.spread.root[:, order.ravel()],
+            _undetermined=self.undetermined[order].ravel() if self.undetermined.any() else None,
             _absorbed=self.options.absorbed,
             _terms=headings(backend.design, has_intercept),
             _notes=(*self._absorbed_notes(), *self.notes),

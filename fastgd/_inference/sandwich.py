@@ -84,7 +84,12 @@ def clustered(
     sizes = estimates.inverse.lengths**2 * meat.diagonal().mean() / count
     is_inside = (gradients**2).sum(axis=0) < NO_SPREAD * sizes
     inside = estimates.reported(is_inside[None] * 1.0, bound=True)[0] > 0
-    return Spread(spread.root, inside | robust(estimates, x, weights.in_sandwich).unmeasured)
+    of_rows = robust(estimates, x, weights.in_sandwich)
+    # It leaves no spread at all where the model fits each group's mean.
+    lengths = (np.linalg.norm(own.root, axis=0) for own in (spread, of_rows))
+    return Spread(
+        spread.root, inside | of_rows.unmeasured | (next(lengths) < INVOLVED * next(lengths))
+    )
 
 
 def count_groups(estimates: Estimates, groups: Indices) -> int:

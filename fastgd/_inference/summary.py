@@ -89,6 +89,7 @@ class Summary:
     _terms: list[Heading]
     _notes: tuple[str, ...]
     _null_space: Any = None  # if there are aliased coefficients: see `Aliasing`
+    _undetermined: Mask | None = None  # of ``coef.ravel()``: infinite, or one choice among many
     _absorbed: Sequence[str] = ()
     _clusters: str = ""  # what the errors are clustered by, if it has a name
 

@@ -63,6 +63,7 @@ class Absorption:
         self.weights: Vector | None = None  # under which all is exact
         self.sizes: Any = 0.0  # the largest mean square that each column has had
         self._rank: Any = None
+        self._fit: Any = ()  # the last exact one
 
     @classmethod
     def of(cls, rows: CpuBackend, terms: list[int] | None = None) -> "Absorption":
@@ -102,9 +103,9 @@ class Absorption:
             gram[np.ix_(is_number, is_number)], squares[:, is_number] = inner[:-1, :-1], own[:, :-1]
             gram[np.ix_(is_dummy, is_number)] = products[:, :-1]
             gram[np.ix_(is_number, is_dummy)] = products[:, :-1].T
-            self.effects[:, is_number] += effects[:, :-1]
+            self.effects[:, _compact(is_number)] += effects[:, :-1]
             *found, among = solved(*self.kernel.project(None, reduction))
-            self.effects[:, is_dummy], squares[:, is_dummy] = found
+            self.effects[:, _compact(is_dummy)], squares[:, is_dummy] = found
             gram[np.ix_(is_dummy, is_dummy)] = (among + among.T) / 2
             self.sizes = np.maximum(self.sizes, squares[0] / (total := weights.sum() or 1))
             self._factor(gram, np.maximum(CONSTANT * self.sizes * total, EXPLAINED * squares[1]))
@@ -126,8 +127,12 @@ class Absorption:
 
     def fitted(self, weights: Vector, target: Vector, reduction: float = EXACT) -> Vector:
         """A point x whose scores are nearest to the target."""
+        if self._fit and all(map(np.array_equal, self._fit, (weights, target))):
+            return self._fit[2]
         effects, slopes = self.weigh(weights, target, reduction)
-        return self.point(self.solve(slopes), effects)
+        x = self.point(self.solve(slopes), effects)
+        self._fit = (weights, target, x) if reduction <= EXACT else ()
+        return x
 
     def point(self, weights: Vector, effects: Any = 0.0) -> Vector:
         """Whose scores are these effects, plus what is left of the columns under these weights."""
@@ -187,6 +192,13 @@ def newton_step(rows: CpuBackend, x: Vector, reduction: float = EXACT) -> Vector
         weights = np.maximum(rows.pooled_curvature(x)[0], FLAT * weights)
     target = np.divide(slopes, weights, out=slopes, where=weights > 0)
     return -Absorption.of(rows).fitted(weights, target, reduction)
+
+
+def _compact(chosen: Mask) -> Any:
+    """As a slice where that is possible, which is far faster."""
+    places = np.flatnonzero(chosen)
+    is_run = len(places) and places[-1] - places[0] == len(places) - 1
+    return slice(places[0], places[-1] + 1) if is_run else places
 
 
 def _codes(rows: CpuBackend, span: slice) -> np.ndarray:

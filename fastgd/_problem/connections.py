@@ -10,6 +10,7 @@ from .._types import Mask, Matrix
 
 EXACT = 1e-11  # of a residual: what a solve that must be exact may leave
 PROBES, PROBED_ROWS = 8, 4e7  # at first; and how many times the rows they may grow to
+ROUGH_PROBE = 1e-6
 INDEPENDENT = 1e-3  # of a probe's size along any one direction
 ALONE, AT_THE_LIMIT = 1, 2
 
@@ -67,6 +68,10 @@ class Factors(NamedTuple):
         kernel = kernel or kernels.Absorber(*self, [], 0, threads)
         kernel.weigh(rows * 1.0)
         others = np.concatenate(occurs[1:])[:, None]
+        # A rough solve can only find too many, so it settles the usual case.
+        rough = kernel.null_parts(others * rng.normal(size=(len(others), PROBES)), ROUGH_PROBE)[0]
+        if np.linalg.matrix_rank(rough[self.counts[0] :], INDEPENDENT) < min(len(counts), PROBES):
+            return sum(counts) - len(counts) + 1, None
         null, most = np.empty((sum(self.counts), 0)), PROBED_ROWS / len(rows)
         while True:
             draws = others * rng.normal(size=(len(others), max(null.shape[1], PROBES)))

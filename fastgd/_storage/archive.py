@@ -42,6 +42,10 @@ def save(model: Any, file: File) -> None:
     array([5.])
     """
     state = state_of(model) or {}
+    if is_ours(type(model)) and state.get("model", 0) is None:
+        raise ValueError(
+            f"This {type(model).__name__} is not fitted yet. Fit it, and then save it."
+        )
     if not is_ours(type(model)) or state.get("model") is None:
         raise ValueError(
             f"save takes a fitted estimator of fastgd's own or a fit of fastgd.fit, which this "
@@ -110,6 +114,8 @@ def load(file: File, *, trusted: bool = False) -> Any:
     -------
     estimator or FormulaFit
     """
+    if not (isinstance(file, (str, os.PathLike)) or hasattr(file, "read")):
+        raise ValueError("load takes a path or a binary file. Wrap bytes in io.BytesIO.")
     packed = Path(file).read_bytes() if isinstance(file, (str, os.PathLike)) else file.read()
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
@@ -125,7 +131,9 @@ def load(file: File, *, trusted: bool = False) -> Any:
     except Refused:
         raise
     except Exception as error:  # whatever a wrong byte leads to
-        raise ValueError(f"The file is damaged, or is no model of fastgd's: {error!r}.") from error
+        raise ValueError(
+            f"The file is damaged, or was not written by fastgd.save: {error!r}."
+        ) from error
 
 
 def _require(check: Any) -> None:

@@ -193,3 +193,96 @@ def test_a_penalised_formula_is_the_estimators_fit_and_needs_a_prior():
     fit = fg.fit("y ~ x + g", DATA, model, cov="posterior")
     assert_allclose(fit.coef[1:], model.fit(DATA[["x", "g"]], DATA.y).coef_)
     assert_allclose(fit.model.predict(DATA[["x", "g"]]), fit.predict())
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        ("y - z ~ x", r"write I\(y - z\)"),
+        ("log(x) - 1 ~ z", "one term"),
+        ("y ~ . - X", "no column 'X'"),
+        ("y ~ x * z - z:X", "no column 'X'"),
+        ("y ~ log(x, 2)", "has 2 arguments, but takes 1"),
+        ("y ~ np.maximum(x, z, k)", "has 3 arguments"),
+        ("y ~ I(2 * ns(x, 3))", "whole term"),
+        ("y ~ hashed(g, k)", "first argument"),
+    ],
+)
+def test_no_part_of_a_formula_is_ignored(formula, cause):
+    with pytest.raises(ValueError, match=cause):
+        fg.fit(formula, DATA, "squared")
+
+
+def test_names_with_dots_need_no_backticks():
+    data = DATA.rename(columns={"y": "Sepal.Length", "z": "x.size", "k": "x.2"})
+    fit = fg.fit("Sepal.Length ~ I(x / x.size) + np.log(x.2) + x.size.abs()", data, "squared")
+    assert_allclose(fit.coef, fg.fit("y ~ I(x / z) + log(k) + abs(z)", DATA, "squared").coef)
+
+
+def test_a_dot_leaves_out_what_an_argument_names():
+    fit = fg.fit("k ~ .", DATA[["k", "x", "w"]], "poisson", exposure="w")
+    assert fit.names == ["intercept", "x"]
+    for model in ("squared", "logistic"):
+        with pytest.raises(ValueError, match="multiplies a rate"):
+            fg.fit("I(z > 0) ~ x", DATA, model, exposure="w")
+
+
+def test_an_offset_in_the_formula_is_the_argument():
+    data = DATA.assign(log_w=np.log(DATA.w))
+    fit, small = (fg.fit(f"k ~ {t} + offset(log(w))", data, "poisson") for t in ("x + g", "x"))
+    same, less = (fg.fit(f"k ~ {t}", data, "poisson", offset="log_w") for t in ("x + g", "x"))
+    for own in (
+        lambda f: f.predict(data[:9], "confidence"), lambda f: f.anova(), lambda f: f.leverage,
+        lambda f: f.margins().to_pandas(), lambda f: [f.coef, f.std_err], lambda f: f.null_deviance,
+    ):  # fmt: skip
+        assert_allclose(own(fit), own(same), rtol=1e-6)
+    assert_allclose(fg.anova(small, fit), fg.anova(less, same))
+
+
+def test_a_dates_unit_changes_no_prediction():
+    data = DATA.assign(day=pd.to_datetime(ROW * 40, unit="D").as_unit("us"))
+    fit = fg.fit("y ~ poly(pd.to_numeric(day), 2)", data, "squared")
+    for unit in ("s", "ns"):
+        assert_allclose(fit.predict(data.assign(day=data.day.dt.as_unit(unit))), fit.predict())
+
+
+def test_margins_of_lags_roots_and_errors_that_are_unknown():
+    fit = fg.fit("y ~ lag(x)", DATA, "squared")
+    assert_allclose(fit.margins().effect, fit.coef[1:], rtol=1e-6)
+    with pytest.warns(UserWarning, match="no slope"):
+        assert np.isnan(fg.fit("y ~ sqrt(k - 1)", DATA, "squared").margins().effect).all()
+    with pytest.warns(UserWarning, match="single row"):
+        data = DATA.assign(g=DATA.g.where(ROW > 0, "d"))
+        fit = fg.fit("y ~ x + g", data, "squared", cov="robust")
+    assert_allclose(fit.margins().std_err, fit.std_err[1:], rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:With only")
+@pytest.mark.parametrize(("y", "model"), [("y", "squared"), ("k", "poisson"), ("h", "logistic")])
+def test_clusters_whose_means_are_fitted_give_no_errors(y, model):
+    with pytest.warns(UserWarning, match="single row or group"):
+        fit = fg.fit(f"{y} ~ g", DATA, model, cov="robust", groups="g")
+    assert np.isnan(fit.p_value).all()
+
+
+def test_an_order_by_the_alphabet_must_be_declared():
+    y = DATA.g.astype("category")
+    for fit in (
+        lambda y: fg.fit("g ~ x", DATA.assign(g=y), "ordinal").classes,
+        lambda y: fg.OrdinalRegression().fit(DATA[["x"]], y).ordered_classes_,
+    ):
+        assert list(fit(y.cat.as_ordered())) == list("abc")
+        with pytest.raises(ValueError, match="ordered=True"):
+            fit(y)
+
+
+def test_slips_after_which_the_numbers_would_mislead_are_refused():
+    with pytest.raises(ValueError, match="Name another"):
+        fg.fit("I(x * 10 // 1) ~ z", DATA)
+    small = fg.fit("y ~ x", DATA, "squared", cov="robust", groups="k")
+    with pytest.raises(ValueError, match="larger fit's errors"):
+        fg.anova(small, fg.fit("y ~ x + z", DATA, "squared"))
+    X, y = GAPS[["x"]].dropna()[:100], GAPS.y.dropna()[:100]
+    with pytest.raises(ValueError, match="in other rows"):
+        fg.LinearRegression().fit(X, y)
+    fg.LinearRegression().fit(DATA[["x"]][:-1], DATA.y[1:])  # a forecast

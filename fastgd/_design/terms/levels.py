@@ -77,7 +77,10 @@ class Levels(Term):
     def codes(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's place among the levels; and the rows, if any, whose level is not there."""
         factor = table.factor(self.variable)
-        codes = factor.places_among(self.places, UNSEEN)
+        is_same = factor.levels == self.levels
+        codes = (
+            factor.codes.astype(np.int32) if is_same else factor.places_among(self.places, UNSEEN)
+        )
         if codes.min() >= 0:
             return codes, None
         if (lacks := codes == -1).any():

@@ -28,8 +28,8 @@ def suits_absorbing(problem: LinearProblem) -> bool:
 def absorbing_newton(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     rows, point = in_memory(problem.backend, "absorb"), problem.at(x)
     yield Iterate(x, point.value)
-    if rows.loss.ratio == "rate_ratio" and not x[1:].any():
-        point = min(point, problem.at(_from_logarithms(rows)), key=lambda own: own.value)
+    if (problem.quadratic or rows.loss.ratio == "rate_ratio") and not x[1:].any():
+        point = min(point, problem.at(_from_targets(rows)), key=lambda own: own.value)
         yield Iterate(point.x, point.value, steps=NO_STEPS if point.x is x else None)
     last, fruitless = math.inf, 0
     while fruitless < MOST_FRUITLESS:
@@ -52,9 +52,11 @@ def absorbing_newton(problem: LinearProblem, x: Vector, stop: Stopping) -> Itera
     return STALLED
 
 
-def _from_logarithms(rows: CpuBackend) -> Vector:
-    """Under the log link a step lowers a score by about 1 at most, so begin near each y."""
+def _from_targets(rows: CpuBackend) -> Vector:
+    """A start near each y. Under the log link a step lowers a score by about 1 at most."""
     y, weights = rows.targets[0], rows.row_weights
+    if rows.loss.is_quadratic:
+        return Absorption.of(rows).fitted(weights, y if rows.offset is None else y - rows.offset)
     means = np.maximum(y, 0.5 * y[y > 0].min(initial=np.inf) if y.any() else 1)
     target = np.log(means) + y / means - 1 - (0 if rows.offset is None else rows.offset)
     return Absorption.of(rows).fitted(weights * means**2 / rows.loss.variance(means), target, ROUGH)
