@@ -28,6 +28,7 @@ nav:
   - From scikit-learn and statsmodels: migrating.md
   - From a table to a finding: formulas.md
   - Inference: inference.md
+  - Fixed effects, and tables for a paper: fixed-effects.md
   - Gradient descent: gradient-descent.md
   - Any function: functions.md
   - Tables: tables.md
