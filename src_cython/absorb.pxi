@@ -177,25 +177,29 @@ cdef class Absorber:
         """
         cdef double* sums = self.sums + part * self.part_size
         cdef double* sizes = self.sizes
+        cdef double usual
         cdef Py_ssize_t g, i, first, end
-        cdef vd mean, value, weighted, within = splat(0), between = splat(0)
+        cdef vd mean, value, weighted, within = splat(0), whole = splat(0)
         memset(sums, 0, 8 * LANES * (self.size + 2))
         for g in range(self.parts[part], self.parts[part + 1]):
             weighted, first, end = splat(0), self.starts[g], self.starts[g + 1]
             for i in range(first, end):
                 weighted += splat(own.weights[i]) * value_in(&own, i)
             mean = weighted * splat(self.shares[g])
-            between += weighted * mean
+            whole += weighted * mean
+            usual = 16 * (end - first) * self.shares[g]
             if own.source != OF_EFFECTS:
                 store(self.means + LANES * g, mean)
             for i in range(first, end):
                 value = value_in(&own, i) - mean
                 weighted = splat(own.weights[i]) * value
                 within += weighted * value
+                if own.source != OF_EFFECTS:  # a light row's value is large, but not its rounding
+                    whole += weighted * value * splat(min(own.weights[i] * usual, 1))
                 add_to_slots(sums + 2 * LANES, own.slots + i * own.width, own.n_others, weighted)
                 if own.source == OF_EFFECTS and sizes != NULL:
                     sizes[own.order[i]] += total(weighted * value)
-        store(sums, within + between)
+        store(sums, whole + within if own.source == OF_EFFECTS else whole)
         store(sums + LANES, within)
 
     cdef inline unrolled subtract(self, Py_ssize_t part, Pass own) noexcept nogil:

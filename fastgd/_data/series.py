@@ -68,7 +68,7 @@ class Entries:
 
 
 # An array of numbers, a `Factor` or `Entries`; or else a pandas Series of dates, lists or the like,
-# which only a formula can make numbers of.
+# which only a formula can make numbers of, or of long integers with gaps.
 Series: TypeAlias = Any
 
 
@@ -114,6 +114,10 @@ def read_series(series: Any, few: bool = False) -> Series:
         series = nw.from_native(_common_type(series.to_native()), series_only=True)
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
+        if dtype in (nw.Int64, nw.UInt64) and series.null_count() and _is_long(series):
+            import pandas as pd
+
+            return pd.Series(series.to_list(), dtype=str(dtype))
         is_odd = dtype in (nw.Decimal, nw.Int128, nw.UInt128) or series.null_count()
         return (series.cast(nw.Float64) if is_odd else series).to_numpy()
     if dtype == nw.Date:
@@ -137,6 +141,11 @@ def read_series(series: Any, few: bool = False) -> Series:
     codes, is_own = coded.indices.cast("int32").fill_null(-1).to_numpy(), coded.type == array.type
     kinds = {"has_order": is_own, "is_declared": is_own, "is_ranked": coded.type.ordered}
     return _of_levels(codes, coded.dictionary.to_pylist(), **kinds)
+
+
+def _is_long(integers: Any) -> bool:
+    """Whether float64, which could mark their gaps, would make some of them equal."""
+    return max(int(integers.max() or 0), -int(integers.min() or 0)) > 2**53
 
 
 def _common_type(array: Any) -> Any:
@@ -171,6 +180,8 @@ def read_pandas(series: Any, few: bool = False) -> Series:
     if dtype.kind in "biuf" or (kind or pd.api.types.infer_dtype(series)) in NUMBERS:
         own = getattr(dtype, "numpy_dtype", None)
         is_whole = is_plain(own) and not series.hasnans
+        if dtype.kind in "iu" and not is_whole and series.count() and _is_long(series):
+            return series.reset_index(drop=True)
         return series.to_numpy(own) if is_whole else series.to_numpy(np.float64, na_value=np.nan)
     return series.reset_index(drop=True)
 

@@ -198,7 +198,11 @@ def _with_state(transform: Any, states: Any, used: Any, x: Any, *more: Any, **na
 
 def _type_of(values: Series) -> Any:
     if not isinstance(values, Factor):
-        return str(values.dtype) if hasattr(values, "isna") else "number"
+        return (
+            str(values.dtype)
+            if hasattr(values, "isna") and values.dtype.kind not in "iu"
+            else "number"
+        )
     levels = list(dict.fromkeys(values.levels)) if values.has_order else values.occurring()
     return {"levels": levels, "ordered": values.is_ranked} if values.is_declared else "text"
 
@@ -216,6 +220,8 @@ def as_pandas(name: str, values: Series, kind: Any) -> Any:
         return pd.Series(pd.Categorical.from_codes(codes, levels, kind["ordered"]))
     if kind == "text" and isinstance(values, Factor):
         return pd.Series(np.array([*values.levels, None], object)[values.codes], dtype=object)
+    if kind == own == "number" and hasattr(values, "isna"):
+        return values.reset_index(drop=True)
     if kind == own == "number":
         values = np.asarray(values) if isinstance(values, Entries) else values
         is_narrow = values.dtype.kind != "b" and values.itemsize < 8

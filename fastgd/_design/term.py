@@ -105,6 +105,8 @@ class Term(ABC):
                 f"The column {self.name!r} holds categories, but the model needs numbers there. "
                 "Convert it."
             )
+        if hasattr(values, "isna") and values.dtype.kind in "iu":
+            return values.to_numpy(np.float64, na_value=np.nan)
         if hasattr(values, "isna"):
             from pandas.api.types import infer_dtype
 

@@ -34,7 +34,8 @@ def solve_one(
     last = math.nan, math.nan
     for _ in range(MOST_ROUNDS):
         problem, run = solved = _solve(spec, parameter.at(backend, value), start, callback)
-        if run.ending.status is Status.STOPPED:
+        is_cut_short = run.ending.status is Status.NO_MINIMUM and backend.design.absorbed
+        if run.ending.status is Status.STOPPED or is_cut_short:  # the separated rows must go first
             return solved
         best, start = parameter.best(problem.backend, run.x, first), run.result.x
         if math.isclose(best, value, rel_tol=max(SETTLED, spec.goal.tol)):

@@ -99,8 +99,12 @@ def anova(smaller: Any, larger: Any) -> Test:
     if small.is_sandwich and not large.is_sandwich:
         raise ValueError("The test takes the larger fit's errors, so give it the smaller one's.")
     if large.is_sandwich or large.is_firth:
-        if (test := larger._test_of(~np.isin(larger.names, smaller.names))).df != df:
-            raise ValueError("Under these errors the smaller fit's terms must be the larger's own.")
+        test = larger._test_of(~np.isin(larger.names, smaller.names))
+        if test.df != df or not np.array_equal(smaller._inputs.offset, larger._inputs.offset):
+            raise ValueError(
+                "Under these errors the smaller fit's terms and offsets must be the larger's own. "
+                "Test other restrictions with its contrast."
+            )
         return test
     if large.fit.problem.penalty.ridge.any() or small.fit.problem.penalty.ridge.any():
         raise ValueError("anova needs fits with no penalty.")
@@ -115,7 +119,7 @@ def _require_same_data(*fits: FormulaFit) -> None:
     if not small.index.equals(large.index):
         raise ValueError(
             f"The fits used other rows: {len(small.index):,} and {len(large.index):,} of them. "
-            "Drop the rows with missing values first, and fit both to what is left."
+            "Fit both to the rows that both can use, such as data.loc[fit.residuals().index]."
         )
     if fits[0].classes != fits[1].classes or not np.array_equal(small.y, large.y):
         raise ValueError("The fits have another y, or used other rows.")

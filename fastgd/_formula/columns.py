@@ -81,6 +81,16 @@ def estimators_design(design: Design, kept: Mask) -> Design:
     return Design(len(terms), [term.name for term in terms], None, terms if lone else None)
 
 
+def with_unknown_levels(design: Design) -> Design:
+    """A level that the fit lacks gives NaN, wherever it is in no interaction."""
+    lone = _lone_categories(design)
+    own = [
+        replace(design.categories[j], unseen="nan") if j in lone else t
+        for j, t in enumerate(design.terms)
+    ]
+    return replace(design, own_terms=own)
+
+
 def under_penalty(design: Design, spec: Spec) -> Design:
     """As in an estimator, a penalised category has no baseline."""
     flat, terms = estimators_design(design, np.ones(design.width, bool)), design.terms.copy()

@@ -20,7 +20,7 @@ from .._model.links import WithinSets
 from .._solvers.results import Status
 from .._types import Indices, Mask
 from .._warnings import CollinearityWarning, Finding, users_frame, warn_of
-from . import fixed_effects, models, rows
+from . import columns, fixed_effects, models, rows
 from .aliasing import Aliasing
 from .fitted import FormulaFit
 from .reading import Reading, read_formula
@@ -93,10 +93,12 @@ def fit(
     reading = read_formula(formula, table, callers, absorb, per_row.names.values())
     estimator = models.estimator(model, reading.parsed.has_intercept)
     names, is_conditional = [own.name for own in reading.absorbed], model == models.CONDITIONAL
-    if reading.parsed.failures and weights is None:
-        weight_kind = weight_kind or "frequency"
     options = Options(cov, groups, level, interval, weight_kind, dispersion, None, names or None)
-    options = options._replace(is_conditional=is_conditional)
+    options = options._replace(
+        is_conditional=is_conditional, counts_trials=bool(reading.parsed.failures)
+    )
+    if options.counts_trials and weights is not None and (options.is_robust or dispersion):
+        raise ValueError("With cbind and weights, only model-based errors are defined.")
     options.check(spec_of(estimator).firth)
     if is_conditional and len(names) != 1:
         raise ValueError(
@@ -178,17 +180,17 @@ class _Run:
         inputs, classes = read(used)
         if spec.alpha > 0 or not spec.loss.has_likelihood or len(classes or ()) > 2:
             raise ValueError("absorb needs a likelihood with one score a row, and no penalty.")
-        left_out = fixed_effects.LeftOut(self.reading.absorbed, self.table, used)
+        left_out = fixed_effects.LeftOut(self.reading.absorbed, self.table, used, inputs)
         if self.options.is_conditional:
-            left_out.require_choices(inputs)
+            left_out.require_choices()
         while True:
-            if left_out.drop(used, spec, inputs, self.options):
-                inputs, classes = read(used)
-            self.fit(used, inputs, classes)
+            left_out.drop(used, spec, self.options)
+            self.fit(used, *(read(used) if left_out.reasons.any() else (inputs, classes)))
             runs_away = (result := self.estimator.result_).status is Status.NO_MINIMUM
             if not (runs_away and left_out.drop_separated(used, spec, self.inputs, result.x)):
                 break
-            inputs, classes = read(used)
+        if left_out.reasons.any():  # so that the table which it was given can be predicted
+            self.design = columns.with_unknown_levels(self.design)
         self.notes, findings = left_out.notes(self.options.is_conditional)
         self.findings = findings + [f for f in self.findings if f.category != CollinearityWarning]
 

@@ -35,7 +35,7 @@ def factors_of(variables: list[Any], table: Table) -> Factors:
 class LeftOut:
     """The complete rows that the absorbed levels fit exactly, and why."""
 
-    def __init__(self, sources: list[Any], table: Table, used: Mask) -> None:
+    def __init__(self, sources: list[Any], table: Table, used: Mask, inputs: Inputs) -> None:
         self.names, self.rows, some = (
             [s.name for s in sources],
             np.flatnonzero(used),
@@ -43,20 +43,20 @@ class LeftOut:
         )
         self.first, *_ = factors = [some.factor(source.variable) for source in sources]
         self.factors = Factors([f.codes for f in factors], [len(f.levels) for f in factors])
+        self.y, self.weights = inputs.y * 1.0, inputs.sample_weight
         self.reasons = np.zeros(len(self.rows), np.uint8)
 
-    def drop(self, used: Mask, spec: Spec, inputs: Inputs, options: Options) -> bool:
-        """Takes more rows from those `used`, which the inputs have. Says whether it has."""
+    def drop(self, used: Mask, spec: Spec, options: Options) -> None:
+        """Takes more rows from those `used`."""
         stays: Any = self.reasons == 0 if self.reasons.any() else slice(None)
-        weights = inputs.sample_weight
-        sizes = np.ones(len(inputs.y)) if weights is None else weights
+        sizes = (np.ones(len(self.y)) if self.weights is None else self.weights)[stays]
         repeats = options.weight_kind in (None, "frequency") and not options.is_conditional
         factors = Factors([codes[stays] for codes in self.factors.codes], self.factors.counts)
-        limits = spec.loss.recession(inputs.y * 1.0, 1)
-        return self._mark(used, factors.uninformative(sizes if repeats else sizes > 0, limits))
+        limits = spec.loss.recession(self.y[stays], 1)
+        self._mark(used, factors.uninformative(sizes if repeats else sizes > 0, limits))
 
     def drop_separated(self, used: Mask, spec: Spec, inputs: Inputs, x: Vector) -> bool:
-        """The same for the rows that run away at x."""
+        """The same for the rows that run away at x. Says whether there are any."""
         rows = in_memory(spec.load(inputs).backend, "absorb")
         reasons = np.zeros(rows.n_rows, np.uint8)
         if (found := find_absorbed_separation(rows, x)) is not None:
@@ -68,7 +68,7 @@ class LeftOut:
         used[self.rows] = self.reasons == 0
         if reasons.all():
             why = "y does not vary within the levels of {}, or is predicted perfectly."
-            why = "Each row has a level of {} to itself." if reasons.max() == ALONE else why
+            why = "Each row has a level of {} to itself." if self.reasons.max() == ALONE else why
             raise ValueError(why.format(" and ".join(map(repr, self.names))))
         return bool(reasons.any())
 
@@ -101,9 +101,9 @@ class LeftOut:
             findings.append(Finding(told, SeparationWarning))
         return notes, findings
 
-    def require_choices(self, inputs: Inputs) -> None:
+    def require_choices(self) -> None:
         """Each set has at most one chosen row, and one weight."""
-        sets, (name,), y, weights = self.first, self.names, inputs.y, inputs.sample_weight
+        sets, (name,), y, weights = self.first, self.names, self.y, self.weights
         if not np.isin(y, (0, 1)).all():
             raise ValueError(
                 "A conditional logit's y must say whether each row is chosen, as 0 or 1."

@@ -96,7 +96,7 @@ def margins(fit: FormulaFit, by: Any) -> Margins:
     stack = stack[0] if groups is None else stack
     effect, moves, unknown = np.split(stack, [1, effects.n_known], axis=-2)
     effect, std_err = effect[..., 0, :], np.linalg.norm(moves, axis=-2)
-    std_err[(np.abs(unknown) > UNFELT).any(axis=-2)] = np.nan
+    std_err[(np.abs(unknown) > UNFELT).any(axis=-2) | np.isnan(effect)] = np.nan
     distance = critical_value(fit.level, fit._df) * std_err
     with np.errstate(divide="ignore", invalid="ignore"):
         p_value = two_sided(effect / std_err, fit._df)
@@ -118,7 +118,9 @@ def _groups(rows: Any, by: Any) -> tuple[list[Any] | None, np.ndarray]:
         factor = rows.table.factor(by)[np.flatnonzero(rows.used)]
     else:
         if np.ndim(by) != 1 or len(by) not in (len(rows.used), len(rows.y)):
-            raise ValueError(f"by must have a label for each of the {len(rows.used):,} rows.")
+            raise ValueError(
+                f"by must be one name, or a label for each of {len(rows.used):,} rows."
+            )
         own = pd.Series(by)
         own = own[rows.used] if len(own) == len(rows.used) else own
         if isinstance(by, pd.Series) and not own.index.equals(rows.index):

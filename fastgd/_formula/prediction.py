@@ -79,7 +79,9 @@ def root_blocks(fit: FormulaFit) -> np.ndarray:
 
 def require_no_absorbed(fit: FormulaFit, what: str) -> None:
     if fit._model.design.absorbed:
-        raise ValueError(f"{what} would need the errors of the levels that absorb left out.")
+        raise ValueError(
+            f"{what} would need the errors of the absorbed levels or sets, which it lacks."
+        )
 
 
 def variables_of(fit: FormulaFit) -> list[tuple[str, Any]]:
@@ -120,15 +122,18 @@ def _of_table(fit: FormulaFit, table: Table, offset: Any, interval: str | None) 
         require_finite(name, variable, table)
     data, unseen = fit._model.design.encode_new(table, few=False)
     if isinstance(fit._model.link, WithinSets) and interval is None:
-        return _within_sets(fit, table, data, offset)[:, None, None]
+        return _within_sets(fit, table, data, offset, unseen)[:, None, None]
     return with_limits(fit, data, offset, interval, unseen)
 
 
-def _within_sets(fit: FormulaFit, table: Table, data: Data, offset: Any) -> Vector:
+def _within_sets(fit: FormulaFit, table: Table, data: Data, offset: Any, unseen: Any) -> Vector:
     """Whatever a set's rows have in common cancels, so it need not be known."""
     model, threads = fit._model, thread_count(fit.model.n_jobs)
     sets = table.factor(model.design.terms[model.design.absorbed[0]].variable).codes
-    scores = replace(model, open_directions=None).of_rows("scores", data, offset, threads)[:, 0]
+    unseen = [own for own in unseen if own[0] not in model.design.absorbed]
+    scores = replace(model, open_directions=None).of_rows("scores", data, offset, threads, unseen)[
+        :, 0
+    ]
     for direction in () if model.open_directions is None else model.open_directions:
         moves = linear_scores(data, direction[1:], 0.0, None, False, threads)[:, 0]
         means = np.bincount(sets, moves)[sets] / np.bincount(sets)[sets]

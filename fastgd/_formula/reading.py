@@ -10,6 +10,7 @@ from .._data.frames import Table
 from .._data.per_row import Inputs
 from .._design import Term, language
 from .._design.terms.absorbed import Absorbed, Combination
+from .._design.terms.contrasts import Contrasts
 from .._design.terms.offset import Offset
 from .._fitting.spec import Spec
 from .._losses import Squared
@@ -88,7 +89,7 @@ def read_formula(
 
 def _is_bare(source: Source) -> bool:
     """Whether it is a variable as it is, or its levels."""
-    return source.kind is None or (source.kind.call == "C" and not any(source.arguments))
+    return source.kind is None or (issubclass(source.kind, Contrasts) and not any(source.arguments))
 
 
 def _as_effect(name: Any, table: Table) -> tuple[str, ...]:

@@ -49,6 +49,10 @@ def _of_classes(fit: FormulaFit, kind: str) -> np.ndarray:
 def leverage(fit: FormulaFit) -> Vector:
     report, weights = fit._report, fit._training.weights
     rows, x, root = report.estimates.backend, report.estimates.x, report.estimates.root
+    if report.options.is_conditional:
+        raise ValueError(
+            "A conditional logit's observations are sets, so its rows have no leverage."
+        )
     if not rows.loss.has_likelihood:
         raise ValueError(f"Leverage needs a likelihood, which the {rows.loss.name} loss lacks.")
     if not has_many_means(fit):

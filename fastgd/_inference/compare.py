@@ -14,6 +14,7 @@ from .summary import Summary
 from .tables import PLAIN, as_html, as_text
 
 STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
+OF_EFFECTS = 2
 LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"}, **{mark: "{" + mark + "}" for mark in "[]*"},
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
@@ -77,8 +78,16 @@ class Comparison:
         rule = "|:--|" + ":-:|" * len(self._titles)
         return "\n".join([head, rule, *body, "", _markdown(self._note)])
 
-    def _repr_html_(self) -> str:
+    def to_html(self) -> str:
+        """A ``table``, and its note.
+
+        Returns
+        -------
+        str
+        """
         return f"{as_html(self._rows)}<p {PLAIN}>{self._note.replace('<', '&lt;')}</p>"
+
+    _repr_html_ = to_html
 
     def __repr__(self) -> str:
         width = max(len(row[0]) for row in self._rows)
@@ -87,8 +96,9 @@ class Comparison:
 
 
 def _latex(text: str) -> str:
-    if number := re.fullmatch(r"(-?[\d.]+)(\**)", text):
-        return f"${number[1]}^{{{number[2]}}}$" if number[2] else f"${number[1]}$"
+    if number := re.fullmatch(r"(\(?-?[\d.]+)(?:e-0*(\d+))?(\)?)(\**)", text):
+        power, stars = rf"\times10^{{-{number[2]}}}" * bool(number[2]), number[4]
+        return f"${number[1]}{power}{number[3]}" + f"{{}}^{{{stars}}}" * bool(stars) + "$"
     return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(LATEX)))
 
 
@@ -123,15 +133,29 @@ def compare(fits: Any, *, digits: int = 3, stars: bool = True) -> Comparison:
     columns = [_cells(fit, digits, stars) for fit in fits.values()]
     estimates = [
         [label[0] * (k == 0), *(column.get(label, ("", ""))[k] for column in columns)]
-        for label in dict.fromkeys(label for column in columns for label in column)
+        for label in _merged(columns)
         for k in (0, 1)
     ]
     each = [_facts(fit, digits) for fit in fits.values()]
-    labels = sorted(dict.fromkeys(label for own in each for label in own), key=lambda own: own[0])
-    facts = [[label[1], *(own.get(label, "") for own in each)] for label in labels]
+    labels = sorted(_merged(each), key=lambda own: own[1])
+    facts = [
+        [label[0] + " effects" * (label[1] == OF_EFFECTS), *(own.get(label, "") for own in each)]
+        for label in labels
+    ]
     marks = ", ".join(f"{mark} p < {limit}" for mark, limit in STARS.items())
     note = "Standard errors are in parentheses." + f" {marks}" * stars
     return Comparison([*map(str, fits)], estimates, facts, note)
+
+
+def _merged(columns: list[dict[Any, Any]]) -> list[Any]:
+    """All of their keys. A name with an earlier one's factors in another order becomes that."""
+    known: dict[Any, Any] = {}
+    for column in columns:
+        for key in list(column):
+            first = known.setdefault((frozenset(key[0].split(":")), key[1]), key)
+            if first not in column:
+                column[first] = column.pop(key)
+    return list(dict.fromkeys(key for column in columns for key in column))
 
 
 def _cells(fit: Summary, digits: int, stars: bool) -> dict[tuple[str, int], tuple[str, str]]:
@@ -151,19 +175,19 @@ def _cells(fit: Summary, digits: int, stars: bool) -> dict[tuple[str, int], tupl
 def _number(value: float, digits: int) -> str:
     if not np.isfinite(value) or value == 0:
         return f"{value:.{digits}f}"
-    places = max(digits, min(digits, 2) - 1 - int(np.floor(np.log10(abs(value)))))
+    places = max(digits, 1 - int(np.floor(np.log10(abs(value)))))
     return f"{value:.{places}f}" if places < digits + 6 else f"{value:.1e}"
 
 
-def _facts(fit: Summary, digits: int) -> dict[tuple[int, str], str]:
-    """By their place in the table, and their label."""
+def _facts(fit: Summary, digits: int) -> dict[tuple[str, int], str]:
+    """By their label, and their place in the table."""
     model, errors, *_ = fit.method.split("; ")
     kind = "R²" if fit.classes is None and not fit._ratio else "pseudo R²"
     return {
-        (0, "outcome"): getattr(fit, "formula", "").partition("~")[0].strip(),
-        (1, "model"): re.split(" of | with ", model)[0].removesuffix(" regression"),
-        **{(2, f"{name} effects"): "yes" for name in fit._absorbed},
-        (3, "errors"): fit._clusters or errors.removesuffix(" errors"),
-        (4, "observations"): f"{fit.n_obs:,.10g}",
-        (5, kind): f"{fit.r_squared:.{digits}f}",
+        ("outcome", 0): getattr(fit, "formula", "").partition("~")[0].strip(),
+        ("model", 1): re.split(" of | with ", model)[0].removesuffix(" regression"),
+        **{(name, OF_EFFECTS): "yes" for name in fit._absorbed},
+        ("errors", 3): fit._clusters or errors.removesuffix(" errors"),
+        ("observations", 4): f"{fit.n_obs:,.10g}",
+        (kind, 5): f"{fit.r_squared:.{max(digits, 2)}f}",
     }

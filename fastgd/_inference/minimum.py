@@ -69,7 +69,7 @@ def minimum_of(
             raise ValueError(f"summary needs a fit that has a minimum. {why.message}")
         objective, x = limit
         coef = problem.blocks(problem.to_user(x))
-    weights = Weights.of(options.weight_kind or "frequency", own, factors)
+    weights = Weights.of(options.weight_kind or "frequency", own, factors, options.counts_trials)
     classes = None if training.classes is None else training.classes.tolist()
     return Minimum(spec, problem, objective, x, coef, weights, classes, absorbed)
 

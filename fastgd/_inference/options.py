@@ -24,6 +24,7 @@ class Options(NamedTuple):
     dispersion: Any = None
     reference: Any = None
     absorb: Any = None
+    counts_trials: bool = False  # the weights do, whatever y is
     is_conditional: bool = False  # on one chosen row in each absorbed level
 
     @property
@@ -56,7 +57,9 @@ class Options(NamedTuple):
             raise ValueError(
                 f"level must lie strictly between 0 and 1, such as 0.95; got {self.level}."
             )
-        if self.groups is not None and (not self.is_robust or self.takes_leverage):
+        if self.groups is not None and self.takes_leverage:
+            raise ValueError(f"cov={self.cov!r} has no clustered form. Use cov='robust'.")
+        if self.groups is not None and not self.is_robust:
             raise ValueError("groups gives clustered errors, which need cov='robust'.")
         robust = "weight_kind='sampling'" if self.cov == "model" else f"cov={self.cov!r}"
         if self.is_robust and self.interval == "profile":

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._backends.rows import RowsBackend
+from .._design.terms.numbers import Number
 from .._fitting.outer import solve_one
 from .._losses import Logistic, NegativeBinomial
 from .._losses.ordinal import Ordinal
@@ -95,10 +96,15 @@ class Report:
         count = self.fit.weights.n_residuals if self.has_dispersion or corrects else self.n_obs
         needs_residuals = self.has_dispersion or corrects or options.groups is not None
         if needs_residuals and count <= self.n_parameters:
+            terms = (self.fit.absorbed.whole if self.fit.absorbed else self.backend).design.terms
+            widest = max(terms, key=lambda term: term.width, default=Number("", 0))
             raise ValueError(
                 f"summary needs more observations than the {self.n_parameters:.0f} coefficients, "
-                f"but has {count:g}. Weights count as repeated rows: do not scale them down, or "
-                "give their weight_kind."
+                f"but has {count:g}."
+                + " Weights count as repeated rows: do not scale them down, or give their "
+                "weight_kind."
+                * (self.fit.weights.is_given and self.fit.weights.kind == "frequency")
+                + f" The largest term is {widest.name}." * (widest.width > 1)
             )
         asked = {"interval='profile'": options.interval == "profile"}
         asked["cov='posterior'"] = options.cov == "posterior"
@@ -127,7 +133,7 @@ class Report:
 
     def _errors(self) -> Any:
         estimates, options, fit = self.estimates, self.options, self.fit
-        if not self.is_sandwich or estimates.is_exact:
+        if not self.is_sandwich or estimates.is_exact or not estimates.n_parameters:
             df = self.df_resid if self.has_dispersion else np.inf
             return model_based(estimates, options, self.dispersion, df)
         x = estimates.x if self.is_firth else estimates.polished

@@ -135,13 +135,15 @@ class Summary:
         ----------
         L : array_like, or dict, or list of dicts
             A row for each restriction. A dict gives the factors of some coefficients by name,
-            such as ``{"dose[high]": 1, "dose[low]": -1}``.
+            such as ``{"dose[high]": 1, "dose[low]": -1}``, and so does a labelled Series or table.
         value : float or array_like
 
         Returns
         -------
         Contrast
         """
+        if hasattr(L, "to_dict") and L.axes[-1].dtype.kind != "i":  # pandas, with labels
+            L = L.to_dict() if L.ndim == 1 else L.to_dict("records")
         rows: Any = [L] if isinstance(L, dict) else L
         if isinstance(rows, list) and rows and isinstance(rows[0], dict):
             rows = [self._row_of(row) for row in rows]

@@ -27,11 +27,13 @@ class Weights(NamedTuple):
     is_ambiguous: bool  # some are neither 0 nor 1, nor numbers of trials
 
     @classmethod
-    def of(cls, kind: str, plain: Backend, class_factors: Vector | None) -> "Weights":
+    def of(
+        cls, kind: str, plain: Backend, class_factors: Vector | None, has_trials: bool = False
+    ) -> "Weights":
         """`plain` has the rows' own weights."""
         total, n_rows, given, trials, odd = plain.total("counts", _counts)
         factors = None if class_factors is None or (class_factors == 1).all() else class_factors
-        trials = trials > 0 and kind == "frequency"
+        trials = (has_trials or trials > 0) and kind == "frequency"
         return cls(kind, total, int(n_rows), given > 0, trials, factors, odd > 0 and not trials)
 
     @property

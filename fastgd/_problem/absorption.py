@@ -149,8 +149,9 @@ class Absorption:
     def null_space(self) -> Matrix:
         """For each column that is not kept, weights of the columns that leave nothing."""
         aliased, lengths = np.flatnonzero(~self.kept), np.sqrt(self.gram.diagonal())
-        null = np.reshape([-self.solve(self.gram[j]) for j in aliased], (-1, len(lengths) or 1))
-        null = null[:, : len(lengths)]
+        null = np.zeros((len(aliased), len(lengths)))
+        for own, j in zip(null, aliased, strict=True):
+            own -= self.solve(self.gram[j])
         null *= np.abs(null) * lengths > NEGLIGIBLE * lengths[aliased, None]
         return null + (aliased[:, None] == np.arange(len(lengths)))
 

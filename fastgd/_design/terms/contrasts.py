@@ -11,7 +11,7 @@ from ..._data.frames import Table
 from ..._data.series import Entries, as_factor
 from ..._data.table import Column
 from ..._types import Matrix
-from ..term import CALLS, Term
+from ..term import Term
 from .levels import Levels
 
 
@@ -66,7 +66,14 @@ class Contrasts(Levels):
         return [Column(column[codes]) for column in self.coding.T]
 
 
-CALLS["factor"] = Contrasts  # as R spells it
+class RFactor(Contrasts):
+    """R's ``factor(variable, levels)``."""
+
+    call = "factor"
+
+    @classmethod
+    def learn(cls, name: str, variable: Any, table: Table, /, levels: Any = None) -> Term:  # type: ignore[override]
+        return Contrasts.learn(name, variable, table, levels=levels)
 
 
 @dataclass(frozen=True, eq=False)

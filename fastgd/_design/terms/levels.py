@@ -18,6 +18,7 @@ from ..term import Term
 MOST_SHOWN = 5
 FEW_CODES = 12  # so few whole numbers as text are labels
 NUMBER = re.compile(r"\s*[-+]?[$€£]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?%?\s*")
+MIDNIGHT = " 00:00:00"
 UNSEEN = -2  # a code, until it has been reported
 EFFECTS = {"zero": "add nothing to the score", "average": "get the average of the other levels"}
 
@@ -72,7 +73,11 @@ class Levels(Term):
 
     @cached_property
     def places(self) -> dict[Level, int]:
-        return {level: k for k, level in enumerate(self.levels)}
+        places = {level: k for k, level in enumerate(self.levels)}
+        for level, k in list(places.items()) if self.by_text else ():  # a date is its midnight
+            day = str(level).removesuffix(MIDNIGHT)
+            places.setdefault(day if day != level else day + MIDNIGHT, k)
+        return places
 
     def codes(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's place among the levels; and the rows, if any, whose level is not there."""
