@@ -111,28 +111,43 @@ class Cone:
         held[0] = (free & self.can_fall & self.can_rise).all(axis=0) & (self.backend.outputs > 1)
         return held
 
-    def project(self, x: Matrix, tied: Mask, free: Mask) -> Matrix:
-        """A direction like x, on the `free` entries, whose `tied` margins are zero."""
+    def project(self, x: Matrix, tied: Mask, free: Mask, is_slope: bool = False) -> Matrix:
+        """A direction like x, on the `free` entries, whose `tied` margins are zero.
+
+        For a slope x it is one that gains, and it is zero only if no such direction does.
+        """
         origin, rows, held = np.zeros(x.size), self.tied_rows(tied), self.redundant(free)
-        x, free = x - x[0] * held[0], free & ~held
+        x, free = x if is_slope else x - x[0] * held[0], free & ~held
         felt = self.blocks(rows.moments(origin)[1]) > UNFELT * self.scale**2
-        v = np.where(free, x, 0.0).ravel()
+        v, units = np.where(free, x, 0.0).ravel(), free / self.scale ** (2 * is_slope)
         if x.size > MOST_PROJECTED:
-            return self.blocks(v) * ~felt
+            return self.blocks(v) * units * ~felt
         inverse = Inverse(rows, origin, origin, (free & felt).ravel())
+        if is_slope:
+            v = (v - inverse.product(inverse.solve(v))) * units.ravel()
         for _ in range(3):
             v -= inverse.solve(inverse.product(v))
         return self.blocks(v)
 
-    def by_projection(self, x: Matrix) -> Matrix | None:
-        """Follows the run: its sure rows may move, and the others must not."""
+    def direction(self, x: Matrix, tied: Mask, free: Mask, is_slope: bool) -> Matrix:
+        """`project`, without rounding noise."""
+        v = self.project(x, tied, free, is_slope)
+        noise = NOISE * np.abs(x / self.scale if is_slope else x * self.scale).max()
+        return v * (np.abs(v * self.scale) > noise)
+
+    def pull(self, x: Matrix) -> Matrix:
+        """A slope that favours the rows that are sure at x."""
+        weights = 1.0 - self.unsure(x).all(axis=1)
+        if not weights.any():
+            return 0 * x
+        return -self.blocks(replace(self.plain, weights=weights).value_gradient(0 * x.ravel())[1])
+
+    def by_projection(self, x: Matrix, guide: Matrix, is_slope: bool) -> Matrix | None:
+        """Follows the `guide`. The rows that are sure at x may move, and the others must not."""
         tied, free = self.unsure(x), self.free
-        v = self.tidy(x, x)
-        if self.separates(v):
-            return v
         for _ in range(MOST_ROUNDS // 4):
-            projected = self.project(x, tied, free)
-            v = self.tidy(projected, x)
+            projected = self.direction(guide, tied, free, is_slope)
+            v = self.tidy(projected, projected)
             if not v.any():
                 return None
             signs = self.signs(v)
@@ -153,14 +168,30 @@ class Cone:
         signs = self.signs(v)
         return bool(signs.min() >= 0 and signs.any())
 
-    def is_pinned_by_a_sample(self, x: Matrix) -> bool:
-        """Whether a few rows already leave the run no direction. This is the healthy case."""
+    def is_pinned(self, x: Matrix, pull: Matrix) -> bool:
+        """Whether the rows that are unsure at x let the others gain nothing. This is the healthy
+        case, and a few rows can usually show it.
+        """
         stride = self.backend.n_rows // (SPARE_ROWS * (self.backend.width + 10))
-        if stride < 4:
-            return False
-        rows = np.arange(0, self.backend.n_rows, stride)
-        sample = Cone(self.backend.take_rows(rows), self.can_fall, self.can_rise)
-        return not sample.tidy(sample.project(x, sample.unsure(x), self.free), x).any()
+        cones = [self]
+        if stride >= 4:
+            rows = self.backend.take_rows(np.arange(0, self.backend.n_rows, stride))
+            cones.insert(0, Cone(rows, self.can_fall, self.can_rise))
+        return not all(c.direction(pull, c.unsure(x), self.free, True).any() for c in cones)
+
+    def search(self, x: Matrix, thorough: bool) -> Matrix | None:
+        """The run's own direction comes first. But a row that other columns have saturated gives
+        the run no slope to follow, so the column that separates it may point anywhere.
+        """
+        is_open = (pull := self.pull(x)).any() and not self.is_pinned(x, pull)
+        if not (is_open or thorough):
+            return None
+        if self.separates(v := self.tidy(x, x)):
+            return v
+        for guide in (x, pull) if is_open else ():
+            if (found := self.by_projection(x, guide, guide is pull)) is not None:
+                return found
+        return self.by_programme() if x.size <= MOST_PROGRAMMED else None
 
     def by_programme(self, wanted: Mask | None = None) -> Matrix | None:
         """The direction of least L1 norm with positive `wanted` margins, or else with any.
@@ -245,10 +276,7 @@ def find_separation(
         scores, (cone, places) = cone.backend.scores(x), cone.take_columns(columns)
         at = at[:, places]
         cone.backend = replace(cone.backend, offset=scores - cone.plain.scores(at.ravel()))
-    v = None if cone.is_pinned_by_a_sample(at) else cone.by_projection(at)
-    if v is None and thorough and at.size <= MOST_PROGRAMMED:
-        v = cone.by_programme()
-    if v is None:
+    if (v := cone.search(at, thorough)) is None:
         return None
     separated = cone.signs(v) > 0
     count = int(separated.any(axis=1).sum())

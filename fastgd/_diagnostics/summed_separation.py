@@ -1,5 +1,6 @@
 """The search for separation where only sums over rows can be had."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,13 +28,19 @@ class SummedCone(Cone):
     def tied_rows(self, tied: Mask = NO_MASK) -> Backend:
         return self.backend.map(partial(_unsure_rows, self.blocks(self.x)))
 
-    def is_pinned(self) -> bool:
-        """Whether the unsure rows leave no direction. This, the healthy case, takes one round."""
+    def has_no_direction(self) -> bool:
+        """Whether the unsure rows leave none. This, the healthy case, takes one round."""
         if self.x.size > MOST_PROJECTED:
             return False
         origin, free = np.zeros(self.x.size), self.free & ~self.redundant(self.free)
         inverse = Inverse(self.tied_rows(), origin, origin, free.ravel())
         return inverse.nullity == 0 and bool((inverse.lengths[free.ravel()] > UNFELT).all())
+
+    def guesses(self) -> Iterator[Matrix]:
+        yield (x := self.blocks(self.x))
+        yield self.direction(x, NO_MASK, self.free, False)
+        if (pull := self.backend.total("pull", partial(_pull, x))).any():
+            yield self.direction(pull, NO_MASK, self.free, True)
 
     def rows_ruled_out(self, v: Matrix) -> int:
         """How many rows v separates; 0 if it wrongs any."""
@@ -45,14 +52,12 @@ def find_summed_separation(
     backend: Backend, x: Vector, can_fall: Mask, can_rise: Mask, thorough: bool
 ) -> Separation | None:
     cone = SummedCone(backend, can_fall, can_rise, x)
-    if cone.is_pinned():
+    if cone.has_no_direction():
         return None
-    at = cone.blocks(x)
-    v = cone.tidy(at, at)
-    if not (count := cone.rows_ruled_out(v)):
-        v = cone.tidy(cone.project(at, NO_MASK, cone.free), at)
-        count = cone.rows_ruled_out(v)
-    return Separation(count, backend.n_rows, cone.weightiest(v)) if count else None
+    for v in cone.guesses():
+        if (v := cone.tidy(v, v)).any() and (count := cone.rows_ruled_out(v)):
+            return Separation(count, backend.n_rows, cone.weightiest(v))
+    return None
 
 
 def _unweighted(part: CpuBackend) -> CpuBackend:
@@ -67,6 +72,10 @@ def _open_cone(part: CpuBackend) -> Cone:
 def _unsure_rows(x: Matrix, part: CpuBackend) -> Backend:
     cone = _open_cone(part)
     return cone.tied_rows(cone.unsure(x))
+
+
+def _pull(x: Matrix, part: CpuBackend) -> Matrix:
+    return _open_cone(part).pull(x)
 
 
 def _count_signs(v: Matrix, part: CpuBackend) -> tuple[int, int]:

@@ -41,7 +41,8 @@ def concordant_gaps(xp: Any, h: Tensor, change: Tensor, bound: Tensor) -> tuple[
     ratio = xp.where(size == 0, size, size / h)
     move, cost = bound * ratio, size * ratio
     holds = (move < MOST_MOVE) | (cost < VANISHED)
-    return xp.where(holds, cost * (1 + at_most(xp, move, 1.0)) / 2, math.inf), h < VANISHED
+    is_saturated = xp.where(move < MOST_MOVE, h, cost) < VANISHED
+    return xp.where(holds, cost * (1 + at_most(xp, move, 1.0)) / 2, math.inf), is_saturated
 
 
 def at_least(xp: Any, x: Tensor, low: Tensor) -> Tensor:

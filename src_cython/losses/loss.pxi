@@ -98,7 +98,7 @@ cdef class Loss:
         With ρ = |change| / h, that is at most h·ρ²·(1 + Mρ)/2 while Mρ < 1. A sample's weights
         carry an `inflation`, which h must lose. h is scratch for one output.
         """
-        cdef vd zero = splat(0), one = splat(1.0), bound, weight
+        cdef vd zero = splat(0), one = splat(1.0), bound, weight, faint
         cdef vd gap = zero, outside = zero, saturated = zero, size, ratio, move, floor, cost
         cdef Py_ssize_t k, v, i
         for k in range(self.outputs):
@@ -114,7 +114,9 @@ cdef class Loss:
                 move, cost = if_equal(size, zero, zero, bound * ratio), size * ratio
                 gap += cost * (one + if_less(move, one, move, one))
                 outside += if_less(move, splat(MOST_MOVE), zero, if_less(cost, floor, zero, one))
-                saturated += if_less(load(h + i), floor, one, zero)
+                # A row that passes only because it costs nothing counts too.
+                faint = if_less(move, splat(MOST_MOVE), load(h + i), cost)
+                saturated += if_less(faint, floor, one, zero)
         sums.gap += total(gap) / 2
         sums.outside += total(outside)
         sums.saturated += total(saturated)

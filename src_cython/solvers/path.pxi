@@ -8,6 +8,7 @@ import numpy as np
 
 cdef int MOST_PATH_STEPS = 30  # from a near guess; a fit that needs more is left to the driver
 cdef double MOST_FALL = 1e-4  # of the penalty; a larger cut costs a Hessian's diagonal its digits
+cdef double UNDECIDED = 1e-40  # of F: an entry's curvature times its square
 
 
 @cython.final
@@ -79,7 +80,17 @@ cdef class PathStepper(NewtonStepper):
         self.check.rows.pack(self.anchor, self.packed_anchor)
         self.check.anchor = self.packed_anchor if self.stale else NULL
         self.check.run()
-        return self.dual.gap(self.check.gap()) <= allowed
+        return self.dual.gap(self.check.gap()) <= allowed and not self.may_separate()
+
+    cdef bint may_separate(self) noexcept nogil:
+        """Whether only saturated rows decide an entry, which leaves it next to no curvature."""
+        cdef Py_ssize_t j
+        cdef double length
+        for j in range(self.n if (<GapSums*>self.check.sums).saturated else 0):
+            length = self.dual.lengths[j] * self.here[j]
+            if length * length <= UNDECIDED * self.value and not self.penalty.holds(j):
+                return True
+        return False
 
     cdef int settle(self) except -1 nogil:
         """Steps until the gap is proven, and returns whether it was.
