@@ -89,7 +89,7 @@ cdef class AcceleratedDescent(FirstOrder):
             gain = self.propose(self.length)
             if not isfinite(gain):
                 return DIVERGED
-            if gain == 0 and self.momentum == 1 and self.threshold() > 0:
+            if gain == 0 and self.momentum == 1 and self.has_tolerance():
                 return STUCK
             self.evaluate_trial()
             if self.diverges():

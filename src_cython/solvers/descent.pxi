@@ -21,13 +21,16 @@ cdef class FirstOrder(Stepper):
         Stepper.__init__(self, oracle, x, penalty)
         self.length, self.start_value, self.lowest = length, self.value, self.value
 
+    cdef inline bint has_tolerance(self) noexcept nogil:
+        return self.relative > 0 or self.absolute > 0
+
     cdef bint diverges(self) noexcept nogil:
         """Judges a fixed step to the trial point. With no tolerance to meet, F may swing."""
         cdef double above = self.trial_value - VALUE_NOISE * fabs(self.trial_value)
         self.rises += above > max(self.value, self.start_value)
         if self.trial_value < self.lowest:
             self.lowest, self.swings, self.peaks, self.idle_rounds = self.trial_value, 0, 0, 0
-        elif above > self.value and self.threshold() > 0:
+        elif above > self.value and self.has_tolerance():
             self.note_swing()
         return not isfinite(above) or self.rises > MOST_RISES or self.idle_rounds >= MOST_ROUNDS
 
@@ -86,7 +89,7 @@ cdef class FixedDescent(Descent):
         cdef double promised = -self.linear_change(self.slope)
         if not isfinite(promised):
             return DIVERGED
-        if promised == 0 and self.threshold() > 0:
+        if promised == 0 and self.has_tolerance():
             return STUCK
         self.evaluate_trial()
         if self.diverges():

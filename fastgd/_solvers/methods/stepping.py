@@ -18,6 +18,7 @@ from ..results import Status
 
 FIRST_STEP = 0.5  # in standardised coordinates; a line search begins by doubling it
 POWER_ROUNDS = 12
+NEAR = 0.01  # of |F| at the start: a run that swings no higher may have begun at the minimum
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def stepper_iterates(
 ) -> Iterates:
     """Yields batches of steps, and measures the gap when a step gains little enough."""
     problem, start, schedule = coordinates.problem, x, Schedule(1.0)
-    yield Iterate(x, stepper.value)
+    yield Iterate(x, start_value := stepper.value)
     while True:
         stepper.relative = schedule.share * stop.goal.tol
         stepper.absolute = schedule.share * stop.allowed(0)
@@ -85,7 +86,19 @@ def stepper_iterates(
         if pause == kernels.Pause.STUCK:
             return STALLED
         if pause == kernels.Pause.DIVERGED:
+            if not problem.differentiable and stepper.value - start_value <= NEAR * abs(
+                start_value
+            ):
+                return _keeps_crossing(stepper.length)
             return too_large(stepper.length, _safe_step(problem, start, stepper))
+
+
+def _keeps_crossing(step: float) -> Ending:
+    return gave_up(
+        Status.UNPROVEN,
+        f"steps of the fixed size {step:g} keep crossing the function's corners, so it has stopped "
+        "falling. A smaller step ends nearer to the minimum, and step=None needs no tuning",
+    )
 
 
 def too_large(step: float, safe: float) -> Ending:
