@@ -46,6 +46,14 @@ def _limit() -> int:
     return getattr(_own_limit, "threads", _main_limit)
 
 
+def _is_main() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+class _Inherited(int):
+    """The main thread's limit, as read in another. Putting it back must not make it that one's."""
+
+
 class _Controller(threadpoolctl.LibController):
     """It answers to "openmp", so that a limit meant for scikit-learn's threads holds here too."""
 
@@ -54,13 +62,16 @@ class _Controller(threadpoolctl.LibController):
     check_symbols = (f"PyInit__{instruction_set}",)
 
     def get_num_threads(self) -> int:
-        return _limit() or _KEPT_CORES or os.cpu_count() or 1
+        count = _limit() or _KEPT_CORES or os.cpu_count() or 1
+        return count if hasattr(_own_limit, "threads") or _is_main() else _Inherited(count)
 
     def set_num_threads(self, num_threads: int) -> None:
         global _main_limit
-        _own_limit.threads = max(num_threads, 1)
-        if threading.current_thread() is threading.main_thread():
+        _own_limit.threads = max(int(num_threads), 1)
+        if _is_main():
             _main_limit = _own_limit.threads
+        elif isinstance(num_threads, _Inherited):
+            del _own_limit.threads
 
     def get_version(self) -> str:
         return __version__

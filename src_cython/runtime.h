@@ -8,10 +8,24 @@
 #define LEAST_BLOCK 2048
 #endif
 
+/* Signals reach only the main thread. Another has a list instead, which fills when it must end. */
+#define STOP_KEY "fastgd.stop"
+
+static inline int set_stop(PyObject* stop) {
+    return PyDict_SetItemString(PyThreadState_GetDict(), STOP_KEY, stop);
+}
+
+static inline int check_stop(void) {
+    PyObject* stop = PyDict_GetItemString(PyThreadState_GetDict(), STOP_KEY);
+    if (stop == NULL || PyList_Size(stop) == 0) return 0;
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
+    return -1;
+}
+
 /* Runs Python's signal handlers. If one raises, its exception stays set on this thread. */
 static inline int signal_raised(void) {
     PyGILState_STATE state = PyGILState_Ensure();
-    int raised = PyErr_CheckSignals() < 0;
+    int raised = PyErr_CheckSignals() < 0 || check_stop() < 0;
     PyGILState_Release(state);
     return raised;
 }

@@ -16,6 +16,15 @@ cdef extern from "runtime.h" nogil:
     Py_ssize_t take_number(Py_ssize_t* counter)
     void raise_flag(int* flag)
 
+cdef extern from "runtime.h":
+    int set_stop(object stop) except -1
+    int check_stop() except -1
+
+
+def stop_when_filled(list stop not None):
+    """The kernels of this thread will raise KeyboardInterrupt once the list has an item."""
+    set_stop(stop)
+
 
 @cython.final
 @cython.internal

@@ -45,6 +45,7 @@ cdef class Sweep:
         """`buffers` counts the arrays of scores that `visit` uses."""
         cdef Layout layout = rows.layout
         cdef bint has_bands = products and layout.has_bands and rows.outputs > 1
+        check_stop()  # a loop of short passes in Python would never look for signals
         self.rows, self.arena, self.products = rows, Arena(), products
         self.own_sums = round_up(own_sums, 8)
         self.product_size = rows.head if has_bands else rows.packed_size

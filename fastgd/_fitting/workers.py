@@ -34,7 +34,8 @@ def in_order(
     if workers == 1:
         yield from map(work, jobs)
         return
-    pool, running = ThreadPoolExecutor(workers), deque[Future[Outcome]]()
+    stop, running = list[bool](), deque[Future[Outcome]]()
+    pool = ThreadPoolExecutor(workers, initializer=kernels.stop_when_filled, initargs=(stop,))
     try:
         for job in jobs:
             running.append(pool.submit(work, job))
@@ -42,5 +43,6 @@ def in_order(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
-    finally:  # after Ctrl-C, the jobs that have begun end in the background
-        pool.shutdown(wait=not running, cancel_futures=True)
+    finally:  # Ctrl-C, or one job's error, ends the jobs that have begun
+        stop.append(True)
+        pool.shutdown(cancel_futures=True)
