@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from .base import Loss
 from .terms import Tensor, Terms, at_least, at_most
 
-STRAIGHT = 1e-130  # stands in for no curvature, as the exponential's floor does
+STRAIGHT = 1e-18  # stands in for no curvature, as in the kernel
 
 
 class ClippedSquare(Loss):

@@ -221,6 +221,14 @@ class LinearProblem(Problem):
     def resolution(self) -> float:
         return self.backend.loss.resolution(*self.backend.targets)
 
+    def far_resolution(self, x: Vector) -> float:
+        """What F is at an exact fit, once the values of the far columns have been rounded."""
+        loss, (y, weights) = self.backend.loss, self.backend.targets
+        if self.shift is None or not loss.depends_on_residual:
+            return 0.0
+        size = np.sqrt(((self.shift * self.weights(x)) ** 2).sum())
+        return loss.resolution(np.full_like(y, size / 8), weights)  # half of a last digit, not 4
+
     def require_differentiable(self, solver: str) -> None:
         if not self.differentiable:
             raise ValueError(

@@ -1,14 +1,17 @@
 """A piecewise-linear loss, an L1 term and bounds, all written as functions of residuals."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._backends.cpu import in_memory
 from .._kernels import kernels
-from .._types import EPSILON, Mask, Vector
+from .._types import EPSILON, Mask, Matrix, Vector
+from .base import Point
 from .inverse import Inverse
 from .linear import LinearProblem
+from .precise import affine
 
 RIGID = 1e30  # times the other weights: holds an entry where it is
 TIGHT = 1e-9  # of a typical residual: a smaller one is zero
@@ -20,6 +23,8 @@ class Residuals:
     A has the data's rows, and then a row for each L1 term and bound, scaled like the data's. A
     bound is a slope steeper than any that the rest of F can have.
     """
+
+    dense: Matrix | None = None  # the data's rows, if their products take twice the precision
 
     def __init__(self, problem: LinearProblem) -> None:
         rows, penalty = in_memory(problem.backend, "This loss").with_weight(), problem.penalty
@@ -55,11 +60,23 @@ class Residuals:
         self.share = np.concatenate([weights, np.full(len(self.entries), weights.mean())])
 
     def times(self, x: Vector) -> Vector:
-        return np.concatenate([self.rows.scores(x)[:, 0], (self.scale * x)[self.entries]])
+        A = self.dense
+        scores = self.rows.scores(x)[:, 0] if A is None else affine(np.zeros(len(A)), A, x)
+        return np.concatenate([scores, (self.scale * x)[self.entries]])
 
     def transposed(self, u: Vector) -> Vector:
         by_entry = np.bincount(self.entries, u[self.n_rows :], self.problem.size)
+        if self.dense is not None:
+            return affine(self.scale * by_entry, self.dense.T, u[: self.n_rows])
         return self.rows.transposed_product(u[: self.n_rows]) + self.scale * by_entry
+
+    def at(self, x: Vector) -> Point:
+        point = self.problem.at(x)
+        if self.dense is None:
+            return point
+        r = self.target - self.times(x)
+        value = np.maximum(self.low * r, self.high * r).sum() + kernels.dot(self.ridge * x, x) / 2
+        return point._replace(value=value)
 
     def inverse(self, weights: Vector, ridge: Vector) -> Inverse:
         """Of Aᵀ diag(weights) A + diag(ridge)."""
@@ -70,7 +87,8 @@ class Residuals:
     def rounding(self, x: Vector, residual: Vector) -> Vector:
         """How wrong each residual may be."""
         terms = np.abs(self.target) + np.abs(residual)
-        terms[: self.n_rows] += kernels.dot(self.scale, np.abs(x))
+        if self.dense is None:
+            terms[: self.n_rows] += kernels.dot(self.scale, np.abs(x))
         return 8 * EPSILON * terms
 
     def imbalance(self, x: Vector, u: Vector) -> Vector:
@@ -80,11 +98,17 @@ class Residuals:
     def mean_residual(self, x: Vector) -> float:
         return self.problem.value(self.problem.penalty.project(x)) / float(self.share.sum())
 
+    @cached_property
+    def least_residual(self) -> float:
+        """A target of zero has no rounding of its own, so it takes that of a typical one."""
+        sizes = np.abs(self.target[: self.n_rows])
+        return 0.0 if sizes.all() or not sizes.any() else EPSILON * np.median(sizes[sizes > 0])
+
     def median_residual(self, x: Vector) -> float:
         """Of the rows' that are not zero. Unlike the mean, an outlier cannot inflate it."""
         residual = self.target - self.times(x)
         sizes = np.abs(residual[: self.n_rows])
-        sizes = sizes[sizes > self.rounding(x, residual)[: self.n_rows]]
+        sizes = sizes[sizes > self.rounding(x, residual)[: self.n_rows] + self.least_residual]
         return float(np.median(sizes)) if len(sizes) else np.inf
 
     def vertex(self, x: Vector, tight: Mask) -> Vector:

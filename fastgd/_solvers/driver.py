@@ -197,10 +197,13 @@ def _last_word(
     ending = no_minimum(problem, at.x) or ending
     if ending.status not in (Status.MAX_ITER, Status.UNPROVEN):
         return at, ending
-    if at.value < ABOUT_ZERO * start_value:
+    is_exact = at.value <= problem.far_resolution(at.x)
+    if is_exact or at.value < ABOUT_ZERO * start_value:
         # Beside F at a wild start any minimum would pass for zero, so the null model caps it.
         scale = min(start_value, problem.value(problem.penalty.project(problem.null_start())))
         floor = ABOUT_ZERO * scale * (goal.tol if problem.differentiable else 1)
+        if is_exact:
+            floor = max(floor, goal.tol * scale)
         if at.certificate.gap > floor >= at.value:
             at = at._replace(certificate=certify(problem, problem.at(at.x), floor))
         if at.certificate.gap <= floor:

@@ -2,7 +2,9 @@
 
 from libc.math cimport INFINITY
 
-cdef double STRAIGHT = 1e-130  # stands in for no curvature, as the exponential's floor does
+# Stands in for no curvature. It is too small to change a step that other rows decide, yet where the
+# minimum is an interval, a slope of rounding size over it gives a gap far below any tolerance.
+cdef double STRAIGHT = 1e-18
 
 cdef struct Residual:
     vd r  # the score less its target

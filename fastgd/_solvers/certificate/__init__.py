@@ -45,9 +45,9 @@ def certify(
         case Step():
             return from_step(problem, point, evidence.step)
         case Slopes():
-            return from_slopes(problem, point, evidence)
+            return from_slopes(problem, point, allowed, evidence)
         case WorkingSet():
-            return from_working_set(problem, point, evidence)
+            return from_working_set(problem, point, allowed, evidence)
     if not problem.differentiable:
         return estimate(problem, point, allowed, None)
     can_factor = problem.newton_cost < math.inf

@@ -3,6 +3,8 @@
 Each such direction is measured on the rows, or left to the penalty to bound. None is dropped.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from ..._kernels import kernels
@@ -16,12 +18,25 @@ MOST_ENTERING = 8  # active entries that may join the face, one at a time
 MOST_DOUBTFUL = 32  # active entries whose slopes are measured before each joins
 MARGIN = 3  # on the typical error of a measured slope, which long rows exceed
 CHANCE = 6  # standard deviations of a sum of rounding errors
+MOST_SHRINKAGE = 0.01  # of a subgradient, to leave room for the errors of other slopes
 
 
 def from_measurements(problem: LinearProblem, point: Point, allowed: float) -> Certificate:
     face = _Face(problem, point)
     if not np.isfinite(face.inverse.lengths).all() or point.gradient[face.inverse.empty].any():
         problem.check_values(flat=True)
+    certificate = _on_growing_face(face, allowed)
+    # The decrement leaves out a group's curvature, and so says nothing of how near its minimum is.
+    is_near = face.decrement <= 2 * allowed or not problem.penalty.is_separable
+    if is_near and certificate.gap > allowed > 0 and problem.penalty.is_sparse:
+        face.loosen_subgradient(allowed)
+        face.take_step()
+        if (loose := face.certificate()).gap <= allowed:
+            return loose
+    return certificate
+
+
+def _on_growing_face(face: "_Face", allowed: float) -> Certificate:
     certificate = UNPROVEN
     for _ in range(MOST_ENTERING):
         face.take_step()
@@ -36,7 +51,7 @@ def from_measurements(problem: LinearProblem, point: Point, allowed: float) -> C
     if certificate.gap > allowed and (sloped := face.sloped_null()):
         # F is straight along it, so go as far as would take F to zero, or to a corner.
         steepest = max(sloped, key=lambda direction: abs(face.slope(direction)))
-        return certificate._replace(step=-steepest.v * point.value / face.slope(steepest))
+        return certificate._replace(step=-steepest.v * face.point.value / face.slope(steepest))
     return certificate
 
 
@@ -57,6 +72,11 @@ class _Face:
         self.subgradient *= self.members
         self.residual_norm = np.sqrt(2 * point.value)  # exactly so for least squares
 
+    @cached_property
+    def lengths(self) -> Vector:
+        """Of the columns, whatever their rows' curvature."""
+        return self.problem.scaling().lengths
+
     def slope(self, direction: Direction) -> float:
         """Of F along it, with the subgradients that have been chosen."""
         penalty_slopes = self.penalty.ridge * self.point.x + self.subgradient
@@ -69,14 +89,36 @@ class _Face:
 
     def is_level(self, direction: Direction) -> bool:
         """Whether rounding explains the slope along a null direction."""
-        size = np.sqrt(direction.rounding)
-        by_chance = min(CHANCE * direction.scatter, size * self.residual_norm)
+        size, norm = np.sqrt(direction.rounding), self.inverse.norm(direction.v)
+        by_chance = size * self.residual_norm
+        if self.problem.backend.loss.outer_slopes:  # rows with no curvature have slopes too
+            by_chance += kernels.sum_error * self.residual_norm * (self.lengths @ abs(direction.v))
+        # Rows that repeat share their rounding, so in the last digit it need not average out.
+        if direction.curvature > (EPSILON * norm) ** 2:
+            by_chance = min(by_chance, CHANCE * direction.scatter)
         terms = np.abs(self.penalty.ridge * self.point.x) + np.abs(self.subgradient)
         error = size * np.sqrt(self.decrement) + kernels.sum_error * (terms @ np.abs(direction.v))
         return bool(abs(self.slope(direction)) <= by_chance + error)
 
     def sloped_null(self) -> list[Direction]:
         return [direction for direction in self.inverse.null if not self.is_level(direction)]
+
+    def loosen_subgradient(self, allowed: float) -> None:
+        """Takes the one that balances the slopes, and shrinks it to lie well inside its range.
+
+        That costs a share of the penalty. A slope outside the range costs the same share of all of
+        F, which is far more where y is in large units.
+        """
+        inverse, x = self.inverse, self.point.x
+        held = self.members & self.penalty.nonsmooth & (self.penalty.strength > 0)
+        self.subgradient = chosen = -self.point.gradient * held
+        for direction in (*inverse.weak, *inverse.null):
+            if len(own := direction.pivots) > 1:  # the slope along their mixture will check these
+                chosen[own] = np.einsum("aj,j->a", inverse.matrix[own], inverse.solve(chosen))
+            else:
+                chosen[own] -= held[own] * self.slope(direction) / direction.v[own]
+        room = allowed / max(4 * self.penalty.kernel.nonsmooth_value(x), allowed / MOST_SHRINKAGE)
+        chosen *= (1 - room) / self.penalty.critical_factors(-chosen)[held].max(initial=1.0)
 
     def take_step(self) -> None:
         """Sets the Newton step, and its dual point's slopes with the error of each."""
@@ -100,13 +142,16 @@ class _Face:
         doubt = kernels.sum_error * (self.residual_norm + inverse.norm(self.step))
         self.errors = np.where(balanced, 0.0, doubt * inverse.lengths)
 
+    def excess(self) -> Vector:
+        """The most of each slope, within its error, that no subgradient balances."""
+        ends = (self.slopes - self.errors, self.slopes + self.errors)
+        return np.maximum(*(np.abs(self.penalty.least_slope(self.point.x, end)) for end in ends))
+
     def measure_doubtful(self) -> list[Direction]:
         """Measures the active entries that no subgradient surely balances, and returns the
         directions of those that none does.
         """
-        x, lengths, violators = self.point.x, self.inverse.lengths, []
-        ends = (self.slopes - self.errors, self.slopes + self.errors)
-        excess = np.maximum(*(np.abs(self.penalty.least_slope(x, end)) for end in ends))
+        x, lengths, excess, violators = self.point.x, self.inverse.lengths, self.excess(), []
         doubtful = np.flatnonzero((excess > 0) & ~self.members & ~self.implied & (lengths > 0))
         for j in doubtful[np.argsort(-excess[doubtful] / lengths[doubtful])[:MOST_DOUBTFUL]]:
             if (direction := self.inverse.measure(np.array([j]))) is None:
@@ -117,7 +162,7 @@ class _Face:
             direction = direction._replace(slope=direction.slope + subgradient * direction.v[j])
             if direction.is_null and self.is_level(direction):
                 self.slopes[j], self.errors[j] = -subgradient, 0.0
-            elif abs(self.slopes[j] + subgradient) > 0:
+            elif self.excess()[j] > 0:
                 violators.append(direction)
         return violators
 

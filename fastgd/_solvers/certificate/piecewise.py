@@ -13,6 +13,8 @@ from .base import Certificate
 from .measured import weakest_columns
 
 BALANCED = 1e-13  # of its terms: an imbalance that two corrections leave only by rounding
+NEAR = 1e-4  # of F: a smaller gap may be due to slopes that were corrected out of their ranges
+LEAST_ROOM = 1e-8  # of its range, for a slope at a limit
 
 
 class Slopes(NamedTuple):
@@ -23,11 +25,30 @@ class Slopes(NamedTuple):
     u: Vector
 
 
-def from_slopes(problem: LinearProblem, point: Point, evidence: Slopes) -> Certificate:
-    """Balances the slopes, and then shrinks them into their ranges."""
+def from_slopes(
+    problem: LinearProblem, point: Point, allowed: float, evidence: Slopes
+) -> Certificate:
+    """All slopes share the correction. If that is not enough, those with the most room take it."""
     form, x, u = evidence
-    u, typical, total = np.clip(u, form.low, form.high), form.mean_residual(x), form.share.sum()
-    room = np.where(form.slack > 0, form.slack, np.abs(u))
+    u = np.clip(u, form.low, form.high)
+    first, nullity = _balanced(problem, point, Slopes(form, x, u), form.slack)
+    if not 0 < allowed < first.gap < NEAR * point.value:
+        return first
+    room = np.minimum(u - form.low, form.high - u) + LEAST_ROOM * form.slack
+    second, lost = _balanced(problem, point, Slopes(form, x, u), room)
+    return first._replace(gap=min(first.gap, second.gap)) if lost <= nullity else first
+
+
+def _balanced(
+    problem: LinearProblem, point: Point, evidence: Slopes, room: Vector
+) -> tuple[Certificate, int]:
+    """Corrects each slope in proportion to its `room`, and then shrinks all into their ranges.
+
+    Also counts the directions that the correction took to be null.
+    """
+    form, x, u = evidence
+    typical, total = form.mean_residual(x), form.share.sum()
+    room = np.where(form.slack > 0, room, np.abs(u))
     inverse = form.inverse(room, typical * form.ridge)
     for _ in range(2):
         step = inverse.solve(form.imbalance(x, u))
@@ -42,9 +63,10 @@ def from_slopes(problem: LinearProblem, point: Point, evidence: Slopes) -> Certi
         excess = (u / np.where(u > 0, form.high, form.low)).max(where=form.slack > 0, initial=1.0)
         dual = kernels.dot(u, form.target - form.times(x)) + kernels.dot(form.ridge * x, x) / 2
         stored = problem.from_user(problem.to_user(point.x))  # with the intercept's rounding
-        value = point.value if stored is point.x else max(point.value, problem.value(stored))
+        value = point.value if stored is point.x else max(point.value, form.at(stored).value)
         # The scores' rounding errors are independent, so they add in quadrature.
         rounding = EPSILON * kernels.dot(form.scale, np.abs(x)) * np.sqrt(kernels.dot(u, u))
-        gap = max(value - max(dual / excess, 0.0), 0.0) + rounding * bool(inverse.weak)
-    columns = weakest_columns(problem, inverse, point.x)
-    return Certificate(gap, gap, is_degenerate=inverse.nullity > 0, columns=columns)
+        rounding *= bool(inverse.weak) and form.dense is None
+        gap = max(value - max(dual / excess, 0.0), 0.0) + rounding
+    columns, nullity = weakest_columns(problem, inverse, point.x), inverse.nullity
+    return Certificate(gap, gap, is_degenerate=nullity > 0, columns=columns), nullity

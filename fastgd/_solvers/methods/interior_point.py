@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels import kernels
-from ..._problem.base import require_hessian_fits
+from ..._problem.base import Point, require_hessian_fits
 from ..._problem.linear import LinearProblem
 from ..._problem.piecewise import Residuals
+from ..._problem.precise import small_design
 from ..._types import Mask, Vector
 from ..base import NO_STEPS, STALLED, Iterate, Iterates, Stopping, resumed
 from ..certificate import certify
@@ -114,11 +115,22 @@ def tight_rows(before: Interior, after: Interior) -> Mask:
 
 def interior_point(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     require_hessian_fits(problem.size)
-    point, certificate = problem.at(x), UNPROVEN
-    if not np.isfinite(point.value):
-        yield Iterate(x, point.value)
-    form, start_value = Residuals(problem), point.value
-    if point.value == 0 or problem.weights(x).any():  # a warm start may be the vertex already
+    if not np.isfinite((start := problem.at(x)).value):
+        yield Iterate(x, start.value)
+    yield from _to_a_vertex(form := Residuals(problem), start, stop)
+    if not stop.goal.is_exhaustive and form.inverse(form.share, 0 * form.ridge).weak:
+        form.dense = small_design(form.rows)  # columns nearly cancel, so go again with more digits
+        if form.dense is not None:
+            yield from resumed(_to_a_vertex(form, form.at(x), stop))
+    return STALLED
+
+
+def _to_a_vertex(form: Residuals, point: Point, stop: Stopping) -> Iterates:
+    problem, (x, start_value, _), certificate = form.problem, point, UNPROVEN
+    # A warm start may be the vertex already, and so may a constant that most targets equal.
+    if problem.weights(x).any() or 2 * np.count_nonzero(form.target != form.times(x)) < len(
+        form.low
+    ):
         certificate = certify(problem, point, 0.0, Slopes(form, x, form.slopes_at(x)))
         is_exact = certificate.gap <= VERTEX_GAP * form.share.sum() * form.median_residual(x)
         certificate = certificate if is_exact else UNPROVEN
@@ -129,10 +141,10 @@ def interior_point(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterate
     for before, at, products in path_following(form, x):
         if stalls > MOST_STALLS:
             break
-        point, certificate = problem.at(problem.penalty.project(at.x)), UNPROVEN
+        point, certificate = form.at(problem.penalty.project(at.x)), UNPROVEN
         rounding = max(kernels.sum_error * point.value, problem.resolution())
         if products <= max(tol * point.value, goal.atol, rounding):
-            vertex = problem.at(problem.representable(form.vertex(at.x, tight_rows(before, at))))
+            vertex = form.at(problem.representable(form.vertex(at.x, tight_rows(before, at))))
             is_lower = vertex.value <= point.value + rounding
             point = vertex if is_lower else point
             # F may be mostly an outlier's, so the other rows are judged by their own size.

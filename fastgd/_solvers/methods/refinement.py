@@ -6,10 +6,10 @@ Under L1 or bounds this is an active-set method: a step ends where an entry beco
 import numpy as np
 
 from ..._backends.cpu import in_memory
-from ..._data.base import BLOCK_VALUES
 from ..._kernels import kernels
 from ..._problem.base import Curvature, Point
 from ..._problem.linear import LinearProblem
+from ..._problem.precise import affine, small_design
 from ..._types import EPSILON, Matrix, Vector
 from ..base import NO_STEPS, STALLED, Iterate, Iterates, Relay, Stopping
 from ..certificate import certify
@@ -46,22 +46,15 @@ def _with_last_digits(problem: LinearProblem, at: Iterate, stop: Stopping) -> It
     if not (is_plain and at.certificate.gap <= allowed):
         return at
     rows = in_memory(problem.backend, "Refinement")
-    if rows.n_rows * rows.width > BLOCK_VALUES:
+    if (A := small_design(rows)) is None:
         return at
-    A = np.c_[np.ones((rows.n_rows, int(rows.intercept))), rows.data.block(slice(None))]
     offset = np.zeros(rows.n_rows) if rows.offset is None else rows.offset
-    residuals = _affine(offset, np.c_[A, rows.targets[0]], np.append(at.x, -1.0))
+    residuals = affine(offset, np.c_[A, rows.targets[0]], np.append(at.x, -1.0))
     weighted = residuals if rows.weights is None else rows.weights * residuals
-    gradient, matrix = _affine(penalty.ridge * at.x, A.T, weighted), problem.hessian(at.x)
+    gradient, matrix = affine(penalty.ridge * at.x, A.T, weighted), problem.hessian(at.x)
     point = problem.at(at.x + penalty.kernel.quadratic_model(1).step(matrix, gradient, at.x))
     certificate = certify(problem, point, allowed, Curvature(matrix, point.x))
     return at._replace(x=point.x, certificate=certificate) if certificate.gap <= allowed else at
-
-
-def _affine(b: Vector, A: Matrix, x: Vector) -> Vector:
-    """b + Ax, summed in twice the precision. NumPy's longdouble is only float64 on some systems."""
-    moved, _ = kernels.move_intercepts(np.c_[b, A].ravel(), x, 1.0)
-    return moved[:: len(x) + 1].copy()
 
 
 def _refine(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:

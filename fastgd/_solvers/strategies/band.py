@@ -46,6 +46,8 @@ def _from_band(
     sides, band = np.sign(residuals), int(BAND * count)
     sides[np.argpartition(np.abs(residuals), band)[:band]] = 0
     for _ in range(MOST_ROUNDS):
+        if 2 * np.count_nonzero(sides) < len(sides):  # most rows tie, so merging saves nothing
+            break
         merged = _merged(rows, np.flatnonzero(sides == 0), [sides < 0, sides > 0])
         part = LinearProblem(merged, problem.penalty, problem.shift)
         x = solve(part, x, auto, Goal(1e-12)).x
