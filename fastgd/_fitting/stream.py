@@ -20,7 +20,7 @@ from .._problem.linear import LinearProblem
 from .._problem.prepare import split_strengths
 from .._solvers.methods import lazy_stream as lazy
 from .._solvers.methods.sgd import SGD
-from .._solvers.methods.stream import Stream
+from .._solvers.methods.stream import BY_COLUMN, Stream
 from .._types import Indices
 from .fit import size_of, warm_start
 from .outer import null_value
@@ -116,7 +116,7 @@ def _with_new_levels(stream: Stream, training: Training, old: Design) -> Stream:
     width, design = old.width + first, training.backend.design
     changed: dict[str, Any] = {
         name: _widened(np.reshape(getattr(stream, name), (-1, width)), old, design, first).ravel()
-        for name in ("x", "mean", "centre", "squares")
+        for name in BY_COLUMN
         if np.ndim(getattr(stream, name))
     }
     return replace(stream, marks=None, last_mark=None, **changed)

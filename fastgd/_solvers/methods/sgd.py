@@ -136,7 +136,8 @@ def standard_plan(problem: LinearProblem, scaling: Scaling, batch: int, n_rows: 
     centre = (centre[0] * centred)[int(problem.backend.intercept) :]
     plan = Plan(batch, rate, centre, 0.0, np.inf, n_rows)
     step = _safe_step(problem, plan)
-    held = np.quantile(rate * problem.penalty.ridge, WEAKEST, method="lower")
+    place = int(WEAKEST * (problem.size - 1))  # np.quantile costs a tenth of a small batch
+    held = np.partition(rate * problem.penalty.ridge, place)[place]
     convexity = float(held) / n_rows if problem.differentiable else 0.0
     return replace(plan, step=step, warm_rows=WARM_STEPS * n_rows / step, convexity=convexity)
 
@@ -181,12 +182,12 @@ class Epochs:
         self.problem, self.plan = problem, plan
         self.backend = in_memory(problem.backend, "SGD").by_rows()
         self.centred = np.flatnonzero(plan.centre)
+        self.centre = plan.centre[self.centred]
         share = problem.penalty.scaled(1 / plan.penalised_rows)
         self.loop = kernels.StochasticDescent(
             self.backend.take_rows(np.zeros(1, np.intp)).rows, plan.batch,
             self._move_intercepts(x, 1), self._move_intercepts(mean, 1), plan.rate,
-            share.ridge, share.l1, share.box[0], share.box[1], self.centred,
-            plan.centre[self.centred],
+            share.ridge, share.l1, share.box[0], share.box[1], self.centred, self.centre,
         )  # fmt: skip
         self.loop.seen = seen
 
@@ -208,7 +209,9 @@ class Epochs:
         )
 
     def _move_intercepts(self, x: Vector, sign: int) -> Vector:
-        x, terms = x.copy(), (self.problem.weights(x) * self.plan.centre)[:, self.centred]
+        if not len(self.centred):
+            return x
+        x, terms = x.copy(), self.problem.weights(x)[:, self.centred] * self.centre
         self.problem.blocks(x)[:, 0] += sign * terms.sum(axis=1)
         return x
 

@@ -17,7 +17,7 @@ from ..certificate.schedule import Schedule
 from ..results import Status
 
 FIRST_STEP = 0.5  # in standardised coordinates; a line search begins by doubling it
-POWER_ROUNDS = 12
+POWER_ROUNDS, GOLDEN = 12, (math.sqrt(5) - 1) / 2
 NEAR = 0.01  # of |F| at the start: a run that swings no higher may have begun at the minimum
 
 
@@ -125,7 +125,7 @@ def largest_eigenvalue(
     product: Callable[[Vector], Vector], size: int, rounds: int = POWER_ROUNDS
 ) -> float:
     """By the power method, from a fixed start."""
-    v = np.random.default_rng(0).random(size) - 0.25
+    v = np.arange(1, size + 1) * GOLDEN % 1 - 0.25  # seeding a generator would slow a small batch
     length = math.sqrt(kernels.dot(v, v))
     for _ in range(rounds):
         v = product(v / length)
