@@ -2,17 +2,27 @@
 
 import numpy as np
 
+from .._backends import costs
+from .._backends.base import Backend
+from .._backends.rows import with_rows
+from .._kernels import kernels
 from .._problem.linear import LinearProblem
 from .._solvers.base import Goal
 from .._solvers.driver import solve
+from .._solvers.preconditioners.sampling import spread_rows
 from .._solvers.strategies.auto import Auto
-from .._types import Vector
+from .._types import Matrix, Vector
 
 HEAVY = 100  # times a column's curvature: a ridge penalty that leaves next to nothing of its weight
 # Shares of a typical column's scale at which a penalty hardly binds: under L2, under L1, and under
 # either where there are more columns than rows.
 LIGHT_RIDGE, LIGHT_L1, LIGHT_WIDE = 1e-4, 1e-3, 1e-2
 SLACK = 1e-9  # on the alpha that zeroes every weight, so that rounding lets none in
+ROWS_PER_ENTRY, LEAST_ROWS = 10, 1000  # of the sample in which weak directions are sought
+MOST_PASSES = 60  # that its Hessian and factor may cost
+CHANCE = 8  # times the root of their number: how far the gain of directions of noise may stray
+EXACT = 1e-3  # of the constant's loss: the least that is taken to be noise
+MOST_DECADES = 24
 
 
 def useful_range(unit: LinearProblem) -> tuple[float, float]:
@@ -37,10 +47,58 @@ def useful_range(unit: LinearProblem) -> tuple[float, float]:
         ratios = curvatures / scales
         if not unit.differentiable:  # such a loss curves by about 1 / the residuals' size
             ratios *= rows / (unit.at(unit.null_start()).value or rows)
-        return HEAVY * ratios.max(), np.median(ratios) * (LIGHT_RIDGE if tall else LIGHT_WIDE)
-    top = _least_that_zeroes(unit) or 1.0
-    spreads = np.sqrt(curvatures) / scales
-    return top, top * (LIGHT_L1 * np.median(spreads) / spreads.max() if tall else LIGHT_WIDE)
+        top = float(HEAVY * ratios.max())
+        low = np.median(ratios) * (LIGHT_RIDGE if tall else LIGHT_WIDE)
+    else:
+        top, spreads = _least_that_zeroes(unit) or 1.0, np.sqrt(curvatures) / scales
+        low = top * (LIGHT_L1 * np.median(spreads) / spreads.max() if tall else LIGHT_WIDE)
+    return top, _past_weak_directions(unit, low) if tall else low
+
+
+def _past_weak_directions(unit: LinearProblem, alpha: float) -> float:
+    """Lowers an alpha that still holds back far more than noise would gain.
+
+    A typical column's scale says nothing of the difference of two nearly equal ones, or of one in
+    small units. So this asks a quadratic model of the loss, at the best constant.
+    """
+    backend, size, count = unit.backend, unit.size, max(ROWS_PER_ENTRY * unit.size, LEAST_ROWS)
+    x, budget = unit.penalty.project(unit.null_start()), MOST_PASSES * backend.pass_cost
+    if backend.takes_rows and backend.n_rows > 2 * count:
+        backend = with_rows(backend, "A sample").take_rows(spread_rows(backend.n_rows, count))
+    share = backend.n_rows / unit.backend.n_rows
+    if LinearProblem(backend, unit.penalty).newton_cost > budget + costs.UNNOTICED:
+        return alpha
+    value, gradient = backend.value_gradient(x)
+    if not value > 0:
+        return alpha
+    matrix = unit.made_definite(_curvature(backend, x, value))
+
+    def lowest(alpha: float, x: Vector, slopes: Vector) -> tuple[float, Vector]:
+        """How the model's loss changes from x to its penalised minimum, and the step there."""
+        penalty = unit.penalty.scaled(alpha * share)
+        model = penalty.kernel.quadratic_model(unit.threads)
+        step = model.step(matrix + np.diag(penalty.ridge), slopes + penalty.ridge * x, x)
+        return kernels.dot(slopes + np.einsum("ij,j->i", matrix, step) / 2, step), step
+
+    change, step = lowest(0, x, gradient)
+    best = x + step, gradient + np.einsum("ij,j->i", matrix, step)
+    # What one direction gains by chance.
+    noise = max(value + change, EXACT * value) / max(backend.n_rows * backend.outputs - size, 1)
+    if not lowest(alpha, *best)[0] > (size + CHANCE * np.sqrt(size)) * noise:
+        return alpha
+    lower = alpha / 10.0 ** np.arange(1, MOST_DECADES)
+    return next((each for each in lower if lowest(each, *best)[0] < noise), lower[-1])
+
+
+def _curvature(backend: Backend, x: Vector, value: float) -> Matrix:
+    """A loss with a corner curves on average by about 1 / the residuals' size."""
+    loss = backend.loss
+    if not (slopes := loss.slopes or loss.outer_slopes):
+        return backend.hessian(x)
+    bend = -slopes[0] * slopes[1] * backend.total_weight / (2 * value)
+    bend = bend if loss.slopes else min(bend, 1.0)
+    gram = backend.least_squares().hessian(np.zeros(backend.width))
+    return np.asarray(np.kron(bend * np.eye(backend.outputs), gram), float)
 
 
 def _least_that_zeroes(unit: LinearProblem) -> float:
