@@ -16,7 +16,13 @@ def is_tensor(value: Any) -> bool:
 
 
 def is_on_host(tensor: Any) -> bool:
-    return "cpu" in str(tensor.device).lower()
+    devices = list(getattr(tensor.device, "device_set", [tensor.device]))  # of JAX's sharding
+    if len(devices) > 1:
+        raise ValueError(
+            f"A tensor is sharded over {len(devices)} devices, but must lie on one. Gather it "
+            "with jax.device_put(tensor, jax.devices()[0]), or with np.asarray(tensor)."
+        )
+    return "cpu" in str(devices[0]).lower()
 
 
 def is_on_device(value: Any) -> bool:

@@ -185,6 +185,26 @@ def test_tensors_on_two_devices():
         fg.LogisticRegression().fit(X, y, elsewhere)
 
 
+def test_jax_is_told_how_to_gather_a_tensor_and_to_switch_float64_on():
+    pytest.importorskip("jax")
+    code = """
+import jax, numpy as np, pytest, fastgd as fg, fastgd._tensors
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+jax.config.update("jax_num_cpu_devices", 2)
+X, y, model = np.arange(4.0)[:, None], [0, 1, 0, 1], fg.LogisticRegression()
+sharded = jax.device_put(X, NamedSharding(Mesh(jax.devices("cpu"), "i"), PartitionSpec("i")))
+with pytest.raises(ValueError, match="sharded over 2 devices.*device_put"):
+    model.fit(sharded, y)
+gathered = jax.device_put(sharded, jax.devices()[0])
+fastgd._tensors.is_on_host = lambda tensor: False
+with pytest.raises(ValueError, match="jax_enable_x64"):
+    model.fit(gathered, y)
+jax.config.update("jax_enable_x64", True)
+np.testing.assert_allclose(model.fit(gathered, y).coef_, fg.LogisticRegression().fit(X, y).coef_)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_no_copy_of_x_or_of_all_scores_is_made():
     X, y = problem("multinomial", 100_000, 200, spread=0, classes=200)
     f = fg.Objective(strict(X), y, "multinomial")

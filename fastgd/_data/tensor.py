@@ -45,9 +45,13 @@ class TensorData(Data):
             raise ValueError("Complex data not supported: X must hold real numbers.")
         data = cls(X)
         if "float64" not in data.xp.__array_namespace_info__().dtypes(device=X.device):
-            raise ValueError(
-                f"X is on {X.device}, which has no float64 to add up in. Move X to the host."
-            )
+            cause = f"X is on {X.device}, which has no float64 to add up in. Move X to the host"
+            if data.xp.__name__.startswith("jax"):
+                cause = (
+                    "JAX has float64 switched off, and fastgd adds up in it. Call "
+                    "jax.config.update('jax_enable_x64', True) first, or pass np.asarray(X)"
+                )
+            raise ValueError(f"{cause}.")
         return data
 
     @property
