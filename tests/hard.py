@@ -33,11 +33,13 @@ ESTIMATORS = {
     "logistic": fg.LogisticRegression,
     "multinomial": fg.LogisticRegression,
     "squared_hinge": fg.LinearSVC,
-    **{loss: partial(fg.LinearRegression, loss=loss) for loss in RESIDUALS},
+    "squared": fg.LinearRegression,
+    "huber": partial(fg.LinearRegression, loss="huber", delta=1.35),
     **{link: partial(fg.GLM, "binomial", link=link) for link in ("probit", "cloglog")},
     **{family: partial(fg.GLM, family, **own) for family, own in MEANS.items()},
 }
 EPSILON = np.finfo(float).eps
+MOST_OVER = 1.001  # times the reported gap: for least squares it is exact, but for rounding
 
 
 @dataclass
@@ -316,7 +318,7 @@ def verdict(case):
     if result.converged and claimed - best > max(case.options["tol"] * best, judge.floor()):
         return "WRONG: false convergence"
     # Rounding is estimated, and F itself is known to 14 digits.
-    if claimed - best > 2 * result.gap + 1e-14 * best + judge.floor():
+    if claimed - best > MOST_OVER * result.gap + 1e-14 * best + judge.floor():
         return "WRONG: gap too small"
     if result.converged:
         return "converged"

@@ -1,5 +1,6 @@
 """What must hold for any data."""
 
+import re
 import warnings
 from types import SimpleNamespace
 
@@ -51,19 +52,23 @@ def test_few_fits_give_up():
     assert gave_up.count(False) <= 2 and gave_up.count(True) <= 12
 
 
-@seeded
-@given(st.integers(0, 2**31))
-def test_a_path_is_within_tol_or_warns(seed):
-    case = hard.draw(seed, most_rows=1000, losses=("logistic", "multinomial", "squared"))
-    kind = fg.LinearRegression if case.loss == "squared" else fg.LogisticRegression
-    model, X = kind(**case.options | {"solver": "auto"}), LAYOUTS[case.layout](case.X)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        path = fg.path(model, X, case.y, 12, case.weights, case.offset)
-    for k in () if caught else (1, 6, 11):
-        case.options["alpha"] = path.alphas[k]
-        fit = SimpleNamespace(coef_=path.coefs[k], intercept_=path.intercepts[k])
-        assert hard.Judge(case).excess(fit) <= 1
+def test_a_path_is_within_tol_at_all_but_the_fits_that_it_warns_of():
+    warned = []
+    for seed in range(80):
+        case = hard.draw(seed, most_rows=1000, losses=("logistic", "multinomial", "squared"))
+        kind = fg.LinearRegression if case.loss == "squared" else fg.LogisticRegression
+        model, X = kind(**case.options | {"solver": "auto"}), LAYOUTS[case.layout](case.X)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            path = fg.path(model, X, case.y, 12, case.weights, case.offset)
+        told = [re.match(r"(\d+) of the fits stopped short", str(each.message)) for each in caught]
+        assert all(told)
+        short, missed = sum(int(each[1]) for each in told), 0
+        for alpha, coef, intercept in zip(path.alphas, path.coefs, path.intercepts, strict=True):
+            case.options["alpha"] = alpha
+            missed += hard.Judge(case).excess(SimpleNamespace(coef_=coef, intercept_=intercept)) > 1
+        assert missed <= short, seed
+        warned.append(short)
+    assert np.count_nonzero(warned) <= 2 and sum(warned) <= 6  # of 80 paths, and 960 fits
 
 
 @seeded
