@@ -63,6 +63,38 @@ for solver in (fg.GradientDescent(1e-12), fg.Accelerated(1e-12), "sgd"):
     assert run(code).split() == ["True"] * 3
 
 
+@posix
+@pytest.mark.parametrize(
+    "model",
+    [
+        "fg.LogisticRegressionCV(solver=fg.GradientDescent(1e-12), **endless)",
+        "fg.LogisticRegressionCV(solver='sgd', **endless)",
+        "fg.LogisticRegression(multi_class='ovr', solver=fg.Accelerated(1e-12), **endless)",
+    ],
+)
+def test_ctrl_c_ends_the_threads_of_folds_and_classes(model):
+    code = f"""
+signal.signal(signal.SIGINT, signal.default_int_handler)
+endless = dict(tol=0, max_iter=10**8, n_jobs=2)
+model, (X, y) = {model}, problem("multinomial", 20_000, 100)
+workers = lambda: sum("ThreadPool" in each.name for each in threading.enumerate())
+
+def interrupt():
+    while workers() < 2:
+        time.sleep(0.01)
+    time.sleep(0.2)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+threading.Thread(target=interrupt, daemon=True).start()
+try:
+    model.fit(X, y)
+except KeyboardInterrupt:
+    print(workers(), flush=True)
+os._exit(0)
+"""
+    assert run(code) == "0"
+
+
 FORKS = """
 X, y = problem(n=100_000)
 fit = lambda: fg.LogisticRegression(n_jobs=2).fit(X, y).coef_
@@ -129,6 +161,15 @@ def test_threadpoolctl_limits_the_threads(api):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(threadpool_limits, 1, "openmp").result()
         assert (pool.submit(thread_count, None).result(), thread_count(None)) == (1, before)
+
+
+@pytest.mark.parametrize("api", ["blas", "openmp"])
+def test_a_thread_that_has_undone_its_limit_follows_the_main_thread_again(api):
+    with ThreadPoolExecutor(1) as pool, threadpool_limits(2, "openmp"):
+        limits = pool.submit(threadpool_limits, 2, api).result()
+        with threadpool_limits(1, "openmp"):
+            pool.submit(limits.restore_original_limits).result()
+            assert pool.submit(thread_count, None).result() == 1
 
 
 @linux

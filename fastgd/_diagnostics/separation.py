@@ -62,9 +62,12 @@ class Cone:
         return np.broadcast_to(rises.argmax(axis=1)[:, None], rises.shape)
 
     @cached_property
+    def squares(self) -> Vector:
+        return self.plain.least_squares().moments(np.zeros(self.backend.width))[1]
+
+    @cached_property
     def scale(self) -> Vector:
-        squares = self.plain.least_squares().moments(np.zeros(self.backend.width))[1]
-        return np.sqrt(np.where(squares > 0, squares / self.backend.n_rows, 1.0))
+        return np.sqrt(np.where(self.squares > 0, self.squares / self.backend.n_rows, 1.0))
 
     def take_columns(self, columns: Indices) -> tuple[Cone, Indices]:
         places = np.concatenate([[0], columns + 1]) if self.backend.intercept else columns
@@ -137,7 +140,7 @@ class Cone:
 
     def pull(self, x: Matrix) -> Matrix:
         """A slope that favours the rows that are sure at x."""
-        weights = 1.0 - self.unsure(x).all(axis=1)
+        weights = np.where(self.unsure(x).all(axis=1), 0.0, 1.0)
         if not weights.any():
             return 0 * x
         return -self.blocks(replace(self.plain, weights=weights).value_gradient(0 * x.ravel())[1])
@@ -168,22 +171,27 @@ class Cone:
         signs = self.signs(v)
         return bool(signs.min() >= 0 and signs.any())
 
-    def is_pinned(self, x: Matrix, pull: Matrix) -> bool:
-        """Whether the rows that are unsure at x let the others gain nothing. This is the healthy
-        case, and a few rows can usually show it.
+    def is_pinned_by_a_sample(self, x: Matrix) -> bool:
+        """Whether a few rows that are unsure at x leave no direction, or only such as change no
+        score at all. This is the healthy case.
         """
         stride = self.backend.n_rows // (SPARE_ROWS * (self.backend.width + 10))
-        cones = [self]
-        if stride >= 4:
-            rows = self.backend.take_rows(np.arange(0, self.backend.n_rows, stride))
-            cones.insert(0, Cone(rows, self.can_fall, self.can_rise))
-        return not all(c.direction(pull, c.unsure(x), self.free, True).any() for c in cones)
+        if stride < 4:
+            return False
+        rows = self.backend.take_rows(np.arange(0, self.backend.n_rows, stride))
+        sample = Cone(rows, self.can_fall, self.can_rise)
+        mixture = np.random.default_rng(0).uniform(1, 2, x.shape) / sample.scale
+        if not (v := sample.direction(mixture, sample.unsure(x), self.free, False)).any():
+            return True
+        has_unseen = (self.free & (sample.squares == 0)).any()  # whose units it cannot know
+        return not has_unseen and bool(np.abs(self.plain.scores(v.ravel())).max() < NOISE)
 
     def search(self, x: Matrix, thorough: bool) -> Matrix | None:
         """The run's own direction comes first. But a row that other columns have saturated gives
         the run no slope to follow, so the column that separates it may point anywhere.
         """
-        is_open = (pull := self.pull(x)).any() and not self.is_pinned(x, pull)
+        pull = 0 * x if self.is_pinned_by_a_sample(x) else self.pull(x)
+        is_open = pull.any() and self.direction(pull, self.unsure(x), self.free, True).any()
         if not (is_open or thorough):
             return None
         if self.separates(v := self.tidy(x, x)):

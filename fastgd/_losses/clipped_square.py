@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 from .base import Loss
 from .terms import Tensor, Terms, at_least, at_most
 
-STRAIGHT = 1e-18  # stands in for no curvature, as in the kernel
-
 
 class ClippedSquare(Loss):
     """Its derivative is `factor` times a residual that is clipped to a range."""
 
     factor: ClassVar[float] = 1.0
+    straight: ClassVar[float] = 1e-130  # stands in for no curvature, as in the kernel
 
     @abstractmethod
     def residual(self, xp: Any, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -22,7 +21,7 @@ class ClippedSquare(Loss):
     def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
         r, low, high = self.residual(xp, y, z)
         clipped = at_most(xp, at_least(xp, r, low), high)
-        curvature = xp.where(clipped == r, self.factor * xp.ones_like(r), STRAIGHT)
+        curvature = xp.where(clipped == r, self.factor * xp.ones_like(r), self.straight)
         return Terms(self.factor * clipped * (r - clipped / 2), self.factor * clipped, curvature)
 
     def gaps(self, xp: Any, y: Tensor, z: Tensor, h: Tensor, change: Tensor) -> tuple[Any, Any]:

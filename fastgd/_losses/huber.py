@@ -16,7 +16,7 @@ from .terms import Tensor
 class Huber(ClippedSquare):
     delta: float = 1.35
 
-    name = "huber"
+    name, straight = "huber", 1e-18
     has_bounded_slope = depends_on_residual = True
 
     def __post_init__(self) -> None:

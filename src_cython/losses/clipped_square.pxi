@@ -2,9 +2,9 @@
 
 from libc.math cimport INFINITY
 
-# Stands in for no curvature. It is too small to change a step that other rows decide, yet where the
-# minimum is an interval, a slope of rounding size over it gives a gap far below any tolerance.
-cdef double STRAIGHT = 1e-18
+# These stand in for no curvature. Where the minimum of Huber's loss is an interval, a slope of
+# rounding size over the first gives a gap far below any tolerance. A hinge has no slope out there.
+cdef double SLOPED = 1e-18, LEVEL = 1e-130
 
 cdef struct Residual:
     vd r  # the score less its target
@@ -15,7 +15,7 @@ cdef struct Residual:
 cdef class ClippedSquare(Loss):
     """Its derivative is `factor` times the residual r, clipped to low..high."""
 
-    cdef double factor
+    cdef double factor, straight
 
     cdef Residual residual(self, vd y, vd score) noexcept nogil:
         return Residual(score, score, score)
@@ -30,7 +30,7 @@ cdef class ClippedSquare(Loss):
         self, const Targets* rows, const double* z, Py_ssize_t i
     ) noexcept nogil:
         cdef Residual at = self.residual_at(rows, z, i)
-        cdef vd is_square = if_equal(clipped(at), at.r, splat(self.factor), splat(STRAIGHT))
+        cdef vd is_square = if_equal(clipped(at), at.r, splat(self.factor), splat(self.straight))
         return weights_at(rows, i) * is_square
 
     cdef void residuals(self, const Targets* rows, double* z, double* values) noexcept nogil:
@@ -91,7 +91,7 @@ cdef class Huber(ClippedSquare):
     cdef double delta
 
     def __init__(self, double delta):
-        self.outputs, self.factor, self.delta = 1, 1, delta
+        self.outputs, self.factor, self.straight, self.delta = 1, 1, SLOPED, delta
 
     cdef Residual residual(self, vd y, vd score) noexcept nogil:
         return Residual(score - y, splat(-self.delta), splat(self.delta))
@@ -101,7 +101,7 @@ cdef class SquaredHinge(ClippedSquare):
     """max(0, 1 − t·z)², where t is 1 for a positive y, and otherwise −1."""
 
     def __init__(self):
-        self.outputs, self.factor = 1, 2
+        self.outputs, self.factor, self.straight = 1, 2, LEVEL
 
     cdef Residual residual(self, vd y, vd score) noexcept nogil:
         cdef vd zero = splat(0), one = splat(1.0), far = splat(INFINITY)

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 
 cdef int MOST_GROUP_ROUNDS = 500, MOST_SHORTENINGS = 40
 cdef double LEAST_VIOLATION = 1e-13  # of a group's slopes, as a dual length
+cdef double FAINT = 1e-6  # of a group's violation: the most that its weights change its slopes
 cdef double CHORD_GAIN = 20  # a factor whose step cuts the decrement by less is renewed
 cdef double IDLE_STEP = 1e-3  # of the gain so far: an inexact solution ends at such a step
 
@@ -36,7 +37,8 @@ cdef class GroupLassoModel(QuadraticModel):
     cdef double sweep(self) noexcept nogil:
         """Lowers the model by one group at a time, where zero is or should be. Returns the gain."""
         cdef Py_ssize_t g, a, first, n, ld = self.outer.ld
-        cdef double gain = 0, curvature, pull, length
+        cdef double gain = 0, own, curvature, pull, length, excess, share
+        cdef bint enters
         cdef double* c = self.move  # minus the slopes that the group would have at zero
         cdef double* w
         cdef double* s
@@ -46,25 +48,29 @@ cdef class GroupLassoModel(QuadraticModel):
             w, block = self.point + first, self.matrix + first * (ld + 1)
             length = group_length(w, s, n)
             for a in range(n):
-                c[a] = (inner(block + a * ld, w, n) if length else 0) - self.slope[first + a]
-            if (length == 0) == (dual_length(c, s, n) <= 1 + LEAST_VIOLATION * (length == 0)):
+                self.trial[a] = inner(block + a * ld, w, n) if length else 0
+                c[a] = self.trial[a] - self.slope[first + a]
+            excess = dual_length(c, s, n) - 1
+            enters = excess > LEAST_VIOLATION * (length == 0)
+            # A group that is all but zero blocks Newton's steps, so it enters afresh.
+            if enters == (length > 0) and dual_length(self.trial, s, n) >= FAINT * excess:
                 continue
-            self.has_face = False
-            if length:
-                gain += length + (inner(self.slope + first, w, n) - inner(c, w, n)) / 2
+            own = length + (inner(self.slope + first, w, n) - inner(c, w, n)) / 2
+            share = 0
+            if enters:
+                for a in range(n):  # the block's diagonal gives a direction
+                    self.trial[a], self.product[a] = c[a], max(block[a * (ld + 1)], 1e-300)
+                shrink_group(self.trial, self.product, s, n)
+                curvature, pull = 0, inner(c, self.trial, n) - group_length(self.trial, s, n)
                 for a in range(n):
-                    self.shift(first + a, 0)
-                continue
-            for a in range(n):  # the block's diagonal gives a direction
-                self.trial[a], self.product[a] = c[a], max(block[a * (ld + 1)], 1e-300)
-            shrink_group(self.trial, self.product, s, n)
-            curvature, pull = 0, inner(c, self.trial, n) - group_length(self.trial, s, n)
+                    curvature += self.trial[a] * inner(block + a * ld, self.trial, n)
+                share = pull / curvature if pull > 0 and curvature > 0 else 0
+                own += pull * share / 2
+                if not own > 0:
+                    continue
+            self.has_face, gain = False, gain + own
             for a in range(n):
-                curvature += self.trial[a] * inner(block + a * ld, self.trial, n)
-            if pull > 0 and curvature > 0:
-                gain += pull * pull / curvature / 2
-                for a in range(n):
-                    self.shift(first + a, self.trial[a] * pull / curvature)
+                self.shift(first + a, self.trial[a] * share if share else 0)
         return gain
 
     cdef double measure_face(self, Py_ssize_t* size) noexcept nogil:

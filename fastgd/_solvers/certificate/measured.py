@@ -18,6 +18,7 @@ MOST_ENTERING = 8  # active entries that may join the face, one at a time
 MOST_DOUBTFUL = 32  # active entries whose slopes are measured before each joins
 MARGIN = 3  # on the typical error of a measured slope, which long rows exceed
 CHANCE = 6  # standard deviations of a sum of rounding errors
+LAST_DIGIT = 3 * EPSILON  # of their terms: the scores of a direction that is exactly null
 MOST_SHRINKAGE = 0.01  # of a subgradient, to leave room for the errors of other slopes
 
 
@@ -37,15 +38,16 @@ def from_measurements(problem: LinearProblem, point: Point, allowed: float) -> C
 
 
 def _on_growing_face(face: "_Face", allowed: float) -> Certificate:
-    certificate = UNPROVEN
-    for _ in range(MOST_ENTERING):
+    certificate, left = UNPROVEN, MOST_ENTERING
+    for _ in range(MOST_DOUBTFUL):
         face.take_step()
+        left -= face.decrement > face.rounding**2  # in a balanced design, many slopes are just zero
         certificate = face.certificate()
         if certificate.gap <= allowed or face.decrement > 2 * allowed:
             return certificate
         violators = face.measure_doubtful()
         certificate = face.certificate()
-        if certificate.gap <= allowed or not violators:
+        if certificate.gap <= allowed or not violators or not left:
             break
         face.enter(max(violators, key=lambda d: face.slope(d) ** 2 / max(d.curvature, d.rounding)))
     if certificate.gap > allowed and (sloped := face.sloped_null()):
@@ -94,7 +96,7 @@ class _Face:
         if self.problem.backend.loss.outer_slopes:  # rows with no curvature have slopes too
             by_chance += kernels.sum_error * self.residual_norm * (self.lengths @ abs(direction.v))
         # Rows that repeat share their rounding, so in the last digit it need not average out.
-        if direction.curvature > (EPSILON * norm) ** 2:
+        if direction.curvature > (LAST_DIGIT * norm) ** 2:
             by_chance = min(by_chance, CHANCE * direction.scatter)
         terms = np.abs(self.penalty.ridge * self.point.x) + np.abs(self.subgradient)
         error = size * np.sqrt(self.decrement) + kernels.sum_error * (terms @ np.abs(direction.v))

@@ -134,10 +134,8 @@ def _from_step(
 ) -> Certificate:  # fmt: skip
     backend, x, step = problem.backend, point.x, step.copy()
     # Nothing bounds the intercepts' slopes, so they must be zero exactly.
-    solved = np.arange(0, problem.size, backend.width)[
-        : backend.outputs * problem.has_free_intercept
-    ]
-    first, solved = len(solved), np.append(solved, long)
+    first = backend.outputs * problem.has_free_intercept
+    solved = np.append(backend.width * np.arange(first), long)
     if len(solved):
         if len(long):
             units = (1.0 * (np.arange(problem.size) == j) for j in solved)
@@ -158,6 +156,6 @@ def _from_step(
             return UNPROVEN
         spreads = np.sqrt((factor.inverse_root() ** 2).sum(axis=0))[first:]
         rounding += (length := kernels.dot(_balance(problem, point, slopes, errors, long), spreads))
-        errors += length * scaling.lengths * (errors > 0)
+        errors += length * scaling.lengths * (errors > 0) * (problem.penalty.strength > 0)
     gap = kernels.with_rounding(loss_gap + _penalty_gap(problem, point, slopes, errors), rounding)
     return Certificate(gap, gap, step, None, rounding, saturated > 0)
