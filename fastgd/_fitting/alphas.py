@@ -48,7 +48,7 @@ def useful_range(unit: LinearProblem) -> tuple[float, float]:
         if not unit.differentiable:  # such a loss curves by about 1 / the residuals' size
             ratios *= rows / (unit.at(unit.null_start()).value or rows)
         top = float(HEAVY * ratios.max())
-        low = np.median(ratios) * (LIGHT_RIDGE if tall else LIGHT_WIDE)
+        low = float(np.median(ratios)) * (LIGHT_RIDGE if tall else LIGHT_WIDE)
     else:
         top, spreads = _least_that_zeroes(unit) or 1.0, np.sqrt(curvatures) / scales
         low = top * (LIGHT_L1 * np.median(spreads) / spreads.max() if tall else LIGHT_WIDE)

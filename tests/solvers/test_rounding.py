@@ -30,10 +30,10 @@ def test_huber_with_an_even_count_in_each_level_has_the_loss_of_the_medians(seed
     rng = np.random.default_rng(seed)
     levels = np.repeat(np.arange(2 + seed), 2 * rng.integers(1, 30))
     y = 10.0 * rng.permutation(len(levels))  # so no residual at a median is within delta
-    model = fg.LinearRegression(loss="huber", delta=2, bounds=bounds)
+    model = fg.LinearRegression(loss="huber", delta=1.1, bounds=bounds)
     model.fit(pd.DataFrame({"level": pd.Categorical(levels)}), y)
     residuals = y - pd.Series(y).groupby(levels).transform("median")
-    assert model.result_.value == pytest.approx((2 * residuals.abs() - 2).sum(), rel=1e-9)
+    assert model.result_.value == pytest.approx(1.1 * (residuals.abs() - 0.55).sum(), rel=1e-9)
 
 
 @seeds
@@ -71,7 +71,7 @@ def test_dependent_dummies_are_flat_though_their_cells_share_their_rounding(seed
 
 
 def test_a_balanced_design_with_no_effect_stays_on_its_bounds():
-    X = pd.DataFrame({"level": pd.Categorical(np.arange(60) // 4)})
+    X = np.eye(15)[np.arange(60) // 4, 1:]
     model = fg.LogisticRegression(0, bounds=(0, np.inf)).fit(X, np.arange(60) % 2)
     assert model.result_.value == pytest.approx(60 * np.log(2))
 

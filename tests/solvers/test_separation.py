@@ -42,12 +42,13 @@ def test_dummies_of_far_rows_have_no_minimum(kind, seed):
         assert MODELS[kind].fit(X, y).result_.status == "no_minimum"
 
 
-@pytest.mark.parametrize("put", [strict, lambda X: da.from_array(X, chunks=(50, -1))])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("put", [strict, lambda X: da.from_array(X, chunks=(len(X) // 2, -1))])
+@pytest.mark.parametrize("seed", range(4))
 def test_so_it_is_where_only_sums_can_be_had(put, seed, on_device):
     x, y = with_far_rows("cloglog", seed, 1)
+    x[0], y[0] = 10 + 3 * seed, 1
     with pytest.warns(fg.SeparationWarning):
-        MODELS["cloglog"].fit(put(np.c_[x, np.eye(len(x), 1)]), y)
+        MODELS["cloglog"].fit(put(np.c_[x, np.eye(len(x), 1) - seed % 2]), y)
 
 
 @pytest.mark.parametrize("seed", range(4))
