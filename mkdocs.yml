@@ -25,6 +25,7 @@ nav:
   - Choosing a model: models.md
   - Examples: examples.md
   - An insurance example: insurance.md
+  - Additive models: additive.md
   - From scikit-learn and statsmodels: migrating.md
   - From a table to a finding: formulas.md
   - Inference: inference.md

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from . import plot as plot
     from . import reference as reference
     from ._config import show_config as show_config
+    from ._estimators.additive import AdditiveClassifier as AdditiveClassifier
+    from ._estimators.additive import AdditiveRegressor as AdditiveRegressor
     from ._estimators.cv import LinearRegressionCV as LinearRegressionCV
     from ._estimators.cv import LogisticRegressionCV as LogisticRegressionCV
     from ._estimators.export import to_sklearn as to_sklearn
@@ -59,6 +61,8 @@ if TYPE_CHECKING:
 # Each name loads on first use, which keeps SciPy and scikit-learn out of `import fastgd`.
 _HOMES = {
     "Accelerated": "_solvers.methods.accelerated",
+    "AdditiveClassifier": "_estimators.additive",
+    "AdditiveRegressor": "_estimators.additive",
     "CollinearityWarning": "_warnings",
     "Function": "_toolbox.functions.function",
     "GLM": "_estimators.glm",

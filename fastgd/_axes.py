@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 try:
     from matplotlib import pyplot
 except ModuleNotFoundError as error:
@@ -12,6 +14,17 @@ except ModuleNotFoundError as error:
 
 def axes_or_new(ax: Any) -> Any:
     return pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def axes_or_grid(ax: Any, count: int, columns: int) -> Any:
+    """A flat array of so many."""
+    if ax is not None:
+        if len(axes := np.ravel(ax)) < count:
+            raise ValueError(f"ax needs an Axes for each of {count} pictures, but has {len(axes)}.")
+        return axes[:count]
+    rows = -(-count // columns)
+    figure = pyplot.figure(figsize=(3.2 * columns, 2.6 * rows), layout="constrained")
+    return np.array([figure.add_subplot(rows, columns, k + 1) for k in range(count)])
 
 
 def legend_of_names(ax: Any, *entries: Any) -> None:

@@ -54,6 +54,7 @@ cdef class Sweep:
         self.capacity = layout.tile_rows(rows.outputs)
         if gram_cost:
             self.capacity = PANEL_ROWS * (2 if 2 ** 18 <= own_sums <= 2 ** 24 else 1)
+            self.capacity = max(self.capacity, layout.gram_rows)
             self.capacity = min(self.capacity, max(<Py_ssize_t>(1e8 / gram_cost), 1))
         self.capacity = min(self.capacity, round_up(max(layout.n_rows, 1), 8))
         self.ld = round_up(self.capacity, 8)

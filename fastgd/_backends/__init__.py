@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._data import Data, per_row
-from .._data.frames import as_table
+from .._data.frames import MatrixTable, as_table
 from .._data.labels import ClassList
 from .._data.per_row import Inputs
+from .._design.gaps import gaps_of
 from .._design.matching import read_matrix
 from .._tensors import is_on_device
 from .base import Backend
@@ -32,7 +33,7 @@ def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
     if kind.is_partitioned:
         backend, classes = import_module(".dask.backend", __name__).load(inputs, request)
     else:
-        data = _as_data(X, request) if kind is CpuBackend else _as_tensor(X)
+        data = _as_data(inputs, request) if kind is CpuBackend else _as_tensor(X, request)
         n_rows = data.n_rows
         *read, outputs, classes = request.targets.read(inputs.y, inputs.sample_weight, n_rows)
         offset = per_row.offsets(inputs.offset, n_rows, outputs)
@@ -42,15 +43,23 @@ def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
     return backend, classes
 
 
-def _as_data(X: Any, request: Request) -> Data:
-    if type(X) is np.ndarray or (table := as_table(X)) is None:
-        return read_matrix(X, request.threads)
-    return request.design_of(table).encode(table)
+def _as_data(inputs: Inputs, request: Request) -> Data:
+    if type(X := inputs.X) is np.ndarray or (table := as_table(X)) is None:
+        if not request.has_terms or isinstance(X, Data):
+            return read_matrix(X, request.threads)
+        table = MatrixTable(X)
+
+    def gaps() -> Any:
+        return gaps_of(table, per_row.sample_weights(inputs.sample_weight, table.n_rows))
+
+    return request.design_of(table, gaps).encode(table)
 
 
-def _as_tensor(X: Any) -> Data:
+def _as_tensor(X: Any, request: Request) -> Data:
     from .._data.tensor import TensorData
 
+    if request.has_terms:
+        raise ValueError("missing='indicator' is not supported on a device. Impute the values.")
     return TensorData.checked(X)
 
 

@@ -134,10 +134,15 @@ class Data(ABC):
     def refuse_value(self, value: float, row: int, column: int) -> NoReturn:
         row = self.stored_rows(row)
         place = self.design.listed([column]) if self.design else f"column {column}"
-        raise ValueError(
-            f"X has {_checks.describe_non_finite(value)} at row {row}, {place}. Drop the row or "
-            "impute it, for example with sklearn.impute.SimpleImputer."
-        )
+        refuse_value(value, row, place)
+
+
+def refuse_value(value: float, row: int, place: str) -> NoReturn:
+    remedy = "Pass missing='indicator', drop the row" if np.isnan(value) else "Drop the row"
+    raise ValueError(
+        f"X has {_checks.describe_non_finite(value)} at row {row}, {place}. {remedy} or impute it, "
+        "for example with sklearn.impute.SimpleImputer."
+    )
 
 
 def require_matrix(shape: tuple[int, ...]) -> None:

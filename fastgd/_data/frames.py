@@ -13,7 +13,8 @@ import numpy as np
 
 from .._storage import stored
 from .._types import Indices
-from .series import Factor, Series, as_factor, is_plain, read_pandas, read_series
+from . import as_data
+from .series import Entries, Factor, Series, as_factor, is_plain, read_pandas, read_series
 
 FEW_ROWS = 64  # a copy of so many costs less than the Python that reads columns one by one
 
@@ -143,6 +144,23 @@ class NarwhalsTable(Table):
         return table.to_numpy().astype(np.float64)
 
 
+class MatrixTable(Table):
+    """The numbered columns of an array or a sparse matrix, for terms to read."""
+
+    def __init__(self, X: Any) -> None:
+        data: Any = as_data(X)
+        super().__init__(list(range(data.n_columns)), data.n_rows)
+        self.native = X.tocsc(copy=True) if data.is_sparse else data.X
+        if data.is_sparse:
+            self.native.sum_duplicates()
+
+    def _read(self, variable: Any) -> Series:
+        if isinstance(X := self.native, np.ndarray):
+            return X[:, variable]
+        own = slice(*X.indptr[variable : variable + 2])
+        return Entries(X.indices[own], X.data[own], self.n_rows)
+
+
 PLAIN_TYPES = {"Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "Boolean"}
 
 
@@ -160,6 +178,11 @@ def as_table(X: Any, few: bool = False) -> Table | None:
         X = import_module("pyarrow").table(X)
     is_table = libraries.is_into_dataframe(X) or libraries.is_polars_lazyframe(X)
     return NarwhalsTable(X, few) if is_table else None
+
+
+def columns_of(X: Any) -> Table:
+    """Of a table or a matrix."""
+    return MatrixTable(X) if (table := as_table(X)) is None else table
 
 
 def column_names(labels: Any) -> list[str] | None:

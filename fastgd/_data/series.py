@@ -95,6 +95,7 @@ def as_factor(values: Series) -> Factor:
         return values
     if hasattr(values, "isna"):
         return read_pandas(values.astype("category"))
+    values = np.asarray(values)
     is_whole = values.dtype.kind == "i" and len(values) > FEW_VALUES
     if is_whole and int(values.max()) - int(low := values.min()) < len(values):  # needs no sort
         occurs = np.bincount(places := values - np.intp(low)) > 0

@@ -19,6 +19,13 @@ class Column(NamedTuple):
     levels: int | None = None
     unseen: Mask | None = None  # the rows whose level the fit never saw
 
+    def some(self, kept: Mask) -> "Column":
+        """With only these of its levels."""
+        if kept.all():
+            return self
+        renumbered = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
+        return Column(renumbered.astype(np.int32)[self.values], int(kept.sum()))
+
 
 class TableData(Data):
     """Some `rows` of the columns. `shift` has a value for each numeric one."""
@@ -57,14 +64,7 @@ class TableData(Data):
     def take_columns(self, columns: Indices, threads: int = 1) -> Data:
         wanted = np.zeros(self.n_columns, dtype=bool)
         wanted[columns] = True
-        kept = []
-        for column, start, end in self._placed():
-            levels = wanted[start:end]
-            if levels.all():
-                kept.append(column)
-            elif levels.any():
-                renumbered = np.append(np.where(levels, levels.cumsum() - 1, -1), -1)
-                kept.append(Column(renumbered.astype(np.int32)[column.values], int(levels.sum())))
+        kept = [own.some(wanted[a:b]) for own, a, b in self._placed() if wanted[a:b].any()]
         shift = None if self.shift is None else self.shift[wanted[self.is_numeric]]
         return TableData(kept or [Column(self.columns[0].values, 0)], None, self.rows, shift)
 

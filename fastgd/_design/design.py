@@ -11,13 +11,14 @@ import numpy as np
 
 from .._data import Data
 from .._data.base import require_matrix
+from .._data.coded import CodedColumn, CodedData
 from .._data.dense import DenseData
 from .._data.frames import FEW_ROWS, Table, column_names
 from .._data.series import Entries, Factor
 from .._data.table import Column, TableData
 from .._storage import stored
-from .._types import Indices, Mask
-from .term import Term
+from .._types import Indices, Mask, Matrix
+from .term import Shrinkage, Term
 from .terms.levels import Levels
 from .terms.numbers import Number
 
@@ -96,6 +97,11 @@ class Design:
     def absorbed(self) -> list[int]:
         return [j for j, term in self.categories.items() if term.is_absorbed]
 
+    @cached_property
+    def penalties(self) -> list[tuple[int, Shrinkage]]:
+        """The terms' own, each with its term's place."""
+        return [(j, own) for j, term in enumerate(self.own_terms or ()) for own in term.penalties]
+
     def listed(self, columns: Indices | list[Any]) -> str:
         """Model columns in words, such as "columns 'age', 'sex' and 3 more"."""
         named = self.names or self.own_terms
@@ -123,6 +129,12 @@ class Design:
             )
         return design
 
+    def taking_missing(self, gaps: Matrix) -> Design:
+        """`gaps` is what `gaps_of` found in the rows."""
+        means = gaps[:, 0] / np.where(gaps[:, 1] > 0, gaps[:, 1], 1)
+        found = zip(self.terms, means, (gaps[:, 2] > 0).tolist(), strict=True)
+        return replace(self, own_terms=[term.taking_missing(*own) for term, *own in found])
+
     def extended(self, table: Table) -> Design:
         """With the levels of a stream's later rows."""
         terms = self.own_terms and [term.extended(table) for term in self.own_terms]
@@ -135,7 +147,8 @@ class Design:
     def encode_new(self, table: Table, few: bool = True) -> tuple[Data, Unseen]:
         """For one pass. A `few` rows cost no time for each level, and little for each column."""
         require_matrix((table.n_rows, max(self.n_inputs, 1)))
-        numbers = table.numbers(self._plain[0]) if few and table.n_rows <= FEW_ROWS else None
+        is_few = few and table.n_rows <= FEW_ROWS and len(self._plain[0])
+        numbers = table.numbers(self._plain[0]) if is_few else None
         if (
             self.own_terms is None
             and (X := table.matrix() if numbers is None else numbers) is not None
@@ -150,6 +163,9 @@ class Design:
             if isinstance(column, Column) and column.unseen is not None
         ]
         columns: list[Any] = [column for own in by_term.values() for column in own]
+        if any(type(column) is CodedColumn for column in columns):
+            dense = (Column(np.asarray(own)) if type(own) is Entries else own for own in columns)
+            return CodedData(list(dense), self), unseen
         is_small = numbers is None and 0 < table.n_rows * len(columns) <= SMALL
         if is_small and all(type(each) is Column and each.levels is None for each in columns):
             return DenseData(np.array([each.values for each in columns], float).T, design=self), []

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Data, as_data
-from .._data.frames import Table, as_table, column_names
+from .._data.frames import MatrixTable, Table, as_table, column_names
 from .._warnings import warn
 from .design import Design, Unseen
 
@@ -35,14 +35,14 @@ def read_new(design: Design, X: Any, who: str) -> tuple[Data, Unseen]:
         return design.encode_new(table)
     data = read_matrix(X)
     require_columns(design, data.n_columns, data.design and data.design.names, False, who)
-    return data, []
+    return (data, []) if design.own_terms is None else design.encode_new(MatrixTable(X))
 
 
 def require_table(design: Design, table: Table, who: str) -> None:
     labels = table.labels
     if labels == design.names:
         return
-    require_columns(design, len(labels), column_names(labels), True, who)
+    require_columns(design, len(labels), column_names(labels), type(table) is not MatrixTable, who)
     if design.labels and design.labels != labels and {*design.labels} == {*labels}:
         raise ValueError(
             "X has the numbered columns of the fit in another order. Put them in the order of the "
@@ -54,7 +54,7 @@ def require_columns(
     design: Design, count: int, names: list[str] | None, is_table: bool, who: str
 ) -> None:
     """The wording is scikit-learn's, which users' code and filters match."""
-    if design.own_terms and not is_table:
+    if design.categories and not is_table:
         categorical = [term.name for term in design.categories.values()]
         raise ValueError(
             f"{who} was fitted on a table with the categorical columns {categorical}, so X must be "

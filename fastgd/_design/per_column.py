@@ -14,7 +14,7 @@ def per_input(design: Design, name: str, values: Any, default: float) -> Vector:
     """A scalar, one value an input column or values by label, as one value an input column."""
     if values is None or np.isscalar(values):
         return _checks.per_entry(name, values, design.n_inputs, default)
-    if (ordered := _in_order(design, name, values)) is not None:
+    if (ordered := in_order(design, name, values)) is not None:
         values = [default if value is None else value for value in ordered]
     return _checks.per_entry(name, values, design.n_inputs, default)
 
@@ -24,7 +24,7 @@ def group_numbers(design: Design, name: str, values: Any) -> Indices:
     if isinstance(values, str):
         _checks.choice(name, values, ["columns"])
         return np.arange(design.n_inputs)
-    labels = _in_order(design, name, values) or (list(values) if np.iterable(values) else [])
+    labels = in_order(design, name, values) or (list(values) if np.iterable(values) else [])
     if len(labels) != design.n_inputs or any(label != label for label in labels):
         raise ValueError(
             f"{name} must be 'columns', or a label for each of {design.n_inputs} columns."
@@ -34,7 +34,7 @@ def group_numbers(design: Design, name: str, values: Any) -> Indices:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
-def _in_order(design: Design, name: str, values: Any) -> list[Any] | None:
+def in_order(design: Design, name: str, values: Any) -> list[Any] | None:
     """Values that go by label, with None for each column that has none. None for other values."""
     labels = design.labels or design.names or range(design.n_inputs)
     if (by_label := _by_label(values, design, set(labels))) is None:

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from .._data.frames import Table
-from .._data.series import Entries, Factor
-from .._data.table import Column
+from .._data.series import Factor
 from .._storage import stored
+from .._types import Matrix, Vector
 
 CALLS: dict[str, type[Term]] = {}  # the terms that a formula can call by name
+
+
+@stored
+class Shrinkage(NamedTuple):
+    """The penalty ``strength · Σ weights·w²/2`` on a term's columns from `start` on.
+
+    REML chooses the strength. The strengths of one `form` are taken to be alike.
+    """
+
+    form: str
+    start: int
+    weights: Vector
 
 
 @stored
@@ -35,6 +47,7 @@ class Term(ABC):
     call: ClassVar[str | None] = None  # a formula's ``call(variable, ...)`` makes this term
     takes_levels: ClassVar[bool] = False  # so that whole numbers must keep all their digits
     is_absorbed: ClassVar[bool] = False  # its columns are kept out of the Hessian and the table
+    takes_missing = False  # it has columns for a row whose variable is missing
 
     def __init_subclass__(cls) -> None:
         if name := vars(cls).get("call"):
@@ -53,8 +66,11 @@ class Term(ABC):
         """Its columns are named ``name[suffix]``. None is one column that has the term's name."""
 
     @abstractmethod
-    def encode(self, table: Table) -> list[Column | Entries]:
-        """Its columns for these rows. Each row's values depend on that row alone."""
+    def encode(self, table: Table) -> list[Any]:
+        """Its columns for these rows: each a `Column`, `Entries` or a `CodedColumn`.
+
+        Each row's values depend on that row alone.
+        """
 
     @property
     def column_names(self) -> list[str]:
@@ -88,6 +104,31 @@ class Term(ABC):
     def reference(self) -> str | None:
         """The name that the level with no coefficient would have."""
         return None
+
+    @property
+    def penalties(self) -> list[Shrinkage]:
+        """Its own, which hold different columns."""
+        return []
+
+    @property
+    def signs(self) -> list[int]:
+        """Bounds on its first weights: 1 keeps one at or above zero, and −1 at or below."""
+        return []
+
+    @property
+    def n_indicators(self) -> int:
+        """So many of its last columns mark missing values, and take none of the user's bounds."""
+        return 0
+
+    def variances(self, weights: Matrix, moments: Matrix) -> Vector:
+        """Of its share of each score, given its columns' means and standard deviations. By default
+        the columns are uncorrelated.
+        """
+        return ((weights * moments[1]) ** 2).sum(axis=1)
+
+    def taking_missing(self, means: Any, has_missing: bool) -> Term:
+        """For ``missing="indicator"``. `means` are those of its columns, if it reads numbers."""
+        raise ValueError(f"The term {self.name} cannot take missing='indicator'.")
 
     def extended(self, table: Table) -> Term:
         """With what a stream's later rows teach it. Any new columns come last."""

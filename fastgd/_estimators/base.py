@@ -45,6 +45,7 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
     bounds: Any = None
     standardize: bool = False
     penalty_groups: Any = None
+    missing: str = "raise"
     solver: Any = "auto"
     tol: float = 1e-8
     max_iter: int | None = None
@@ -62,6 +63,7 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "indicator"
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
@@ -209,6 +211,7 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
     # From parameters to a `Spec`.
 
     _averages: ClassVar[bool] = False
+    _has_own_terms: ClassVar[bool] = False  # so that a `Spec` does not describe its fit
 
     def _spec(self) -> Spec:
         per_column = PerColumn(
@@ -218,7 +221,8 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         threads, verbose = thread_count(self.n_jobs), _checks.integer("verbose", self.verbose)
         (alpha, l1_ratio), solver, goal = self._strength(), self._solver(), self._goal()
         shared = alpha, l1_ratio, per_column, intercept, solver, goal, threads, verbose
-        return Spec(*shared, self._averages, **self._task())
+        takes_missing = _checks.choice("missing", self.missing, ("raise", "indicator")) != "raise"
+        return Spec(*shared, self._averages, **self._task(), takes_missing=takes_missing)
 
     def _task(self) -> dict[str, Any]:
         """The fields of the `Spec` that tell of y and of the loss."""
@@ -241,15 +245,17 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
 
     def _fit(self, inputs: Inputs, groups: Any = None, tell: Any = warn_of) -> Self:
         with as_task(self, inputs) as callback_for:
-            training, fitted, more = self._fitted(inputs, groups, callback_for)
-            refuse_selector(fitted.model.design)
-            tell(fitted.findings)
-            more["_is_lasso"] = more.get("l1_ratio_", training.spec.l1_ratio) == 1
-            model, result = self._adapted(training, fitted, more)
-            n_iter = [r.n_iter for r in result] if type(result) is list else fitted.result.n_iter
-            self._show(model, n_iter, _rows_fitted=training.backend.n_rows, **more)
-            self.__dict__.update({} if result is None else {"result_": result})
+            self._keep(*self._fitted(inputs, groups, callback_for), tell)
         return self
+
+    def _keep(self, training: Training, fitted: Fit, more: dict[str, Any], tell: Any) -> None:
+        refuse_selector(fitted.model.design)
+        tell(fitted.findings)
+        more["_is_lasso"] = more.get("l1_ratio_", training.spec.l1_ratio) == 1
+        model, result = self._adapted(training, fitted, more)
+        n_iter = [r.n_iter for r in result] if type(result) is list else fitted.result.n_iter
+        self._show(model, n_iter, _rows_fitted=training.backend.n_rows, **more)
+        self.__dict__.update({} if result is None else {"result_": result})
 
     def _fitted(self, inputs: Inputs, groups: Any, callback_for: Any) -> tuple[Training, Fit, Any]:
         """The last is the fitted attributes that the model and the result do not give."""
@@ -320,11 +326,21 @@ def model_of(estimator: LinearModel) -> Model:
     return estimator._current()
 
 
-def fit_to(estimator: LinearModel, inputs: Inputs, labels: Any, findings: list[Any]) -> Model:
+def fit_to(
+    estimator: LinearModel,
+    inputs: Inputs,
+    labels: Any,
+    findings: list[Any],
+    spec: Spec | None = None,
+) -> Model:
     """Fits checked inputs, and adds to the `findings`. If y holds class numbers, the estimator then
-    shows their `labels`.
+    shows their `labels`. A `spec` takes the place of the estimator's own.
     """
-    model = estimator._fit(inputs, None, findings.extend)._current()
+    if spec is None:
+        estimator._fit(inputs, None, findings.extend)
+    else:
+        estimator._keep(training := spec.load(inputs), fit(training), {}, findings.extend)
+    model = estimator._current()
     if labels is None or not hasattr(model.link, "classes"):
         return model
     model = shown = replace(model, link=replace(model.link, classes=labels))

@@ -63,7 +63,7 @@ class LinearRegressionCV(CrossValidated, ResidualRegressor):
         mean of any other `loss`.
     loss, quantile, delta, penalty_factor, bounds, standardize, penalty_groups, fit_intercept
         As in `LinearRegression`.
-    solver, tol, max_iter, random_state, n_jobs, verbose
+    missing, solver, tol, max_iter, random_state, n_jobs, verbose
         As in `LinearRegression`.
 
     Attributes

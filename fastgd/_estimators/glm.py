@@ -131,7 +131,7 @@ class Generalised(Regressor):
     def _show(self, model: Model, n_iter: Any, **more: Any) -> None:
         if self.theta is not None:
             theta = np.full(np.shape(model.intercept), float(self.theta))[()]
-            model = replace(model, estimated={"theta": theta})
+            model = replace(model, estimated=model.estimated | {"theta": theta})
         super()._show(model, n_iter, **more)
 
 
@@ -157,7 +157,7 @@ class GLM(Generalised, SingleFit):
         maximum likelihood.
     l1_ratio, penalty_factor, bounds, standardize, penalty_groups, fit_intercept
         As in `LogisticRegression`.
-    solver, tol, max_iter, warm_start, random_state, n_jobs, verbose
+    missing, solver, tol, max_iter, warm_start, random_state, n_jobs, verbose
         As in `LogisticRegression`.
 
     Attributes
@@ -232,7 +232,7 @@ class GLMCV(CrossValidated, Generalised):
         By default, minus the mean deviance. Otherwise a scikit-learn scorer or its name.
     penalty_factor, bounds, standardize, penalty_groups, fit_intercept
         As in `LogisticRegression`.
-    solver, tol, max_iter, random_state, n_jobs, verbose
+    missing, solver, tol, max_iter, random_state, n_jobs, verbose
         As in `LogisticRegression`.
 
     Attributes

@@ -36,6 +36,9 @@ class LogisticRegression(LogisticClassifier, IncrementalClassifier):
     penalty_groups : array_like, dict or "columns", optional
         A label for each column. The L1 term then becomes a group lasso, which keeps or drops each
         group whole. "columns" makes a group of each column, with all of its levels and classes.
+    missing : {"raise", "indicator"}
+        With "indicator", a missing number gets its column's mean and a weight of its own, and a
+        missing category is one more level.
     firth : bool
         Firth's bias-reduced fit, which exists even when the classes separate.
     fit_intercept : bool

@@ -30,7 +30,7 @@ class OrdinalRegression(Classifier, SingleFit):
         F is the logistic function, which gives proportional odds, or the normal distribution's.
     class_weight, costs, l1_ratio, penalty_factor, bounds, standardize, penalty_groups
         As in `LogisticRegression`.
-    solver, tol, max_iter, warm_start, random_state, n_jobs, verbose
+    missing, solver, tol, max_iter, warm_start, random_state, n_jobs, verbose
         As in `LogisticRegression`, but there is no "sgd".
 
     Attributes

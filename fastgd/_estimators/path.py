@@ -88,7 +88,11 @@ def path(
 
 
 def plain_spec(who: str, estimator: Any) -> Spec:
-    if not isinstance(estimator, LinearModel) or hasattr(estimator, "cv"):
+    if (
+        not isinstance(estimator, LinearModel)
+        or hasattr(estimator, "cv")
+        or estimator._has_own_terms
+    ):
         raise ValueError(
             f"{who} takes fastgd's LogisticRegression or LinearRegression, GLM, LinearSVC or "
             f"OrdinalRegression; got {estimator!r}."

@@ -12,7 +12,7 @@ from .._model.links import Classes, Cumulative
 
 # The model follows these, if the user gives them other values.
 WATCHED = ("coef_", "intercept_", "classes_", "thresholds_", "feature_names_in_", "costs")
-SHOWN = (*WATCHED[:-1], "n_features_in_", "ordered_classes_", "theta_", "delta_")
+SHOWN = (*WATCHED[:-1], "n_features_in_", "ordered_classes_", "theta_", "delta_", "strengths_")
 
 
 def publish(model: Model, attributes: dict[str, Any]) -> None:

@@ -42,13 +42,13 @@ def of_deviance(estimator: Any, *given: Any) -> float:
     X, y, weights, offset, _ = new_inputs(model, *given)
     scores = predict(model, "scores", X, None, spec.threads, type(estimator).__name__)
     offset = estimator._usual_offset if offset is None else offset
-    plain = spec._replace(per_column=PerColumn(), intercept=True)
+    plain = spec._replace(per_column=PerColumn(), intercept=True, takes_missing=False)
     training, shares = plain.load(Inputs(scores, y, weights, offset)), []
     if (backend := training.backend).outputs != backend.n_columns:
         raise ValueError(f"y has {backend.outputs} columns, but the model {backend.n_columns}.")
     for k, part in enumerate(training.parts(backend)):
-        for values in model.estimated.values() if spec.estimated else ():
-            part = spec.estimated.at(part, np.ravel(values)[k])
+        if spec.estimated and spec.estimated.name in model.estimated:
+            part = spec.estimated.at(part, np.ravel(model.estimated[spec.estimated.name])[k])
         least = least_loss(part)
         left, whole = part.values(np.eye(part.width)[k + 1])[0] - least, null_loss(part) - least
         shares.append(1 - left / whole if whole > 0 else float(left <= 0))

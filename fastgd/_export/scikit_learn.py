@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, LabelBinarizer, OneHotEnc
 
 from .._design import Design
 from .._design.terms.levels import Levels
+from .._design.terms.numbers import Number
 from .._model import Model, links
 from .._types import Matrix
 
@@ -21,6 +22,12 @@ def exported(model: Model, template: Any, n_iter: Any) -> Any:
     """`template` is an unfitted estimator of the class that holds the coefficients."""
     for needed in (key for key in model.sources if key not in ("y", "sample_weight")):
         raise ValueError(f"The model needs an {needed}, which scikit-learn's models cannot take.")
+    for term in model.design.own_terms or ():
+        if type(term) not in (Number, Levels) or term.takes_missing:
+            raise ValueError(
+                f"scikit-learn has no encoder that treats the column {term.name!r} as this model "
+                "does. Impute missing values in a pipeline, and export a linear model."
+            )
     link, x = model.link, _for_one_hot_columns(model)
 
     def holding(x: np.ndarray, **more: Any) -> Any:

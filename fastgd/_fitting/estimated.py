@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import ClassVar
@@ -62,6 +63,18 @@ class Theta(Estimated):
         is_beaten = max(rivals) > own + NEAR
         return _nearest_maximum(backend, x, RIVALS[np.argmax(rivals)]) if is_beaten else theta
 
+    def restricted(self, backend: Backend, x: Vector, tilt: float) -> float:
+        """By REML, whose log determinant has the slope `tilt` in log theta. That fades as a row's
+        curvature nears Poisson's.
+        """
+        theta, typical = (
+            self.of(backend),
+            np.average(backend.targets[0], weights=backend.targets[1]),
+        )
+        return _nearest_maximum(
+            backend, x, theta, lambda at: tilt * (typical + theta) / (typical + at)
+        )
+
     def findings(self, value: float) -> list[Finding]:
         told = (
             "y varies no more than a Poisson count does, so theta_ is infinite, and the fit is "
@@ -70,10 +83,13 @@ class Theta(Estimated):
         return [Finding(told)] * (value == math.inf)
 
 
-def _nearest_maximum(backend: Backend, x: Vector, theta: float) -> float:
+def _nearest_maximum(
+    backend: Backend, x: Vector, theta: float, tilt: Callable[[float], float] | None = None
+) -> float:
     @cache
     def slope(log_theta: float) -> float:
-        return backend.total("theta", partial(_slope, x, math.exp(log_theta)))
+        own = backend.total("theta", partial(_slope, x, at := math.exp(log_theta)))
+        return own if tilt is None else own - tilt(at) / at
 
     if theta == math.inf and backend.total("theta", partial(_excess_variance, x)) <= 0:
         return math.inf

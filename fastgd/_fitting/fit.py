@@ -41,7 +41,8 @@ def fit(
     parts = [solve_one(spec, training.backend, start, callback)] if is_one else None
     results, findings, values = [], [], []
     for part in parts or _solve_parts(training, spec, start):
-        result, own = review(*part, not spec.firth) if isinstance(part, Solved) else (part, [])
+        is_new = isinstance(part, Solved)
+        result, own = review(part.problem, part.run, not spec.firth) if is_new else (part, [])
         if spec.estimated is not None:
             values.append(spec.estimated.of(part.problem.backend))
             findings += spec.estimated.findings(values[-1])
@@ -49,6 +50,8 @@ def fit(
         findings += own
     x = results[0].x if is_one else np.concatenate([result.x for result in results])
     estimated = {spec.estimated.name: values[0] if is_one else np.array(values)} if values else {}
+    if spec.reml is not None:
+        estimated["strengths"] = part.strengths
     model = training.model(x, estimated=estimated, moments=training.moments())
     if is_one and values:
         model = replace(model, link=Mean(spec.estimated.loss(values[0])))

@@ -1,4 +1,6 @@
-"""Solves one problem. The outer loop fits an `Estimated` parameter and the weights in turn."""
+"""Solves one problem. The outer loop fits the weights in turn with whatever else is estimated: a
+parameter of the loss, and the strengths of the terms' own penalties.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,52 +12,81 @@ from .._problem.linear import LinearProblem
 from .._solvers.base import gave_up
 from .._solvers.driver import Run, solve
 from .._solvers.results import Status
+from .._types import Vector
+from .reml.search import NUDGE
 from .spec import Spec
 
 MOST_ROUNDS, SETTLED = 100, 1e-7  # the second is a share of the parameter
 MOST_AHEAD = 10  # times the last change: how far a secant may lead
+UNSETTLED = (
+    "the strengths of the penalties have not settled, so the model is a fit at strengths that may "
+    "not be the best. Use fewer terms, or look for a column that gives y away"
+)
 
 
 class Solved(NamedTuple):
-    problem: LinearProblem  # as it was solved, with the loss of the last round
+    problem: LinearProblem  # as it was solved, with the loss and the penalty of the last round
     run: Run
+    strengths: Vector | None = None
 
 
 def solve_one(
     spec: Spec, backend: Backend, start: Any = None, callback: Callable[..., Any] | None = None
 ) -> Solved:
     """It gives no warning, and may run on any thread."""
-    if (parameter := spec.estimated) is None:
+    if spec.estimated is None and spec.reml is None:
         return _solve(spec, backend, start, callback)
-    value = first = null_value(spec, backend)
-    if start is not None:
-        problem, x = spec.prepare(parameter.at(backend, value), start)
-        value = parameter.best(problem.backend, x, first)
-    last = math.nan, math.nan
+    parameter, why = spec.estimated and _Parameter(spec, backend, start), ""
     for _ in range(MOST_ROUNDS):
-        problem, run = solved = _solve(spec, parameter.at(backend, value), start, callback)
-        is_cut_short = run.ending.status is Status.NO_MINIMUM and backend.design.absorbed
-        if run.ending.status is Status.STOPPED or is_cut_short:  # the separated rows must go first
-            return solved
-        best, start = parameter.best(problem.backend, run.x, first), run.result.x
-        if math.isclose(best, value, rel_tol=max(SETTLED, spec.goal.tol)):
-            return solved
+        rows, why = spec.estimated.at(backend, parameter.value) if parameter else backend, ""
+        if spec.reml is not None:
+            problem, x = spec.with_strengths(None).prepare(rows, start)
+            strengths, start, is_settled = spec.reml.best(problem, x, spec.per_column.strengths)
+            spec, why = spec.with_strengths(strengths), "" if is_settled else UNSETTLED
+        solved = _solve(spec, rows, start, callback)
+        status = solved.run.ending.status
+        is_separated = status is Status.NO_MINIMUM and backend.design.absorbed  # rows must go first
+        if status is Status.STOPPED or is_separated or not (parameter and parameter.moves(solved)):
+            break
+        start, why = solved.run.result.x, f"{spec.estimated.name} has not settled. Give it a value"
+    if not (why and solved.run.result.converged):
+        return solved
+    return solved._replace(run=solved.run.ended(gave_up(Status.UNPROVEN, why)))
+
+
+class _Parameter:
+    """The value of an `Estimated`, from round to round."""
+
+    def __init__(self, spec: Spec, backend: Backend, start: Any) -> None:
+        self.estimated, self.reml, self.tol = spec.estimated, spec.reml, max(SETTLED, spec.goal.tol)
+        self.value = self.first = null_value(spec, backend)
+        self.last = math.nan, math.nan
+        if start is not None:
+            own = spec.with_strengths(None)
+            problem, x = own.prepare(self.estimated.at(backend, self.value), start)
+            self.value = self.estimated.best(problem.backend, x, self.first)
+
+    def moves(self, solved: Solved) -> bool:
+        (problem, run, strengths), reml = solved, self.reml
+        if reml is not None and reml.is_exact and self.value < math.inf:
+            nudged = self.estimated.at(problem.backend, self.value * math.exp(NUDGE))
+            tilt = reml.tilt_towards(nudged, problem, run.x, strengths)
+            best = self.estimated.restricted(problem.backend, run.x, tilt)
+        else:
+            best = self.estimated.best(problem.backend, run.x, self.first)
+        if math.isclose(best, self.value, rel_tol=self.tol):
+            return False
         # The secant method on log(best / value), wherever it leads on in the same direction.
-        here = math.log(value), math.log(best) - math.log(value)
-        ahead = (here[0] - last[0]) / (last[1] - here[1] or math.nan)
-        value, last = (
-            value * math.exp(ahead * here[1])
-            if 0 < ahead < MOST_AHEAD and abs(here[1]) < 1
-            else best,
-            here,
-        )
-    unsettled = gave_up(Status.UNPROVEN, f"{parameter.name} has not settled. Give it a value")
-    return Solved(problem, run.ended(unsettled) if run.result.converged else run)
+        here = math.log(self.value), math.log(best) - math.log(self.value)
+        ahead = (here[0] - self.last[0]) / (self.last[1] - here[1] or math.nan)
+        leads_on = 0 < ahead < MOST_AHEAD and abs(here[1]) < 1
+        self.value, self.last = self.value * math.exp(ahead * here[1]) if leads_on else best, here
+        return True
 
 
 def null_value(spec: Spec, backend: Backend) -> float:
     """The estimated parameter of the model with no columns."""
-    problem = spec.at(0, 0).problem(backend)
+    problem = spec.at(0, 0).with_strengths(None).problem(backend)
     return spec.estimated.best(backend, problem.null_start())
 
 
@@ -64,4 +95,5 @@ def _solve(spec: Spec, backend: Backend, start: Any, callback: Any) -> Solved:
     if spec.firth and not problem.penalty.is_smooth:
         raise ValueError("firth=True takes no infinite penalty_factor. Drop the column.")
     objective = FirthProblem(problem) if spec.firth else problem
-    return Solved(problem, solve(objective, x, spec.solver, spec.goal, callback, spec.verbose))
+    run = solve(objective, x, spec.solver, spec.goal, callback, spec.verbose)
+    return Solved(problem, run, spec.per_column.strengths)

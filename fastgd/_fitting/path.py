@@ -81,7 +81,7 @@ def warn_of_failures(failures: list[str]) -> None:
 
 
 @contextmanager
-def progress(total: int, verbose: int) -> Iterator[Advance]:
+def progress(total: int | None, verbose: int, unit: str = "fit") -> Iterator[Advance]:
     """Gives a function that counts finished fits, on a bar if `verbose`."""
     if not verbose:
         yield float
@@ -94,5 +94,5 @@ def progress(total: int, verbose: int) -> Iterator[Advance]:
         nonlocal done
         bar.update(round(done := done + fits) - bar.n)
 
-    with tqdm(total=total, unit="fit") as bar:
+    with tqdm(total=total, unit=unit) as bar:
         yield advance

@@ -36,6 +36,8 @@ class Spec(NamedTuple):
     class_weight: Any = None
     costs: Any = None
     firth: bool = False
+    takes_missing: bool = False
+    reml: Any = None  # the `Reml` that chooses the strengths of the terms' own penalties
 
     def load(self, inputs: Inputs, design: Design | None = None, classes: Any = None) -> Any:
         """A `Training`. A stream's later batch has the `design` and `classes` of the earlier."""
@@ -47,6 +49,9 @@ class Spec(NamedTuple):
 
     def at(self, alpha: float, l1_ratio: float) -> Spec:
         return self._replace(alpha=alpha, l1_ratio=l1_ratio)
+
+    def with_strengths(self, strengths: Vector | None) -> Spec:
+        return self._replace(per_column=self.per_column._replace(strengths=strengths))
 
     def prepare(self, backend: Backend, start: Any = None) -> tuple[LinearProblem, Vector]:
         """The problem in the solver's coordinates, and the start in those."""

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _checks
 from .._backends import backend_for
 from .._backends.cpu import in_memory
-from .._data.frames import as_table
+from .._data.frames import as_table, columns_of
 from .._data.per_row import Inputs
 from .._design import Design
 from .._design.matching import read_new, require_table
@@ -96,10 +96,11 @@ def _require_streamable(spec: Spec, X: Any) -> None:
 
 def _encoded(design: Design, inputs: Inputs, who: str) -> Any:
     """With the levels that this batch adds."""
-    if (table := as_table(inputs.X)) is None:
+    if design.own_terms is None and as_table(inputs.X) is None:
         data = read_new(design, inputs.X, who)[0]
         data.design = design
         return data
+    table = columns_of(inputs.X)
     require_table(design, table, who)
     return design.extended(table).encode(table)
 

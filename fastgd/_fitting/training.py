@@ -43,7 +43,15 @@ class Training:
     def __init__(self, spec: Spec, inputs: Inputs, design: Design | None, classes: Any) -> None:
         self.spec, self.inputs, factors = spec, inputs, spec.per_column.penalty_factor
         reader = self._reader(classes)
-        request = Request(reader, spec.intercept, spec.alpha > 0, factors, spec.threads, design)
+        request = Request(
+            reader,
+            spec.intercept,
+            spec.alpha > 0,
+            factors,
+            spec.threads,
+            design,
+            spec.takes_missing,
+        )
         self.backend, self.listed = load(inputs, request)
         if "exposure" in inputs.sources:
             require_rates(spec.loss)

@@ -24,14 +24,13 @@ OUTSIDE = 1e-6  # of a combination of the smaller fit's columns: what the larger
 
 def by_term(fit: FormulaFit) -> pd.DataFrame:
     """Type II: each term is tested in the model that lacks the interactions which contain it."""
-    terms, report, tests = fit._model.design.terms[: len(fit._terms)], fit._report, []
+    terms, tests = fit._model.design.terms[: len(fit._terms)], []
     factors = [set(t.variable) if isinstance(t.variable, list) else {t.name} for t in terms]
     # For least squares the Wald test is the likelihood-ratio test, and needs no refit.
-    problem, is_plain = (
-        report.fit.problem,
-        not (report.is_sandwich or report.is_firth or fit._model.design.absorbed),
-    )
-    refits = is_plain and not (problem.quadratic or problem.penalty.ridge.any())
+    if refits := not (fit._smoothing or fit._model.design.absorbed):
+        report, problem = fit._report, fit._report.fit.problem
+        refits = not (report.is_sandwich or report.is_firth)
+        refits &= not (problem.quadratic or problem.penalty.ridge.any())
 
     @cache
     def without(places: frozenset[int]) -> np.ndarray:

@@ -11,6 +11,8 @@ from .._design.per_column import per_input
 from .._design.terms.interaction import Interaction
 from .._design.terms.levels import Levels
 from .._design.terms.numbers import Number
+from .._design.terms.shrunk import Shrunk
+from .._design.terms.smooth import Bends
 from .._fitting.spec import Spec
 from .._types import Mask
 from .parsing import Parsed
@@ -76,9 +78,17 @@ def estimators_design(design: Design, kept: Mask) -> Design:
             levels = list(compress(term.levels, is_kept))
             terms.append(replace(term, variable=len(terms), levels=levels))
             continue
+        if isinstance(term, Shrunk):
+            terms.append(replace(term, variable=len(terms)))
+            continue
         names = [name for name, keep in zip(term.column_names, own, strict=True) if keep]
+        for count in (len(penalty.weights) for penalty in term.penalties):
+            terms.append(Bends(term.name, len(terms), list(range(1, count + 1))))
+            names = names[count:]
         terms += [Number(name, k) for k, name in enumerate(names, len(terms))]
-    return Design(len(terms), [term.name for term in terms], None, terms if lone else None)
+    return Design(
+        len(terms), [term.name for term in terms], None, terms if lone or design.penalties else None
+    )
 
 
 def with_unknown_levels(design: Design) -> Design:

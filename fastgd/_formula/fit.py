@@ -14,13 +14,14 @@ from .._design import Design, Term
 from .._estimators.base import fit_to, spec_of
 from .._inference.headings import headings
 from .._inference.options import Options
+from .._inference.report import Report
 from .._inference.summary import Summary
 from .._model import Model
 from .._model.links import WithinSets
 from .._solvers.results import Status
 from .._types import Indices, Mask
 from .._warnings import CollinearityWarning, Finding, users_frame, warn_of
-from . import columns, fixed_effects, models, rows
+from . import columns, fixed_effects, models, rows, smooths
 from .aliasing import Aliasing
 from .fitted import FormulaFit
 from .reading import Reading, read_formula
@@ -56,15 +57,18 @@ def fit(
     formula : str
         In the language of formulaic, such as ``"y ~ group * age + bs(dose, df=4)"``. The first
         level of a categorical column, or of a categorical y, is its reference. Fixed effects
-        follow a bar, as in ``"y ~ x | worker + sector:year"``.
+        follow a bar, as in ``"y ~ x | worker + sector:year"``. ``s(x)`` is a smooth curve and
+        ``(1 | g)`` a random intercept, whose penalties REML chooses.
     data : pandas, Polars or Arrow table
     model : str or estimator
         The name of a loss or of a `GLM` family, "ordinal" or "conditional_logit"; these have no
         penalty. An estimator gives any other setting, and is not changed.
     weights, offset, exposure : str or array_like, optional
         Each is the name of a column, or has a value for each row.
-    missing : {"drop", "raise"}
-        What to do with a row that lacks a value which the fit uses.
+    missing : {"drop", "raise", "indicator"}
+        What to do with a row that lacks a value which the fit uses. With "indicator", a missing
+        number gets its column's mean and a weight of its own, and a missing category is one more
+        level. A row is then dropped only if it lacks y, an absorbed level or an argument.
     groups : str or array_like, or a list of two, optional
         Clusters, for ``cov="robust"``.
     absorb : str or list of str, optional
@@ -91,6 +95,8 @@ def fit(
     given = {"weights": weights, "offset": offset, "exposure": exposure}
     per_row = rows.PerRow(data, table, given | rows.group_columns(groups, table.n_rows))
     reading = read_formula(formula, table, callers, absorb, per_row.names.values())
+    _checks.choice("missing", missing, ("drop", "raise", "indicator"))
+    reading = reading._replace(takes_missing=missing == "indicator")
     estimator = models.estimator(model, reading.parsed.has_intercept)
     names, is_conditional = [own.name for own in reading.absorbed], model == models.CONDITIONAL
     options = Options(cov, groups, level, interval, weight_kind, dispersion, None, names or None)
@@ -107,8 +113,8 @@ def fit(
         )
 
     table = rows.copy_of(table, dict.fromkeys(n for s in reading.sources for n in s.inputs))
-    variables = [(source.name, source.variable) for source in reading.sources]
-    used = per_row.complete(variables, table, _checks.choice("missing", missing, ("drop", "raise")))
+    variables = [(source.name, source.variable) for source in reading.needed]
+    used = per_row.complete(variables, table, missing)
     if not used.any():
         raise ValueError(
             f"No row has a value for all of {[*dict(variables), *per_row.names.values()]}."
@@ -121,7 +127,14 @@ def fit(
     run.fit_with_absorbed(used) if names else run.fit(used, *target.read(table, per_row, used))
 
     options = options._replace(groups=per_row.groups(used))
-    report = report_on(estimator, run.model, run.inputs, options, run.classes, False)
+    report: Report
+    if run.design.penalties:
+        report, smoothing = smooths.report_on(run, options)
+    else:
+        report, smoothing = (
+            report_on(estimator, run.model, run.inputs, options, run.classes, False),
+            None,
+        )
     warn_of([*run.findings, *report.findings])
     summary, design = report.summary(), run.design
     notes = f"formula: {formula}", f"rows dropped for missing values: {n_dropped:,}", *run.notes
@@ -147,6 +160,7 @@ def fit(
         _model=replace(whole, link=WithinSets(whole.link.loss)) if is_conditional else whole,
         _kept=run.aliasing.kept,
         _rows=TrainingRows(table, used, index, y, weights, run.given_offset, options),
+        _smoothing=smoothing,
         _keeps_rows=_checks.flag("keep_rows", keep_rows),
     )
 
@@ -172,7 +186,10 @@ class _Run:
         if classes is not None and not hasattr(self, "model"):
             models.for_class_numbers(self.estimator, classes)
         labels = None if classes is None else pd.Index(classes).to_numpy()
-        self.model = fit_to(self.estimator, self.inputs, labels, self.findings)
+        self.spec = None
+        if self.design.penalties:
+            self.spec = smooths.with_reml(self.estimator, self.inputs, self.options, classes)
+        self.model = fit_to(self.estimator, self.inputs, labels, self.findings, self.spec)
 
     def fit_with_absorbed(self, used: Mask) -> None:
         """Takes from the `used` rows those that tell nothing of the coefficients."""
@@ -213,7 +230,10 @@ def on_all_columns(
 
 def with_aliased(summary: Summary, design: Design, aliasing: Aliasing) -> Summary:
     """With the formula's terms, and a NaN for each aliased coefficient."""
-    count, first = len(design.terms) - len(design.absorbed), int(summary.has_intercept)
+    count, first = (
+        smooths.first_penalised(design) - len(design.absorbed),
+        int(summary.has_intercept),
+    )
     terms = headings(design, first)[:count]
     if aliasing.null_space is None:
         return replace(summary, _terms=terms)

@@ -12,11 +12,12 @@ from .._data.per_row import Inputs
 from .._design.terms.offset import Offset
 from .._estimators.base import model_of
 from .._inference.report import Report
+from .._inference.smooths import Smoothing
 from .._inference.summary import Summary
 from .._model import Model
 from .._model.links import WithinSets
 from .._types import Mask
-from . import anova, margins, prediction, residuals
+from . import anova, margins, prediction, residuals, smooths
 from .fixed_effects import as_series
 from .rows import some_of
 from .training_rows import TrainingRows, kept_columns, report_on, with_offsets
@@ -44,6 +45,7 @@ class FormulaFit(Summary):
     _kept: Mask  # its columns, other than offsets, that are not aliased
     _rows: TrainingRows | None = None
     _keeps_rows: bool = False
+    _smoothing: Smoothing | None = None  # if it has smooths or random intercepts
 
     def predict(
         self, new: Any = None, interval: str | None = None, offset: Any = None, exposure: Any = None
@@ -127,6 +129,23 @@ class FormulaFit(Summary):
         return {} if isinstance(self._model.link, WithinSets) else as_series(self._model)
 
     @property
+    def smooths(self) -> pd.DataFrame:
+        """For each ``s(x)``: its effective degrees of freedom `edf`, and the `statistic` and
+        `p_value` of the test that it is zero.
+        """
+        return smooths.table_of(self._smoothing)
+
+    @property
+    def random_sd(self) -> dict[str, float]:
+        """The standard deviation of each ``(1 | g)``, by its column."""
+        return {} if self._smoothing is None else dict(self._smoothing.deviations)
+
+    @property
+    def random_effects(self) -> dict[str, pd.Series]:
+        """The effects of each ``(1 | g)``, by level. A level that the fit never saw has 0."""
+        return smooths.random_effects(self._model)
+
+    @property
     def leverage(self) -> pd.Series:
         """Each row's share of the coefficients. For least squares, the hat matrix's diagonal."""
         return self._by_row(residuals.leverage(self))
@@ -171,6 +190,11 @@ class FormulaFit(Summary):
 
     @cached_property
     def _report(self) -> Report:
+        if self._smoothing is not None:
+            raise ValueError(
+                "A fit with s() or (1 | g) has no likelihood-ratio test. See its smooths and its "
+                "own anova(), or compare fits by their aic."
+            )
         inputs = self._inputs._replace(X=kept_columns(self._inputs.X, self._kept))
         model, options = model_of(self.model), self._training.options
         return report_on(self.model, model, inputs, options, self.classes, True)

@@ -150,11 +150,11 @@ def _effects(model: Model) -> list[Vector]:
 def as_series(model: Model) -> dict[str, pd.Series]:
     terms = (model.design.categories[j] for j in model.design.absorbed)
     return {
-        term.name: pd.Series(own, _index(term), name=term.name)
+        term.name: pd.Series(own, index_of(term), name=term.name)
         for term, own in zip(terms, _effects(model), strict=True)
     }
 
 
-def _index(term: Any) -> pd.Index:
+def index_of(term: Any) -> pd.Index:
     index = pd.Index(term.levels)
     return index.set_names(term.inputs) if index.nlevels == len(term.inputs) else index

@@ -85,7 +85,8 @@ def margins(fit: FormulaFit, by: Any) -> Margins:
     if not prediction.loss_of(fit).is_quadratic:
         prediction.require_no_absorbed(fit, "Marginal effects")
     design, (groups, codes) = fit._model.design, _groups(fit._training, by)
-    shown = {name for term in design.terms[: len(fit._terms)] for name in term.inputs}
+    smooths = [term for term in design.terms if term.penalties and not term.takes_levels]
+    shown = {name for term in design.terms[: len(fit._terms)] + smooths for name in term.inputs}
     shown -= {name for j in design.absorbed for name in design.terms[j].inputs}
     effects, is_many = _Effects(fit, codes), prediction.has_many_means(fit)
     found = [each for name in design.names if name in shown for each in effects.of(name)]
@@ -135,20 +136,32 @@ def _groups(rows: Any, by: Any) -> tuple[list[Any] | None, np.ndarray]:
     return groups, factor.places_among({label: k for k, label in enumerate(groups)})
 
 
+def _root_of(fit: FormulaFit) -> tuple[Any, int]:
+    """Of the errors; and its number of rows plus 1. Further rows measure how far an effect rests
+    on the coefficients that have no error.
+    """
+    if fit._smoothing is not None:
+        return (root := fit._smoothing.whole_root()), 1 + root.shape[0]
+    root = (root := prediction.root_blocks(fit)).reshape(len(root), -1)
+    lacks = np.flatnonzero(np.isnan(root).any(axis=0))
+    return np.vstack([np.nan_to_num(root), lacks[:, None] == np.arange(root.shape[1])]), 1 + len(
+        root
+    )
+
+
 class _Effects:
     """For each group, an effect is a change of each mean, and then that along the errors' root."""
 
     def __init__(self, fit: FormulaFit, groups: np.ndarray) -> None:
-        self.fit, self.rows, root = fit, fit._training, prediction.root_blocks(fit)
-        root, weights = root.reshape(len(root), -1), self.rows.weights
-        # Further rows measure how far an effect rests on the coefficients that have no error.
-        self.n_known, lacks = 1 + len(root), np.flatnonzero(np.isnan(root).any(axis=0))
-        self.root = np.vstack([np.nan_to_num(root), lacks[:, None] == np.arange(root.shape[1])])
-        outputs = root.shape[1] // (1 + fit._model.design.width) + prediction.has_many_means(fit)
+        self.fit, self.rows, weights = fit, fit._training, fit._training.weights
+        self.root, self.n_known = _root_of(fit)
+        outputs = self.root.shape[1] // (1 + fit._model.design.width) + prediction.has_many_means(
+            fit
+        )
         self.members = [np.flatnonzero(groups == k) for k in range(groups.max() + 1)]
         totals = np.bincount(groups + 1, weights)[groups + 1]
         self.shares = weights / np.where(groups < 0, np.inf, totals)
-        self.unknown = np.full((len(self.members), 1 + len(self.root), outputs), np.nan)
+        self.unknown = np.full((len(self.members), 1 + self.root.shape[0], outputs), np.nan)
 
     def of(self, name: str) -> list[tuple[str, np.ndarray]]:
         values, used = self.rows.table.read(name), self.rows.used
@@ -243,9 +256,16 @@ class _Effects:
         for _, variable in prediction.variables_of(self.fit):
             if name in getattr(variable, "inputs", ()):
                 first, second = (end.read(variable) for end in ends)
-                if isinstance(first, Factor) or not 0 < np.abs(
-                    first * 1.0 - second
-                ).max() < JUMP * np.ptp(first * 1.0):
+                if isinstance(first, Factor):
+                    return None
+                change, span = (
+                    np.nanmax(np.abs(first * 1.0 - second)),
+                    np.ptp(first[first == first] * 1.0),
+                )
+                if not 0 < change < JUMP * span:
                     return None
         weights = self.shares / np.nan_to_num(above - below, nan=np.inf)[self.rows.used]
+        is_known = np.isfinite(values[self.rows.used])  # the other rows have no slope to average
+        for own in () if is_known.all() else self.members:
+            weights[own] /= self.shares[own] @ is_known[own] or np.nan
         return self._total(ends[0], weights) - self._total(ends[1], weights)

@@ -31,6 +31,8 @@ MODELS: dict[str, Any] = {
 def estimator(model: Any, has_intercept: bool) -> Any:
     if isinstance(model, LinearSVC):
         raise ValueError("LinearSVC has no likelihood, and so no formula fit. Use 'logistic'.")
+    if getattr(model, "_has_own_terms", False):
+        raise ValueError("An additive estimator chooses its own terms. In a formula, write s(x).")
     if isinstance(model, LinearModel):
         model = clone(model)
     else:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from formulaic.parser import DefaultFormulaParser
 
 from .._data.frames import Table
 from .._design.language import STRING, as_identifier, as_python, as_written, decoded
+from .random_terms import without_random
 
 
 class Product(NamedTuple):
@@ -29,6 +31,7 @@ class Parsed(NamedTuple):
     absorbed: tuple[tuple[str, ...], ...] = ()  # the Python of each factor of each
     failures: str | None = None  # of ``cbind(target, failures)``
     removed: tuple[str, ...] = ()  # the columns after a minus
+    random: tuple[tuple[str, ...], ...] = ()  # as `absorbed`, for the random intercepts
 
 
 def parse(formula: str, table: Table, taken: Collection[str] = ()) -> Parsed:
@@ -38,11 +41,17 @@ def parse(formula: str, table: Table, taken: Collection[str] = ()) -> Parsed:
     others = (as_identifier(name) for name in table.positions if name not in taken)
     available = tuple(others) if "." in formula else ()
     try:
-        text, *absorbed = split(as_python(formula, columns=table.positions), "|")
+        text, groups = without_random(as_python(formula, columns=table.positions))
+        text, *absorbed = split(text, "|")
+        nested = (accumulate(split(own, "/"), "{}:{}".format) for own in groups)
+        random = tuple(combined(term) for terms in nested for term in terms)
+        available = tuple(name for name in available if not any(name in own for own in random))
         if len(absorbed) > 1:
             raise ValueError(f"The formula {formula!r} may have one '|', before its fixed effects.")
         each = (term for part in absorbed for term in split(part, "+"))
-        parsed = _parse(text, available)._replace(absorbed=tuple(map(combined, each)))
+        parsed = _parse(text, available)._replace(
+            absorbed=tuple(map(combined, each)), random=random
+        )
     except (FormulaicError, SyntaxError) as error:
         told = as_written(re.sub(r"\x1b\[[\d;]*m", "", str(error)))  # without its colours
         raise ValueError(f"The formula {formula!r} cannot be read: {told}") from error

@@ -21,8 +21,9 @@ from .._model.links import Cumulative, Mean, WithinSets, log_shares
 from .._model.prediction import with_needed
 from .._model.scores import linear_scores
 from .._types import TINY, Matrix, Vector
-from .factors import require_finite
+from .factors import lacks, require_finite
 from .rows import PerRow, index_of, some_of, table_of
+from .smooths import new_levels_variances
 
 FormulaFit: TypeAlias = Any  # whose module imports this one
 POINTS = 200  # along a variable
@@ -84,9 +85,10 @@ def require_no_absorbed(fit: FormulaFit, what: str) -> None:
         )
 
 
-def variables_of(fit: FormulaFit) -> list[tuple[str, Any]]:
-    """What each of the formula's factors reads."""
-    return [(f.name, f.variable) for term in fit._model.design.terms for f in term.factors]
+def variables_of(fit: FormulaFit, needed: bool = False) -> list[tuple[str, Any]]:
+    """What each of the formula's factors reads; or only what may not be missing."""
+    factors = (factor for term in fit._model.design.terms for factor in term.factors)
+    return [(f.name, f.variable) for f in factors if not (needed and f.takes_missing)]
 
 
 def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposure: Any) -> Any:
@@ -101,7 +103,7 @@ def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposu
         table = table_of(new, few=True)
         table.require(fit._model.design.names)
         per_row = PerRow(new, table, with_needed(fit._model, table.labels, offset, exposure))
-        used, index = per_row.complete(variables_of(fit), table), index_of(new, table.n_rows)
+        used, index = per_row.complete(variables_of(fit, True), table), index_of(new, table.n_rows)
         sides, count = 1 if interval is None else 3, len(fit.classes) if has_many_means(fit) else 1
         found = np.full((table.n_rows, sides, count), np.nan)
         if used.any():
@@ -118,8 +120,10 @@ def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposu
 
 
 def _of_table(fit: FormulaFit, table: Table, offset: Any, interval: str | None) -> np.ndarray:
+    needed = dict(variables_of(fit, True))
     for name, variable in variables_of(fit):
-        require_finite(name, variable, table)
+        rows = table if name in needed else some_of(table, ~lacks(variable, table))
+        require_finite(name, variable, rows)
     data, unseen = fit._model.design.encode_new(table, few=False)
     if isinstance(fit._model.link, WithinSets) and interval is None:
         return _within_sets(fit, table, data, offset, unseen)[:, None, None]
@@ -203,6 +207,8 @@ def with_limits(
 
 def _errors(fit: FormulaFit, data: Data, slopes: np.ndarray) -> Matrix:
     """By the delta method, of the functions that have these slopes in the scores."""
+    if fit._smoothing is not None:
+        return np.sqrt(fit._smoothing.variances(data, thread_count(fit.model.n_jobs)))[:, None]
     root, errors = root_blocks(fit), []
     unknown, root = np.flatnonzero(np.isnan(root).any(axis=(0, 1))), np.nan_to_num(root)
     for start, block in data.row_blocks(2 * root.shape[1] ** 2):
@@ -219,6 +225,8 @@ def _of_new_rows(fit: FormulaFit, scores: Matrix, data: Data) -> Matrix:
     if fit.classes is not None:
         raise ValueError("A class has no prediction interval. Use interval='confidence'.")
     errors, tail = _errors(fit, data, np.ones((len(scores), 1, 1))), (1 - fit.level) / 2
+    if fit.random_sd:
+        errors = np.sqrt(errors**2 + new_levels_variances(fit, data)[:, None])
     if loss.is_quadratic:
         critical = critical_value(fit.level, fit._df)
         return scores + critical * np.sqrt(errors**2 + fit.dispersion) * np.array([-1, 1])

@@ -12,6 +12,8 @@ from .._design import Term, language
 from .._design.terms.absorbed import Absorbed, Combination
 from .._design.terms.contrasts import Contrasts
 from .._design.terms.offset import Offset
+from .._design.terms.shrunk import Shrunk
+from .._design.terms.smooth import Smooth
 from .._fitting.spec import Spec
 from .._losses import Squared
 from .._problem.base import require_hessian_fits
@@ -19,8 +21,10 @@ from .._types import Mask
 from . import columns
 from .aliasing import Aliasing, aliasing_of
 from .factors import Source, source_of
+from .missing import learn_filled
 from .parsing import Parsed, combined, parse
 from .rows import some_of
+from .smooths import aliasing_among_free
 
 
 class Reading(NamedTuple):
@@ -29,19 +33,43 @@ class Reading(NamedTuple):
     targets: list[Source]
     offsets: list[Source]
     absorbed: list[Source]
+    random: list[Source]
+    takes_missing: bool = False
 
     @property
     def sources(self) -> list[Source]:
-        return [*self.targets, *self.factors.values(), *self.offsets, *self.absorbed]
+        return [*self.targets, *self.factors.values(), *self.random, *self.offsets, *self.absorbed]
+
+    @property
+    def needed(self) -> list[Source]:
+        """Those without which a row is dropped."""
+        return (
+            [*self.targets, *self.offsets, *self.absorbed] if self.takes_missing else self.sources
+        )
 
     def learn_offsets(self, table: Table, used: Mask) -> list[Term]:
         return [source.learn(table, used, some_of(table, used)) for source in self.offsets]
 
     def learn(self, table: Table, used: Mask, inputs: Inputs, spec: Spec) -> tuple[Data, Aliasing]:
         """All columns that have a coefficient, in the `used` rows, with their design."""
-        some = some_of(table, used)
-        factors = {code: source.learn(table, used, some) for code, source in self.factors.items()}
+        some, weights = some_of(table, used), inputs.sample_weight
+
+        def learnt(source: Source) -> Term:
+            rows, own = used, weights
+            if source.kind is Smooth and weights is not None:  # no knot for a row of no weight
+                rows, own = used.copy(), weights[weights > 0]
+                rows[used] = weights > 0
+            if self.takes_missing:
+                return learn_filled(source, table, rows, own)
+            return source.learn(table, rows, some if rows is used else some_of(table, rows))
+
+        factors = {code: learnt(source) for code, source in self.factors.items()}
         absorbed = [_learn_absorbed(source, table, used, some) for source in self.absorbed]
+        for source in self.random:
+            own = _learn_absorbed(source, table, used, some)
+            term: Term = Shrunk(own.name, own.variable, own.levels, by_text=own.by_text)
+            has_missing = bool(some.factor(own.variable).codes.min() < 0)
+            absorbed.append(term.taking_missing(0, has_missing) if self.takes_missing else term)
         names = (name for source in self.sources[len(self.targets) :] for name in source.inputs)
         design = columns.design_of(self.parsed, factors, absorbed, list(dict.fromkeys(names)))
         design = columns.under_penalty(design, spec) if spec.alpha > 0 else design
@@ -49,6 +77,8 @@ class Reading(NamedTuple):
         data = design.encode(some)
         if spec.alpha > 0:
             return data, Aliasing(np.ones(design.width, dtype=bool))
+        if design.penalties:
+            return data, aliasing_among_free(least_squares(data, weights, spec))
         y = inputs.y * 1.0 if absorbed and spec.loss.is_quadratic else None
         return data, aliasing_of(least_squares(data, inputs.sample_weight, spec, y))
 
@@ -66,6 +96,7 @@ def read_formula(
     effects = [*parsed.absorbed, *(_as_effect(name, table) for name in given)]
     by_parts = {frozenset(codes): _absorbed(codes, table, callers) for codes in effects}
     absorbed = list({source.name: source for source in by_parts.values()}.values())
+    random = [*{frozenset(own): _absorbed(own, table, callers) for own in parsed.random}.values()]
     if not (parsed.terms or parsed.has_intercept or absorbed):
         raise ValueError("The formula needs an intercept or a term.")
     codes = [parsed.target, *[parsed.failures] * (parsed.failures is not None)]
@@ -78,13 +109,19 @@ def read_formula(
             offsets.append(first)
         elif any(own[code].kind is Offset for code in term.factors):
             raise ValueError("offset() is a term of its own. Put any product inside it.")
+        elif not is_alone and any(own[code].kind is Smooth for code in term.factors):
+            raise ValueError("s() is a term of its own. For an interaction, use bs() or ns().")
         elif not (is_alone and _is_bare(first) and first.variable in variables):
             terms.append(term)
+    smooths = [term for term in terms if own[term.factors[0]].kind is Smooth]
+    if absorbed and (smooths or random):
+        raise ValueError("s() and (1 | g) cannot go with absorbed effects. Write those as C(g).")
+    terms = [term for term in terms if term not in smooths] + smooths
     parsed = parsed._replace(
         terms=tuple(terms), has_intercept=parsed.has_intercept or any(absorbed)
     )
     factors = {code: own[code] for term in terms for code in term.factors}
-    return Reading(parsed, factors, targets, offsets, absorbed)
+    return Reading(parsed, factors, targets, offsets, absorbed, random)
 
 
 def _is_bare(source: Source) -> bool:
@@ -109,7 +146,7 @@ def _absorbed(codes: tuple[str, ...], table: Table, callers: dict[str, Any]) -> 
     return Source(":".join(names), variables[0] if len(parts) == 1 else Combination(variables))
 
 
-def _learn_absorbed(source: Source, table: Table, used: Mask, some: Table) -> Term:
+def _learn_absorbed(source: Source, table: Table, used: Mask, some: Table) -> Absorbed:
     """A row of another level is predicted as NaN, since the fit itself leaves such rows out."""
 
     def learnt(own: Any) -> Any:

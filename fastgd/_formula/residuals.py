@@ -47,6 +47,13 @@ def _of_classes(fit: FormulaFit, kind: str) -> np.ndarray:
 
 
 def leverage(fit: FormulaFit) -> Vector:
+    if fit._smoothing is not None:
+        loss, scores = loss_of(fit), scores_of(fit, fit._data, fit._training.offset)[:, 0]
+        curvatures = loss.mean_slope(scores) ** 2 / np.maximum(
+            loss.variance(loss.mean(scores)), TINY
+        )
+        variances = fit._smoothing.variances(fit._data, 1) / fit.dispersion
+        return fit._training.weights * curvatures * variances
     report, weights = fit._report, fit._training.weights
     rows, x, root = report.estimates.backend, report.estimates.x, report.estimates.root
     if report.options.is_conditional:
@@ -66,9 +73,14 @@ def leverage(fit: FormulaFit) -> Vector:
 
 
 def cooks_distance(fit: FormulaFit) -> Vector:
-    report, own = fit._report, leverage(fit)
+    own = leverage(fit)
     if has_many_means(fit):
+        report = fit._report
         sizes = gradient_sizes(report.fit.x, report.estimates.root, report.backend)
         return sizes / report.n_parameters
     left = np.where(own < 1 - 1e-10, 1 - own, np.nan)
-    return (residuals(fit, "pearson") / left) ** 2 * own / (report.dispersion * report.n_parameters)
+    if fit._smoothing is not None:
+        scale = fit.dispersion * fit._smoothing.edf
+    else:
+        scale = fit._report.dispersion * fit._report.n_parameters
+    return (residuals(fit, "pearson") / left) ** 2 * own / scale

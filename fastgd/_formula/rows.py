@@ -64,7 +64,8 @@ class PerRow:
         for name, rows in lacking if missing == "raise" else ():
             if rows.any():
                 raise ValueError(
-                    f"{name!r} has a missing value at row {rows.argmax()}, and missing='raise'."
+                    f"{name!r} has a missing value at row {rows.argmax()}, and missing='raise'. "
+                    "Pass missing='drop' or missing='indicator'."
                 )
         return ~reduce(np.logical_or, (rows for _, rows in lacking), np.zeros(table.n_rows, bool))
 

@@ -90,7 +90,8 @@ def footer(summary: Summary) -> list[str]:
     else:
         name, fitted, null = "log-likelihood", summary.loglik, summary.null_loglik
         counts += f", AIC {summary.aic:.7g}, BIC {summary.bic:.7g}"
-    test = f"{name} {fitted:.7g}, against {null:.7g} with no columns (p = {summary.lr_p_value:.3g})"
+    test = f"{name} {fitted:.7g}, against {null:.7g} with no columns"
+    test += f" (p = {summary.lr_p_value:.3g})" * (not np.isnan(summary.lr_p_value))
     fit = f"{'R²' if summary.classes is None else 'McFadden R²'} {summary.r_squared:.4g}"
     fit += f", deviance {summary.deviance:.7g}" * (name != "deviance")
     fit += f", dispersion {summary.dispersion:.5g}" * (summary.dispersion != 1)

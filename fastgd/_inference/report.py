@@ -192,23 +192,23 @@ class Report:
     def constant(self) -> Vector | None:
         return None if self.fit.absorbed else sums.constant_weights(self.fit.problem)
 
+    @property
+    def null_rows(self) -> Any:
+        """With the user's own offset."""
+        return self.fit.absorbed.whole if self.fit.absorbed else self.backend
+
     @cached_property
     def null_loss(self) -> float:
-        if self.fit.absorbed:
-            return sums.null_loss(self.fit.absorbed.whole)
-        return sums.null_loss(self.backend, self.constant is not None)
+        return sums.null_loss(self.null_rows, bool(self.fit.absorbed) or self.constant is not None)
 
     @cached_property
     def null_loglik(self) -> float:
         """The null model has its own estimate of theta."""
-        spec, backend = (
-            self.fit.spec,
-            self.fit.absorbed.whole if self.fit.absorbed else self.backend,
-        )
+        spec, backend = self.fit.spec, self.null_rows
         if spec.estimated is None or not backend.loss.has_likelihood:
             return self._log_likelihood(self.backend, self.null_loss)
         plain = spec._replace(per_column=PerColumn(), solver=Auto(), goal=Goal(NULL_TOL), verbose=0)
-        problem, run = solve_one(plain.at(0, 0), backend.without_columns())
+        problem, run, _ = solve_one(plain.at(0, 0), backend.without_columns())
         return self._log_likelihood(problem.backend, run.result.value)
 
     def _overall_test(self) -> Test:

@@ -91,15 +91,16 @@ class Model:
         kind, span = self.design.categories[j].unseen, self.design.span(j)
         if kind == "average" and self.moments is not None:
             return self.weights[:, span] @ self.moments[0, span]
-        return 0.0 if kind == "zero" else np.nan
+        return 0.0 if kind in ("zero", "expected") else np.nan
 
     def importances(self) -> Vector:
         """The standard deviation of each term's share of the scores, over the fit's rows."""
         assert self.moments is not None
-        (means, deviations), weights = self.moments, self.weights
-        variances = (weights * deviations) ** 2
-        for j in self.design.categories:  # whose levels exclude each other
-            own, shares = weights[:, (span := self.design.span(j))], means[span]
-            variances[:, span] = own * shares * (own - (own @ shares)[:, None])
-        owners = np.repeat(np.arange(len(self.design.widths)), self.design.widths)
-        return np.sqrt(np.bincount(owners, variances.mean(axis=0), len(self.design.widths)).clip(0))
+        design, weights = self.design, self.weights
+        if design.own_terms is None:
+            return np.sqrt(((weights * self.moments[1]) ** 2).mean(axis=0))
+        variances = [
+            term.variances(weights[:, (span := design.span(j))], self.moments[:, span]).sum()
+            for j, term in enumerate(design.own_terms)
+        ]
+        return np.sqrt(np.maximum(variances, 0) / len(weights))

@@ -12,6 +12,7 @@ from .._data import Data, per_row
 from .._data.frames import column_names
 from .._data.per_row import Inputs
 from .._design.matching import read_new, require_columns
+from .._tensors import is_on_device
 from .model import Model
 
 NONE = {"offset": 0, "exposure": 1}
@@ -35,6 +36,8 @@ def for_parts(model: Model, output: str, X: Any, who: str) -> Callable[[Any, Any
     if not isinstance(X, Data):
         if getattr(X, "ndim", 0) != 2:
             raise ValueError("X must be a 2D array or a DataFrame. Reshape your data.")
+        if model.design.own_terms and is_on_device(X):
+            raise ValueError(f"{who} reads X column by column, which it cannot do on a device.")
         names = column_names(labels := per_row.labels_of(X))
         require_columns(model.design, len(labels) or X.shape[1], names, bool(labels), who)
         model = replace(model, design=replace(model.design, names=names))

@@ -15,14 +15,17 @@ from .linear import LinearProblem
 
 
 class PerColumn(NamedTuple):
-    """An estimator's arguments of these names."""
+    """An estimator's arguments of these names; or the `strengths` of the terms' own penalties."""
 
     penalty_factor: Any = None
     bounds: Any = None
     standardize: bool = False
     penalty_groups: Any = None
+    strengths: Vector | None = None
 
     def penalty(self, backend: Backend, alpha: float, l1_ratio: float) -> Penalty:
+        if self.strengths is not None:
+            return _of_terms(backend, self.strengths)
         if self.is_plain:
             return make_penalty(*split_strengths(per_coefficient(backend, alpha, 0.0), l1_ratio))
         factors = _factors(backend, self.penalty_factor)
@@ -61,6 +64,29 @@ def per_coefficient(backend: Backend, values: np.ndarray | float, otherwise: flo
     block = np.empty(backend.width)
     block[:], block[backend.intercept : backend.width - backend.extras] = otherwise, values
     return block if backend.outputs == 1 else np.tile(block, backend.outputs)
+
+
+def own_penalties(backend: Backend) -> tuple[Indices, Vector]:
+    """For each entry of x: which of the terms' penalties holds it, or −1; and with what weight."""
+    design = backend.design
+    owners, weights = np.full(design.width, -1), np.zeros(design.width)
+    for k, (j, penalty) in enumerate(design.penalties):
+        span = slice(start := design.edges[j] + penalty.start, start + len(penalty.weights))
+        owners[span], weights[span] = k, penalty.weights
+    owners = per_coefficient(backend, owners, -1).astype(np.intp)
+    return owners, per_coefficient(backend, weights, 0.0)
+
+
+def _of_terms(backend: Backend, strengths: Vector) -> Penalty:
+    (owners, weights), design = own_penalties(backend), backend.design
+    ridge, signs = weights * np.append(strengths, 0)[owners], np.zeros(design.width)
+    for term, start in zip(design.terms, design.edges, strict=False):
+        signs[start : start + len(term.signs)] = term.signs
+    if not (signs := per_coefficient(backend, signs, 0.0)).any():
+        return make_penalty(ridge)
+    return make_penalty(
+        ridge, None, np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    )
 
 
 def _factors(backend: Backend, penalty_factor: Any) -> Vector:
@@ -143,10 +169,11 @@ def bounds_on_weights(backend: Backend, bounds: Any) -> tuple[Vector, Vector] | 
 
 def _sides(design: Design, bounds: Any) -> tuple[Vector, Vector]:
     lower, upper = lower_and_upper(bounds, design.n_inputs)
-    return (
-        per_column.per_column(design, "bounds", lower, -np.inf),
-        per_column.per_column(design, "bounds", upper, np.inf),
-    )
+    lower = per_column.per_column(design, "bounds", lower, -np.inf)
+    upper = per_column.per_column(design, "bounds", upper, np.inf)
+    for term, end in zip(design.own_terms or (), design.edges[1:], strict=False):
+        lower[end - term.n_indicators : end], upper[end - term.n_indicators : end] = -np.inf, np.inf
+    return lower, upper
 
 
 def refuse_idle_bounds(backend: Backend, bounds: Any) -> None:

@@ -11,8 +11,9 @@ from ._effect import effect
 from ._gradients import gradients
 from ._path import path
 from ._residuals import residuals
+from ._terms import terms
 
 __all__ = [
     "boundary", "calibration", "chord", "coefficients", "convergence", "cv", "descent", "effect",
-    "gradients", "path", "residuals",
+    "gradients", "path", "residuals", "terms",
 ]  # fmt: skip

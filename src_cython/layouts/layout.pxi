@@ -25,6 +25,7 @@ cdef class Layout:
     cdef readonly double gram_cost  # the same for a row's outer product
     cdef readonly double output_cost  # what each output adds to a row, once that is in cache
     cdef readonly bint has_rough    # it takes the products of a rough tile faster
+    cdef Py_ssize_t gram_rows       # in a tile of a Gram product, if not the usual number
     cdef bint has_bands             # `accumulate_band` is written
     cdef bint interleaved
     cdef const Py_ssize_t* slots    # where the layout keeps each column; NULL for in order

@@ -43,6 +43,9 @@ CANCER = load_breast_cancer(return_X_y=True)
         fg.GLMCV(alphas=5, cv=3),
         fg.LinearSVC(),
         fg.OrdinalRegression(0.1),
+        fg.LogisticRegression(missing="indicator"),
+        fg.AdditiveClassifier(),
+        fg.AdditiveRegressor(),
     ],
     expected_failed_checks=lambda estimator: (
         {"check_classifiers_classes": "Words have no order."}

@@ -63,6 +63,8 @@ def formula_fits():
         "frequency weights": ("won ~ x * side", "probit", frequency),
         "precision weights": ("y ~ x", "squared", {"weights": "years", "weight_kind": "precision"}),
         "clusters": ("y ~ x", "squared", {"cov": "robust", "groups": "firm", "level": 0.9}),
+        "smooths": ("won ~ s(size, k=6) + x + (1 | firm)", "logistic", {}),
+        "gaps": ("y ~ gap + kind", "squared", {"missing": "indicator"}),
         "offset": ("count ~ x", "negative_binomial", {"offset": "a b"}),
         "classes": ("grade ~ x + kind", "multinomial", {"reference": "mid"}),
         "ordered": ("grade ~ x + kind", "ordinal", {}),
@@ -116,6 +118,11 @@ def estimators():
         "lazy stream": (stream, text, none),
         "table stream": (fg.LinearRegression(1).partial_fit(MIXED, y), MIXED, none),
     }  # fmt: skip
+    gappy, kinds = DATA[["x", "gap", "size", "kind", "grade"]], {"x": "linear", "size": "bins"}
+    own = {"monotonic_cst": {"grade": 1}, "interactions": [("gap", "kind")]}
+    models["gaps"] = fg.LinearRegression(missing="indicator").fit(gappy, y), gappy, none
+    models["additive"] = fg.AdditiveRegressor("gaussian", kinds, **own).fit(gappy, y), gappy, none
+    models["additive classes"] = fg.AdditiveClassifier().fit(NUMBERS, DATA.grade), NUMBERS, none
     for name in linear_model.__all__[:12]:
         target = won if "Logistic" in name else DATA["cost $"]
         models[name] = getattr(linear_model, name)().fit(NUMBERS, target), NUMBERS, none

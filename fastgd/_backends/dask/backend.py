@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from ..._data import as_data, per_row
-from ..._data.frames import as_table
+from ..._data.frames import as_table, columns_of
 from ..._data.labels import ClassList
 from ..._data.per_row import Inputs
 from ..._design import Design
@@ -119,8 +119,9 @@ class DaskBackend(Backend):
 
     def far_values(self) -> Vector | None:
         far = self.findings.far_values
-        far = np.append(np.repeat(far, self.design.widths), np.zeros(self.extras))
-        return far if far.any() else None
+        whole = np.zeros(self.n_columns)
+        whole[self.design.edges[:-1][far != 0]] = far[far != 0]
+        return whole if far.any() else None
 
     def map(self, function: Callable[[Any], Any], **changes: Any) -> Self:
         return replace(self, steps=(*self.steps, function), **changes)
@@ -176,14 +177,14 @@ class DaskBackend(Backend):
 
 def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
     reader, intercept, threads = request.targets, request.intercept, request.threads
-    partitions, found = take_survey(inputs, reader.condense, threads)
+    partitions, found = take_survey(inputs, reader.condense, request.takes_missing, threads)
     loss, y, weights, outputs, classes = reader.read(found.y, found.weights, len(found.y))
     if found.offset_range is not None and found.offset_range.shape[1:] not in ((), (outputs,)):
         columns = found.offset_range.shape[1]
         raise ValueError(f"offset has {columns} columns, but the model has {outputs}.")
-    design = (
-        request.design_of(found.columns) if found.columns.labels else Design(len(found.far_values))
-    )
+    design = Design(len(found.far_values))
+    if found.columns.labels:
+        design = request.design_of(found.columns, lambda: found.gaps)
     encoding = reader.encoding(found.y, found.weights)
     read = partial(_read_partition, design, encoding, loss, intercept, outputs)
     groups = [design.span(j) for j in design.categories if design.widths[j]]
@@ -196,7 +197,8 @@ def _read_partition(
     design: Design, encoding: Encoding, loss: Loss, intercept: bool, outputs: int, part: Inputs
 ) -> CpuBackend:
     """It gets one thread, since Dask already runs a task on each core."""
-    data = as_data(part.X) if (table := as_table(part.X)) is None else design.encode(table)
+    table = as_table(part.X) if design.own_terms is None else columns_of(part.X)
+    data = as_data(part.X) if table is None else design.encode(table)
     offset = per_row.offsets(part.offset, data.n_rows, outputs)
     return CpuBackend(data, loss, *encoding(*targets_of(part)), offset, intercept, outputs)
 

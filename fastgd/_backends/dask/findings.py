@@ -12,10 +12,11 @@ import numpy as np
 from ... import _checks
 from ..._data import as_data, per_row
 from ..._data.base import FAR
-from ..._data.frames import Columns, Table, as_table
+from ..._data.frames import Columns, Table, as_table, columns_of
 from ..._data.per_row import Inputs
 from ..._data.series import Factor, in_order
 from ..._design.design import Design, constants
+from ..._design.gaps import gaps_of
 from ..._losses import Squared
 from ..._storage import stored
 from ..._types import Matrix, Vector
@@ -37,6 +38,7 @@ class Findings:
     y: np.ndarray  # condensed
     weights: Vector
     offset_range: Matrix | None
+    gaps: Any = 0  # see `gaps_of`
 
     def merged(self, other: Findings) -> Findings:
         counted = [f for f in (self, other) if f.weights.any()] or [self]
@@ -53,6 +55,7 @@ class Findings:
             np.concatenate([self.y, other.y]),
             np.concatenate([self.weights, other.weights]),
             offset_range,
+            self.gaps + other.gaps,
         )
 
 
@@ -98,13 +101,16 @@ class _Report(NamedTuple):
         return _Report(self.lengths + other.lengths, self.aligned and other.aligned, findings)
 
 
-def take_survey(inputs: Inputs, condense: Condense, threads: int) -> tuple[Partitions, Findings]:
+def take_survey(
+    inputs: Inputs, condense: Condense, takes_missing: bool, threads: int
+) -> tuple[Partitions, Findings]:
     """The partitions that have rows, and what they hold."""
     if inputs.y is None:
         raise ValueError("y must be passed with X, but the target y is None.")
+    inspect = partial(_inspect, condense, takes_missing)
     for trusting in (True, False):
         partitions = Partitions.of(inputs, threads, trusting)
-        report = partitions.total("survey", partial(_inspect, condense), threads, _Report.merged)
+        report = partitions.total("survey", inspect, threads, _Report.merged)
         if report.aligned:
             break
     else:
@@ -126,19 +132,23 @@ def targets_of(part: Inputs) -> tuple[np.ndarray, Vector | None]:
     return per_row.targets(part.y, n_rows, weights, warns=False, several=True), weights
 
 
-def _inspect(condense: Condense, part: Inputs) -> _Report:
+def _inspect(condense: Condense, takes_missing: bool, part: Inputs) -> _Report:
     n_rows = count_rows(part.X)
     aligned = all(count_rows(values) == n_rows for values in part[:4] if np.ndim(values))
-    return _Report([n_rows], aligned, _findings(condense, part) if n_rows and aligned else None)
+    found = _findings(condense, takes_missing, part) if n_rows and aligned else None
+    return _Report([n_rows], aligned, found)
 
 
-def _findings(condense: Condense, part: Inputs) -> Findings:
+def _findings(condense: Condense, takes_missing: bool, part: Inputs) -> Findings:
     require_same_index(part)
-    if (table := as_table(part.X)) is None:
+    (y, weights), gaps = targets_of(part), np.zeros(0)
+    if (table := columns_of(part.X) if takes_missing else as_table(part.X)) is None:
         data, columns = as_data(part.X), Columns({}, 1)
     else:
-        data, columns = Design.learn(table).encode(table), _condensed(table)
-    y, weights = targets_of(part)
+        design, columns = Design.learn(table), _condensed(table)
+        if takes_missing:
+            design = design.taking_missing(gaps := gaps_of(table, weights))
+        data = design.encode(table)
     outputs = np.shape(part.offset)[1] if np.ndim(part.offset) == 2 else 1
     offset = per_row.offsets(part.offset, data.n_rows, outputs)
     CpuBackend(data, Squared(), None, intercept=False).scores(np.zeros(data.n_columns))  # NaN?
@@ -151,4 +161,5 @@ def _findings(condense: Condense, part: Inputs) -> Findings:
         data.n_rows * np.array([layout.row_cost, layout.output_cost, layout.gram_cost]),
         *condense(y, weights),
         backend.offset_range,
+        gaps,
     )

@@ -35,7 +35,7 @@ def _predict_part(function: Callable[..., Any], empty: np.ndarray, part: Inputs)
 def score(predict: Callable[..., Any], inputs: Inputs, of_labels: bool, threads: int) -> float:
     """Accuracy and R² are both 1 less the errors of ``predict(rows, offset)`` over a total."""
     reader = Classes(None, True, several=True) if of_labels else Numbers(Squared(), several=True)
-    partitions, found = take_survey(inputs, reader.condense, threads)
+    partitions, found = take_survey(inputs, reader.condense, True, threads)  # predict judges X
     mean = None if of_labels else np.average(found.y, 0, found.weights)
     errors, total = partitions.total("score", partial(_errors, predict, mean), threads)
     return float(np.mean(np.where(total > 0, 1 - errors / np.where(total, total, 1), errors == 0)))

@@ -49,7 +49,7 @@ class Contrasts(Levels):
 
     @property
     def suffixes(self) -> list[Any]:
-        return self.labels if self.has_baseline else self.levels
+        return self.labels if self.has_baseline else super().suffixes
 
     @property
     def width(self) -> int:
@@ -58,6 +58,12 @@ class Contrasts(Levels):
     @property
     def reference(self) -> None:
         return None
+
+    def taking_missing(self, means: Any, has_missing: bool) -> Levels:
+        coding, labels = np.pad(self.coding, (0, int(has_missing))), self.labels
+        if has_missing:
+            coding[-1, -1], labels = 1, [*labels, "missing"]
+        return Levels.taking_missing(replace(self, coding=coding, labels=labels), 0, has_missing)
 
     def encode(self, table: Table) -> list[Column | Entries]:
         if not self.has_baseline:

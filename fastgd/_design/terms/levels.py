@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..._data.frames import Table
-from ..._data.series import Entries, Factor, Level, as_factor
+from ..._data.series import Entries, Factor, Level
 from ..._data.table import Column
+from ..._types import Matrix, Vector
 from ..._warnings import warn
 from ..term import Term
 
@@ -28,14 +29,16 @@ class Levels(Term):
     """A column for each level, but for the one at `first` if the term `has_baseline`.
 
     A level that the fit never saw is `unseen`: its effect is "zero", the "average" over the fit's
-    rows or "nan", or it is "refused".
+    rows or "nan", or it is "refused". One that is "expected" has no effect, and gives no warning.
+    If the term `takes_missing`, a missing value is the level None.
     """
 
-    levels: list[Level]
+    levels: list[Any]
     has_baseline: bool = False
     first: int = 0
     unseen: str = "zero"
     by_text: bool = False
+    takes_missing: bool = False
 
     takes_levels = True
 
@@ -48,7 +51,7 @@ class Levels(Term):
 
     @property
     def suffixes(self) -> list[Any]:
-        levels = self.levels
+        levels = ["missing" if level is None else level for level in self.levels]
         return levels[: self.first] + levels[self.first + 1 :] if self.has_baseline else levels
 
     @property
@@ -66,9 +69,24 @@ class Levels(Term):
     def reference(self) -> str | None:
         return f"{self.name}[{self.levels[self.first]}]" if self.has_baseline else None
 
+    def variances(self, weights: Matrix, moments: Matrix) -> Vector:
+        return (weights * moments[0] * (weights - (weights @ moments[0])[:, None])).sum(axis=1)
+
+    def taking_missing(self, means: Any, has_missing: bool) -> Levels:
+        return replace(self, levels=self.levels + [None] * has_missing, takes_missing=True)
+
+    def _factor(self, table: Table) -> Factor:
+        factor = table.factor(self.variable)
+        if not (self.takes_missing and factor.codes.min() < 0):
+            return factor
+        codes = np.where(factor.codes < 0, np.int32(len(factor.levels)), factor.codes)
+        return replace(factor, codes=codes, levels=[*factor.levels, None], has_order=True)  # type: ignore[list-item]
+
+    def _new(self, factor: Factor) -> list[Level]:
+        return self._checked([level for level in factor.occurring() if level not in self.places])
+
     def extended(self, table: Table) -> Levels:
-        found = as_factor(table.read(self.variable)).occurring()
-        new = self._checked([level for level in found if level not in self.places])
+        new = self._new(self._factor(table))
         return replace(self, levels=self.levels + new) if new else self
 
     @cached_property
@@ -81,7 +99,7 @@ class Levels(Term):
 
     def codes(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's place among the levels; and the rows, if any, whose level is not there."""
-        factor = table.factor(self.variable)
+        factor = self._factor(table)
         is_same = factor.levels == self.levels
         codes = (
             factor.codes.astype(np.int32) if is_same else factor.places_among(self.places, UNSEEN)
@@ -91,9 +109,9 @@ class Levels(Term):
         if (lacks := codes == -1).any():
             raise ValueError(
                 f"X has a missing value (NaN or null) at row {lacks.argmax()}, column "
-                f"{self.name!r}. Drop the row, impute it, or make it a level of its own."
+                f"{self.name!r}. Pass missing='indicator', drop the row or impute it."
             )
-        new = self._checked([level for level in factor.occurring() if level not in self.places])
+        new = self._new(factor)
         told = f"The column {self.name!r} has levels that were unseen in the fit: {_listed(new)}."
         if self.unseen == "refused":
             raise ValueError(f"{told} Leave those rows out, or fit the model with them.")
@@ -111,8 +129,9 @@ class Levels(Term):
 
     def _checked(self, new: list[Level]) -> list[Level]:
         """Codes that have changed between text and numbers would all pass for new levels."""
-        kinds = {isinstance(level, str) for level in new}
-        if len(kinds) == 1 and not any(isinstance(old, str) in kinds for old in self.levels):
+        kinds = {isinstance(level, str) for level in new if level is not None}
+        known = (isinstance(level, str) for level in self.levels if level is not None)
+        if len(kinds) == 1 and self.levels[:1] not in ([], [None]) and kinds.isdisjoint(known):
             now, then = ("text", "numbers") if True in kinds else ("numbers", "text")
             raise ValueError(
                 f"The column {self.name!r} holds {now}, such as {new[0]!r}, but held {then} in the "

@@ -13,11 +13,11 @@ from ..._data.series import Entries
 from ..._data.table import Column
 from ..._types import Matrix, Vector
 from ..term import Term
-from .numbers import Number
+from .numbers import Number, Numeric
 
 
 @dataclass(frozen=True, eq=False)
-class NaturalSpline(Term):
+class NaturalSpline(Numeric):
     """Column j is the cubic B-spline with these `knots` and the coefficients ``mixing[:, j]``."""
 
     knots: Vector

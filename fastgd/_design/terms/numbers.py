@@ -11,10 +11,19 @@ from ..._data.frames import Table
 from ..._data.series import Entries
 from ..._data.table import Column
 from ..term import Term
+from .filled import Filled
 
 
 @dataclass(frozen=True, eq=False)
-class Number(Term):
+class Numeric(Term):
+    """A term of numeric columns."""
+
+    def taking_missing(self, means: Any, has_missing: bool) -> Term:
+        return Filled.of(self, means, has_missing)
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Numeric):
     suffixes = None
 
     def encode(self, table: Table) -> list[Column | Entries]:
@@ -23,7 +32,7 @@ class Number(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Basis(Term):
+class Basis(Numeric):
     """The several columns that a transform, such as a spline, gives."""
 
     labels: list[Any]

@@ -1,0 +1,1 @@
+"""The additive estimators' fit: a term for each column, and for the pairs that earn one."""

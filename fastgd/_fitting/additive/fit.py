@@ -1,0 +1,146 @@
+"""Fits a term for each column, and then adds pairs and fits again, for as long as some earn it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from ... import _checks
+from ..._backends import backend_for
+from ..._data.base import require_matrix
+from ..._data.frames import Table, column_names, columns_of
+from ..._data.per_row import Inputs
+from ..._design import Design, per_column
+from ..._design.terms.pair import Pair
+from ..._model import Model
+from ..._types import Indices, Matrix, Vector
+from ..fit import Fit, fit
+from ..reml.search import Reml
+from ..spec import Spec
+from ..training import Training
+from .columns import learn_columns
+from .counts import Counts
+from .pairs import pair_term
+from .screening import Found, Screen, n_splits
+
+MOST_ROUNDS = 6
+MOST_SCREENED = 64  # columns; a wider table's pairs are sought among those that matter most
+Pairs = dict[tuple[int, int], Found]
+
+
+class Structure(NamedTuple):
+    """An additive estimator's arguments of these names."""
+
+    terms: Any
+    monotonic_cst: Any
+    interactions: Any
+
+    def kinds(self, design: Design) -> list[Any]:
+        if not isinstance(terms := {} if self.terms is None else self.terms, Mapping):
+            raise ValueError(f"terms must be a dict, such as {{'age': 'linear'}}; got {terms!r}.")
+        return cast(list[Any], per_column.in_order(design, "terms", terms))
+
+    def signs(self, design: Design) -> Indices:
+        signs = per_column.per_input(design, "monotonic_cst", self.monotonic_cst, 0)
+        if not np.isin(signs, (-1, 0, 1)).all():
+            raise ValueError(f"monotonic_cst must hold 1, -1 or 0; got {self.monotonic_cst!r}.")
+        return signs.astype(np.intp)
+
+    def pairs(self, design: Design, signs: Indices) -> list[tuple[int, int]] | None:
+        """Those that were asked for; None if they are to be found."""
+        if isinstance(given := self.interactions, str):
+            _checks.choice("interactions, unless it is None or a list of pairs,", given, ["auto"])
+            return None
+        pairs: dict[frozenset[int], Any] = {}
+        for pair in [] if given is None else given if np.iterable(given) else [given]:
+            if isinstance(pair, str) or not np.iterable(pair) or not len(pair) == len({*pair}) == 2:
+                raise ValueError(f"interactions must list pairs of two columns; got {pair!r}.")
+            own = (per_column.in_order(design, "interactions", {label: 1}) for label in pair)
+            places = tuple(cast(list[Any], marks).index(1) for marks in own)
+            if signs[list(places)].any():
+                raise ValueError(
+                    f"The pair {pair!r} could turn a monotone effect round. Leave it out of "
+                    "interactions, or its columns out of monotonic_cst."
+                )
+            pairs.setdefault(frozenset(places), places)
+        return list(pairs.values())
+
+
+def fit_additive(
+    spec: Spec, inputs: Inputs, structure: Structure, advance: Callable[[], Any]
+) -> tuple[Training, Fit]:
+    """The training's `spec` has the strengths that were chosen."""
+    inputs = inputs._replace(X=(table := _table_of(inputs.X)))
+    names = column_names(table.labels)
+    bare = Design(len(table.labels), names, None if table.labels == names else table.labels, [])
+    kinds, signs = structure.kinds(bare), structure.signs(bare)
+    asked, rows = structure.pairs(bare, signs), spec.load(inputs, bare).backend
+    if signs.any() and rows.outputs > 1:
+        raise ValueError("monotonic_cst needs two classes: with more, no one score is to rise.")
+    counts = Counts.of(rows, inputs.sample_weight)
+    mains, sides = learn_columns(bare, table, rows, kinds, signs, counts.n_obs)
+    spec = spec._replace(reml=Reml(counts.n_obs, counts.dispersion, advance=advance), warns=False)
+    paired = {j for pair in asked or () for j in pair}
+    if asked is None:
+        paired = {j for j, side in enumerate(sides) if n_splits(side) > 0 and not signs[j]}
+    places = sorted(paired) if len(paired) > 1 else []
+    asked = asked and [(places.index(i), places.index(j)) for i, j in asked]
+    sides, found, pairs, model = [sides[j] for j in places], Pairs(), {}, None
+    del rows
+    for rounds_left in range(MOST_ROUNDS, -1, -1):
+        design = replace(bare, own_terms=[*mains, *pairs.values(), *sides])
+        training = fitted = None  # so that two rounds' rows are never held together
+        training = spec.load(inputs, design)
+        start, strengths = (None, None) if model is None else _carried(model, design, found)
+        fitted = fit(training, spec.with_strengths(strengths), start)
+        model = training.model(fitted.result.x, estimated=fitted.model.estimated)
+        if not (sides and rounds_left):
+            break
+        screen = Screen(training.backend, fitted.result.x, sides, counts)
+        if asked and not found:
+            chosen = asked
+        else:
+            candidates = asked or _candidates(fitted.model.importances()[places])
+            chosen = [*map(tuple, screen.chosen(np.array(candidates), found).tolist())]
+        for i, j in chosen:
+            found[i, j] = screen.split_further((i, j), found.get((i, j)))
+            pairs[i, j] = pair_term(sides[i], sides[j], found[i, j])
+        del screen
+        if not chosen:
+            break
+    assert training is not None and fitted is not None
+    training.spec = spec.with_strengths(fitted.model.estimated["strengths"])
+    design = replace(bare, own_terms=[*mains, *pairs.values()])
+    return training, fitted._replace(model=replace(fitted.model, design=design))
+
+
+def _table_of(X: Any) -> Table:
+    if not (kind := backend_for(X)).has_rows:
+        kind.require_rows("An additive model")
+    if hasattr(X, "tocsc"):
+        raise ValueError("An additive model takes no sparse matrix. Pass X.toarray().")
+    table = columns_of(X)
+    require_matrix((table.n_rows, len(table.labels)))
+    return table
+
+
+def _candidates(importances: Vector) -> list[tuple[int, int]]:
+    kept = np.sort(np.argsort(-importances, kind="stable")[:MOST_SCREENED])
+    return list(combinations(kept.tolist(), 2))
+
+
+def _carried(old: Model, design: Design, found: Pairs) -> tuple[Matrix, Vector]:
+    """The last round's fit and strengths, as a start for a design with new or changed pairs."""
+    start, first = np.zeros((len(old.weights), 1 + design.width)), 1 + design.edges[design.n_inputs]
+    start[:, :first] = old.blocks[:, :first]
+    for j, own in enumerate(found.values(), design.n_inputs):
+        if j < len(old.design.terms) and isinstance(before := old.design.terms[j], Pair):
+            effects = (before.basis @ old.weights[:, old.design.span(j)].T)[before.cells]
+            term = cast(Pair, design.terms[j])  # whose basis is orthonormal
+            products = np.einsum("ab,abj,abk->kj", own.shares, term.basis[term.cells], effects)
+            start[:, 1:][:, design.span(j)] = products
+    keys = ((j, own.start) for j, own in old.design.penalties)
+    known = dict(zip(keys, old.estimated["strengths"], strict=True))
+    return start, np.array([known.get((j, own.start), np.nan) for j, own in design.penalties])

@@ -1,0 +1,1 @@
+"""Chooses the strengths of the terms' own penalties, by restricted maximum likelihood."""
