@@ -33,7 +33,7 @@ nav:
   - Gradient descent: gradient-descent.md
   - Any function: functions.md
   - Tables: tables.md
-  - Storing a model: storing.md
+  - Shipping a model: storing.md
   - Large data: large-data.md
   - Tensors: tensors.md
   - The certificate: certificate.md

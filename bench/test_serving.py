@@ -1,5 +1,9 @@
 """One row of a large model, and a few rows of a stream, beside scikit-learn."""
 
+import os
+import sys
+from subprocess import check_output
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +14,8 @@ from timing import seconds
 from workloads import dense, hashed
 
 import fastgd as fg
+
+RELEASE = os.environ.get("FASTGD_BENCH_RELEASE")
 
 
 def with_random_weights(X, classes):
@@ -70,3 +76,35 @@ def test_a_stream_of_sparse_rows(lead, rows):
 
     peer_seconds = seconds(lambda: feed(SGDClassifier("log_loss")))
     assert lead(lambda: feed(fg.LogisticRegression()), peer_seconds) >= 1
+
+
+def twenty_columns():
+    """A model of floats, whole numbers, text and categories, and its table."""
+    rng = np.random.default_rng(0)
+    kinds = [
+        lambda: rng.normal(size=2000),
+        lambda: rng.integers(90, size=2000),
+        lambda: rng.choice([*"abcdefg"], 2000),
+        lambda: pd.Categorical(rng.choice([*"abcdefg"], 2000)),
+    ]
+    X = pd.DataFrame({f"c{j}": kinds[j % 4]() for j in range(20)})
+    return fg.LogisticRegression().fit(X, rng.integers(2, size=2000)), X
+
+
+def test_a_dict_row_takes_at_most_twice_a_numpy_row(benchmark, note):
+    (model, X), array = twenty_columns(), dense(2000, 20).X
+    plain, row, numbers = with_random_weights(array, 2), X.to_dict("records")[0], array[:1]
+    base = seconds(lambda: plain.predict_proba(numbers))
+    benchmark(lambda: model.predict_proba(row))
+    assert note("times the time", benchmark.stats["min"] / base) <= 2
+
+
+@pytest.mark.skipif(not RELEASE, reason="FASTGD_BENCH_RELEASE must name a folder that has 0.1.0")
+def test_a_dataframe_of_one_row_takes_a_fifth_of_the_first_releases_time(benchmark, note):
+    code = "from test_serving import *; model, X = twenty_columns(); row = X[:1]; "
+    code += "print(seconds(lambda: model.predict_proba(row)))"
+    paths = {"PYTHONPATH": os.path.dirname(__file__)}
+    base = float(check_output([sys.executable, "-c", code], cwd=RELEASE, env=os.environ | paths))
+    model, X = twenty_columns()
+    benchmark(model.predict_proba, X[:1])
+    assert note("times the time", benchmark.stats["min"] / base) <= 0.2

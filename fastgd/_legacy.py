@@ -248,9 +248,9 @@ def _formula_fit(fit: Any, state: State) -> State:
     from ._design.terms.absorbed import Absorbed
     from ._estimators.base import model_of, spec_of
     from ._formula import fit as fitting
-    from ._formula.aliasing import Aliasing
     from ._formula.rows import copy_of
     from ._formula.training_rows import TrainingRows
+    from ._inference.aliasing import Aliasing
 
     kept, used = state["_kept"], np.ones(len(state["_kept"].frame), dtype=bool)
     spec, model, (X, y, weights, offset, _) = spec_of(kept.model), model_of(kept.model), kept.inputs

@@ -7,6 +7,7 @@ include "vector_math.pxi"
 include "normal.pxi"
 include "lines.pxi"
 include "single_lines.pxi"
+include "column_moments.pxi"
 include "gram.pxi"
 include "cholesky.pxi"
 

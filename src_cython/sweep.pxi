@@ -30,6 +30,9 @@ cdef class Sweep:
     cdef double* scratch
     cdef double* kept  # each product's r, row by row; NULL without bands
     cdef double* banded  # and then the products themselves
+    cdef double* column_sums  # chunk by chunk, or NULL unless the next run is to leave them
+    cdef Py_ssize_t column_ld
+    cdef bint by_rows
     cdef bint squares[MOST_PRODUCTS]  # which products are with the squares of X
     cdef Py_ssize_t n_sums, own_sums, products, product_size
     cdef Py_ssize_t chunks, capacity, ld, space, work
@@ -72,6 +75,11 @@ cdef class Sweep:
         if has_bands:
             self.kept = self.arena.doubles(products * layout.n_rows * rows.ld)
             self.banded = self.arena.doubles(products * rows.packed_size)
+        if rows.wants_sums and isinstance(layout, Dense):
+            self.column_ld = round_up(layout.n_columns, 8)
+            self.by_rows = isinstance(layout, RowMajor)
+            if self.chunks * self.column_ld <= MOST_SUMS / 8:
+                self.column_sums = self.arena.doubles(self.chunks * 2 * self.column_ld)
         return 0
 
     cdef Py_ssize_t count_chunks(self, bint is_gram) noexcept:
@@ -143,6 +151,28 @@ cdef class Sweep:
         for chunk in range(1, self.chunks):
             add_scaled(self.sums + first, 1, self.sums_of(chunk) + first, end - first)
 
+    cdef void add_columns(self, Tile* tile, Py_ssize_t chunk) noexcept nogil:
+        cdef double* first = self.column_sums + chunk * 2 * self.column_ld
+        cdef double* second = first + self.column_ld
+        cdef const double* weights = self.rows.weights
+        if weights != NULL:
+            weights += tile.start
+        if tile.lines.single:
+            add_moments(&tile.lines, <const float*>NULL, self.by_rows, weights, first, second)
+        else:
+            add_moments(&tile.lines, <const double*>NULL, self.by_rows, weights, first, second)
+
+    cdef int leave_column_sums(self) except -1:
+        cdef Py_ssize_t chunk, d = self.rows.layout.n_columns, ld = self.column_ld
+        for chunk in range(1, self.chunks):
+            add_scaled(self.column_sums, 1, self.column_sums + chunk * 2 * ld, 2 * ld)
+        sums = empty((2, d))
+        cdef double* out = <double*>address_of(sums)
+        memcpy(out, self.column_sums, 8 * d)
+        memcpy(out + d, self.column_sums + ld, 8 * d)
+        self.rows.column_sums, self.rows.wants_sums = sums, False
+        return 0
+
     cdef void walk(self, Py_ssize_t chunk, int thread) noexcept nogil:
         cdef Py_ssize_t n = self.rows.layout.n_rows
         cdef Py_ssize_t tiles = (n + self.capacity - 1) // self.capacity, t
@@ -165,6 +195,8 @@ cdef class Sweep:
             tile.start = t * self.capacity
             tile.count, tile.squared = min(self.capacity, n - tile.start), False
             self.rows.layout.open(&tile)
+            if self.column_sums != NULL:
+                self.add_columns(&tile, chunk)
             self.visit(&tile, sums)
             if thread == 0 and interrupted(&watch, tile.count * self.row_cost):
                 raise_flag(&self.stopped)
@@ -176,6 +208,10 @@ cdef class Sweep:
     cdef int run(self) except -1 nogil:
         cdef int threads = self.rows.threads
         self.stopped = False
+        if not self.rows.wants_sums:
+            self.column_sums = NULL
+        if self.column_sums != NULL:
+            memset(self.column_sums, 0, 8 * self.chunks * 2 * self.column_ld)
         run_tasks(walk_chunk, <void*>self, self.chunks, threads, self.backwards)
         self.backwards = not self.backwards  # what was read last is still in cache
         if self.stopped:
@@ -183,6 +219,9 @@ cdef class Sweep:
         over_slices(add_chunks, <void*>self, self.n_sums, threads, NULL, self.chunks - 1)
         if self.kept != NULL:
             run_tasks(sum_band, <void*>self, self.chunks, threads)
+        if self.column_sums != NULL:
+            with gil:
+                self.leave_column_sums()
         self.rows.tally.rows += self.rows.layout.n_rows
         return 0
 

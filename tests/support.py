@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pytest
+import sklearn
 from scipy import optimize, sparse
 from scipy.special import expit, log_ndtr, logsumexp, softmax, xlogy
 
@@ -123,3 +125,14 @@ def optimum(
     for _ in range(2):
         u = optimize.minimize(value_gradient, u, jac=True, bounds=box, options=options).x
     return value_gradient(u)[0]
+
+
+SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
+
+
+def with_checks(estimators, **options):
+    """scikit-learn's own mark. Its older releases give pytest a generator, which that refuses."""
+    from sklearn.utils.estimator_checks import parametrize_with_checks
+
+    mark = parametrize_with_checks(estimators, **options)
+    return pytest.mark.parametrize(mark.args[0], list(mark.args[1]), **mark.kwargs)

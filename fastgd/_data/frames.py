@@ -185,6 +185,15 @@ def columns_of(X: Any) -> Table:
     return MatrixTable(X) if (table := as_table(X)) is None else table
 
 
+def first_row(X: Any) -> dict[Any, Any] | None:
+    """None if there is no quick way. pandas' public ones convert every level, or every number."""
+    if arrays := getattr(type(X), "_iter_column_arrays", None):
+        values = [own.item(0) if type(own) is np.ndarray else own[0] for own in arrays(X)]
+        return dict(zip(X.columns.tolist(), values, strict=True))
+    table = as_table(X)
+    return table.native.rows(named=True)[0] if isinstance(table, NarwhalsTable) else None
+
+
 def column_names(labels: Any) -> list[str] | None:
     """As in scikit-learn, columns that are only numbered have no names."""
     return [str(c) for c in labels] if any(isinstance(c, str) for c in labels) else None

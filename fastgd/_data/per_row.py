@@ -11,6 +11,7 @@ from .. import _checks
 from .._tensors import as_numpy, is_on_device, is_tensor, require_one_device
 from .._types import Indices, Vector
 from .._warnings import warn
+from .records import as_records, values_of
 
 
 class Inputs(NamedTuple):
@@ -91,17 +92,19 @@ def _moves(name: str, values: Any, neutral: float) -> bool:
 
 def labels_of(X: Any) -> list[Any]:
     """A table's column names, and none for anything else."""
+    if rows := as_records(X):
+        return list(rows[0])
     return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
 
 
 def _column(X: Any, argument: str, name: str) -> Any:
     if name not in (labels := labels_of(X)):
         raise ValueError(f"{argument}={name!r} names no column of X, which has {labels[:20]}.")
-    return X[name]
+    return values_of(rows, name) if (rows := as_records(X)) else X[name]
 
 
 def without_columns(X: Any, names: Iterable[str | None]) -> Any:
-    if not (present := [name for name in labels_of(X) if name in names]):
+    if as_records(X) or not (present := [name for name in labels_of(X) if name in names]):
         return X
     if hasattr(type(X), "drop_columns"):  # Arrow
         return X.drop_columns(present)
@@ -231,6 +234,33 @@ def groups(values: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
         return np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"groups must hold labels of one kind, none missing: {error}") from error
+
+
+def crossed_groups(values: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
+    """The same for one column or several. The labels of several are the tuples that occur."""
+    if labels := labels_of(values):
+        columns = [values[label] for label in labels]
+    elif isinstance(values, (list, tuple)) and values and np.ndim(values[0]):
+        is_by_row = type(values[0]) in (tuple, list) and len(values) == n_rows
+        columns = list(zip(*values, strict=True)) if is_by_row else list(values)
+    else:
+        columns = list(np.asarray(values).T) if np.ndim(values) == 2 else [values]
+    ways = [groups(column, n_rows) for column in columns]
+    if len(ways) == 1:
+        return ways[0]
+    numbers = np.zeros(n_rows, np.intp)
+    for own, places in ways:
+        _, rows, numbers = np.unique(numbers * len(own) + places, True, True)
+    keys = zip(*(own[places[rows]].tolist() for own, places in ways), strict=True)
+    return np.fromiter(keys, object), numbers
+
+
+def named_groups(X: Any, groups: Any) -> tuple[Any, Any]:
+    """If `groups` names columns of X: X without them, and those columns."""
+    names, labels = groups if isinstance(groups, list) else [groups], labels_of(X)
+    if isinstance(groups, str) or (names and all(type(n) is str and n in labels for n in names)):
+        return without_columns(X, names), [np.asarray(_column(X, "groups", n)) for n in names]
+    return X, groups
 
 
 def clusters(values: Any, n_rows: int) -> list[Indices]:

@@ -18,6 +18,7 @@ from .._data.series import Entries, Factor
 from .._data.table import Column, TableData
 from .._storage import stored
 from .._types import Indices, Mask, Matrix
+from .one_row import OneRow
 from .term import Shrinkage, Term
 from .terms.levels import Levels
 from .terms.numbers import Number
@@ -64,6 +65,21 @@ class Design:
         if self.own_terms is not None:
             return self.own_terms
         return [Number(name, j) for j, name in enumerate(self.column_names)]
+
+    @cached_property
+    def keys(self) -> list[Any]:
+        """Of the input columns, in a dict or in an export."""
+        return self.labels or self.names or [f"x{j}" for j in range(self.n_inputs)]
+
+    @property
+    def n_encoded(self) -> int:
+        """The terms that are more than an input column as it is."""
+        return len(self._plain[2])
+
+    @cached_property
+    def one_row(self) -> OneRow | None:
+        is_simple = all(map(OneRow.takes, self.terms))
+        return OneRow(self.terms, self.edges[:-1].tolist(), self.keys) if is_simple else None
 
     @cached_property
     def widths(self) -> Indices:

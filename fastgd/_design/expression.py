@@ -123,8 +123,7 @@ class Expression:
 
         scope = language.functions() | HELPERS | {"_compared": compared} | self.constants
         for name in set(self._compiled.co_names) & set(scope):
-            transform = getattr(scope[name], "func", scope[name])
-            if getattr(transform, "__is_stateful_transform__", False):
+            if language.is_transform(scope[name]):
                 used = None if learning is None else learning[rows]
                 scope[name] = partial(_with_state, scope[name], states, used)
         scope |= {name: import_module(module) for name, module in self.modules.items()}
@@ -141,6 +140,11 @@ class Expression:
         except Exception as error:  # of the user's own code
             text = language.as_written(ast.unparse(self._tree()))
             raise ValueError(f"The formula's {text} cannot be evaluated: {error}") from error
+
+    def traced(self, scope: dict[str, Any]) -> Any:
+        """What the code gives for the columns and the functions of another `scope`."""
+        with np.errstate(all="ignore"):
+            return eval(self._compiled, scope | HELPERS)
 
     def _new_states(self) -> Any:
         self.states.clear()

@@ -91,6 +91,11 @@ def functions() -> dict[str, Any]:
     return TRANSFORMS | own | {"sqrt": np.sqrt, "exp10": partial(np.power, 10.0)}
 
 
+def is_transform(function: Any) -> bool:
+    """Whether it learns a state from the fit's rows."""
+    return getattr(getattr(function, "func", function), "__is_stateful_transform__", False)
+
+
 def called_names(node: ast.Call, callers: dict[str, Any]) -> set[str]:
     """The name of a call's function; for one of the caller's, also those that it uses."""
     name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._data import Data, as_data
-from .._data.frames import MatrixTable, Table, as_table, column_names
+from .._data.frames import MatrixTable, Table, as_table, column_names, first_row
+from .._data.records import Records, as_records
 from .._warnings import warn
 from .design import Design, Unseen
 
 MOST_LISTED = 5
+NARROW = 100  # numbers, which cost as much one by one as one column does in an array
 
 
 def read_matrix(X: Any, threads: int = 1) -> Data:
@@ -33,9 +35,25 @@ def read_new(design: Design, X: Any, who: str) -> tuple[Data, Unseen]:
     if (table := as_table(X, few=True)) is not None:
         require_table(design, table, who)
         return design.encode_new(table)
+    if rows := as_records(X):
+        return design.encode_new(Records(rows, design.keys))
     data = read_matrix(X)
     require_columns(design, data.n_columns, data.design and data.design.names, False, who)
     return (data, []) if design.own_terms is None else design.encode_new(MatrixTable(X))
+
+
+def read_one(design: Design, X: Any) -> tuple[Any, np.ndarray] | None:
+    """`OneRow.entries`, if X is a dict or a narrow table of one row."""
+    if type(X) is list and len(X) == 1:
+        X = X[0]
+    if type(X) is not dict:
+        width, is_eager = design.n_inputs, not hasattr(type(X), "dask")
+        if not (design.names and is_eager and getattr(X, "shape", None) == (1, width)):
+            return None
+        is_narrow = width <= NARROW * (1 + design.n_encoded)
+        if not (is_narrow and design.one_row and list(X := first_row(X) or ()) == design.names):
+            return None
+    return design.one_row.entries(X) if design.one_row else None
 
 
 def require_table(design: Design, table: Table, who: str) -> None:

@@ -14,7 +14,6 @@ from .._fitting.fit import Fit
 from .._fitting.path import progress
 from .._fitting.spec import Spec
 from .._fitting.training import Training
-from .._model import Model
 from .base import LinearModel
 from .classifier import LogisticClassifier
 from .glm import Generalised
@@ -63,6 +62,14 @@ class Additive(LinearModel):
         """Each column's name, and then ``"a:b"`` for each pair."""
         return [term.name for term in self._current().design.terms]
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The standard deviation of each column's contribution, with half of its pairs'."""
+        design, variances = (model := self._current()).design, model.importances() ** 2
+        for j in range(design.n_inputs, len(design.terms)):
+            variances[design.terms[j].variable] += variances[j] / 2
+        return np.sqrt(variances[: design.n_inputs])
+
     def _strength(self) -> tuple[float, float]:
         return 0.0, 0.0
 
@@ -77,14 +84,6 @@ class Additive(LinearModel):
             training, fitted = fit_additive(own, inputs, structure, partial(advance, 1))
         edf, errors = edf_and_errors(training, fitted)
         return training, fitted, {"edf_": edf, "_errors": errors}
-
-    def _show(self, model: Model, n_iter: Any, **more: Any) -> None:
-        """A pair's variance is shared between its columns."""
-        super()._show(model, n_iter, **more)
-        variances, count = self.feature_importances_**2, model.design.n_inputs
-        for term, variance in zip(model.design.terms[count:], variances[count:], strict=True):
-            variances[term.variable] += variance / 2
-        self.feature_importances_: Any = np.sqrt(variances[:count])
 
     def _sklearn_template(self) -> Any:
         return LinearModel._sklearn_template(self)

@@ -15,15 +15,17 @@ from .._backends import backend_for
 from .._config import thread_count
 from .._data.per_row import Inputs, paired
 from .._design import Design
+from .._export.methods import Exportable
 from .._fitting.fit import Fit, fit, warm_start
 from .._fitting.spec import Spec
+from .._fitting.stream import with_moments
 from .._fitting.training import Training
 from .._inference.minimum import minimum_of, reloaded
 from .._inference.options import Options
 from .._inference.report import Report
 from .._inference.summary import Summary
 from .._model import Model
-from .._model.prediction import new_inputs, predict
+from .._model.prediction import contributions, new_inputs, predict
 from .._problem.prepare import PerColumn
 from .._solvers.base import Goal, Solver
 from .._solvers.registry import SOLVERS, as_solver, checked_goal
@@ -38,7 +40,7 @@ OF_SCIKIT_LEARN = ("_metadata_request", "_skl_callbacks")  # which only a pickle
 
 @stored
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearModel(CallbackSupportMixin, BaseEstimator):
+class LinearModel(Exportable, CallbackSupportMixin, BaseEstimator):
     """The fields are the parameters that every estimator has."""
 
     penalty_factor: Any = None
@@ -154,8 +156,34 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         warn_of(report.findings)
         return report.summary()
 
+    def contributions(self, X: Any, offset: Any = None, exposure: Any = None) -> Any:
+        """Why each row got its score: what each term adds, beside an average training row.
+
+        Parameters
+        ----------
+        X : array_like, sparse matrix, table, dict or list of dicts
+        offset, exposure : str, float or array_like, optional
+            As in `predict`. Their share is the column "offset".
+
+        Returns
+        -------
+        DataFrame
+            A column for each term, and "baseline"; a row sums to its score. With several scores
+            the columns have two levels, of which the first picks a class or a target.
+
+        Examples
+        --------
+        >>> import fastgd as fg
+        >>> fg.LinearRegression().fit([[0], [2]], [1, 5]).contributions([[4]]).round(6)
+            x0  baseline
+        0  6.0       3.0
+        """
+        model = self._with_moments()
+        X, _, _, offset, _ = new_inputs(model, X, None, None, offset, exposure)
+        return contributions(model, X, offset, thread_count(self.n_jobs), type(self).__name__)
+
     def to_sklearn(self) -> Any:
-        """An equal, fitted scikit-learn model, for ONNX, SHAP and model servers.
+        """An equal, fitted scikit-learn model, for SHAP and model servers.
 
         Returns
         -------
@@ -177,6 +205,9 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         """
         check_is_fitted(self, "coef_")
         self.coef_: Any = sparse.csr_array(self.coef_)
+        if (model := self._current()).moments is not None and model.design.own_terms is None:
+            moments = model.moments[:, model.weights.any(axis=0)]
+            publish(replace(model, moments=moments), self.__dict__)
         return self
 
     def densify(self) -> Self:
@@ -193,6 +224,15 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
     def coef_names_(self) -> np.ndarray:
         """A name for each column of `coef_`: ``column``, or ``column[level]`` for a category."""
         return np.array(self._current().design.column_names, dtype=object)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The standard deviation of each column's contribution, over the training rows."""
+        if (model := self._with_moments()).moments is not None:
+            return model.importances()
+        if "feature_importances_" not in self.__dict__:  # where an earlier release kept its own
+            raise AttributeError("feature_importances_ needs the moments of the training rows.")
+        return self.__dict__["feature_importances_"]
 
     @property
     def solver_(self) -> str:
@@ -273,8 +313,6 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
         for name in OF_THE_LAST_FIT.intersection(own):
             del own[name]
         own.update(n_iter_=self._as_n_iter(n_iter), **more)
-        if model.moments is not None:
-            own["feature_importances_"] = model.importances()
         publish(model, own)
 
     def _as_n_iter(self, counts: Any) -> Any:
@@ -288,6 +326,17 @@ class LinearModel(CallbackSupportMixin, BaseEstimator):
             return model
         check_is_fitted(self, "coef_")
         return follow(model or Model(Design(0), self._unfitted_link(), None, None), own)
+
+    def _with_moments(self) -> Model:
+        model, streams = self._current(), self.__dict__.get("_streams")
+        if streams:
+            return with_moments(model, streams[0], self.fit_intercept)
+        return replace(model, moments=model.all_moments)
+
+    def _outputs(self, offset: Any, exposure: Any) -> Any:
+        from .._export.outputs import outputs_of
+
+        return outputs_of(self._with_moments(), offset, exposure, hasattr(self, "predict_proba"))
 
     def _unfitted_link(self) -> Any:
         raise NotImplementedError

@@ -146,6 +146,8 @@ class LogisticClassifier(ScoringClassifier):
 
         alpha, l1_ratio = self._strength()
         twin = LogisticRegression(l1_ratio=l1_ratio, fit_intercept=self.fit_intercept)
+        if twin.get_params().get("penalty") == "l2":  # before scikit-learn 1.8
+            twin.set_params(penalty="elasticnet" if l1_ratio else "l2", l1_ratio=l1_ratio or None)
         if l1_ratio:
             twin.set_params(solver="saga")
         if "alpha" in twin.get_params():  # from scikit-learn 1.10

@@ -13,7 +13,7 @@ from .base import LinearModel
 def to_sklearn(estimator: Any) -> Any:
     """A copy of an estimator or a pipeline, with scikit-learn's own model for each of fastgd's.
 
-    It predicts the same, and needs no fastgd. Use it for ONNX, SHAP and model servers.
+    It predicts the same, and needs no fastgd. Use it for SHAP and model servers.
 
     Parameters
     ----------

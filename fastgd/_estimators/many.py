@@ -4,7 +4,7 @@ from typing import Any
 
 from .._backends import backend_for
 from .._config import thread_count
-from .._data.per_row import paired
+from .._data.per_row import named_groups, paired
 from .._inference.fits import Fits
 from .._inference.many import fit_each
 from .._inference.options import Options
@@ -36,8 +36,9 @@ def fit_many(
         Any of fastgd's with one row of coefficients and no cross-validation. It is not changed.
     X, y, sample_weight, offset, exposure
         As in `fit`.
-    groups : array_like of shape (n_rows,), optional
-        One model for each label, in sorted order.
+    groups : array_like of shape (n_rows,) or (n_rows, n_ways), str or list of str, optional
+        One model for each label, in sorted order; or for each combination of several columns'
+        labels. Names are those of columns of X, which are then left out of it.
     weights : array_like of shape (n_models, n_rows), optional
         One model for each row of weights, as in a bootstrap.
     each : array_like, sparse matrix or table of shape (n_rows, n_models), optional
@@ -64,6 +65,7 @@ def fit_many(
     if sum(given is not None for given in (groups, weights, each)) != 1:
         raise ValueError("fit_many needs exactly one of groups, weights and each.")
     backend_for(X).require_rows("fit_many")
+    X, groups = named_groups(X, groups)
     inputs = paired(X, y, sample_weight, offset, exposure, groups=groups, each=each)
     spec = spec if n_jobs is None else spec._replace(threads=thread_count(n_jobs))
     return fit_each(spec.load(inputs), options, groups, weights, each)

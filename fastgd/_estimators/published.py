@@ -49,6 +49,9 @@ def follow(model: Model, attributes: dict[str, Any]) -> Model:
         costs = None if costs is None else cost_matrix(costs, classes, getattr(link, "ranks", None))
         link = replace(link, classes=classes, costs=costs)
     intercept = attributes.get("intercept_", 0.0)
-    model = replace(model, design=design, link=link, coef=coef, intercept=intercept)
+    moments = model.all_moments if design.width == model.design.width else None
+    model = replace(
+        model, design=design, link=link, coef=coef, intercept=intercept, moments=moments
+    )
     attributes["_model"] = model, tuple(map(attributes.get, WATCHED))
     return model

@@ -52,7 +52,8 @@ def fit(
     estimated = {spec.estimated.name: values[0] if is_one else np.array(values)} if values else {}
     if spec.reml is not None:
         estimated["strengths"] = part.strengths
-    model = training.model(x, estimated=estimated, moments=training.moments())
+    moments = training.moments(part.problem if is_one else None)
+    model = training.model(x, estimated=estimated, moments=moments)
     if is_one and values:
         model = replace(model, link=Mean(spec.estimated.loss(values[0])))
     return Fit(training.completed(model), results[0] if is_one else results, findings)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._backends.base import Backend
+from .._backends.cpu import CpuBackend
 from .._problem.firth import FirthProblem
 from .._problem.linear import LinearProblem
 from .._solvers.base import gave_up
@@ -94,6 +95,8 @@ def _solve(spec: Spec, backend: Backend, start: Any, callback: Any) -> Solved:
     problem, x = spec.prepare(backend, start)
     if spec.firth and not problem.penalty.is_smooth:
         raise ValueError("firth=True takes no infinite penalty_factor. Drop the column.")
+    if type(problem.backend) is CpuBackend:
+        problem.backend.rows.wants_sums = True
     objective = FirthProblem(problem) if spec.firth else problem
     run = solve(objective, x, spec.solver, spec.goal, callback, spec.verbose)
     return Solved(problem, run, spec.per_column.strengths)

@@ -71,6 +71,19 @@ def fit_batch(
     ), streams
 
 
+def with_moments(model: Model, state: dict[str, Any], has_intercept: bool) -> Model:
+    """With those of a stream, which has means only if it has an intercept. A batch of wide data
+    cannot afford them, so they wait until they are asked for.
+    """
+    stream = Stream(**state)
+    if not (has_intercept and stream.weight):
+        return replace(model, moments=None)
+    if (marks := stream.last_mark) is not None:
+        stream = lazy.taken(stream, np.arange(len(marks)), Penalty(np.zeros(len(stream.x))))
+    moments = np.array([stream.centre, np.sqrt(stream.squares / stream.weight)])
+    return replace(model, moments=moments[:, 1:])
+
+
 def _estimates(training: Training, streams: list[Stream], model: Model | None) -> list[float]:
     """Each part's estimated parameter: a mean of the batches' own, the later weighted more."""
     spec, parts = training.spec, training.parts(training.backend)

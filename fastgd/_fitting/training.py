@@ -9,12 +9,13 @@ import numpy as np
 
 from .._backends import load
 from .._backends.base import Backend
+from .._backends.cpu import CpuBackend
 from .._backends.request import Request
 from .._backends.rows import RowsBackend
 from .._backends.targets import Numbers, TargetReader
-from .._data import Data
 from .._data.per_row import Inputs
 from .._design import Design
+from .._kernels import kernels
 from .._losses import Loss
 from .._losses.several import Several
 from .._model import Model
@@ -90,12 +91,17 @@ class Training:
         """With the classes that had no weight."""
         return model
 
-    def moments(self) -> Matrix | None:
-        """They take a pass, which only a table is worth: it can have categories."""
-        design = self.backend.design
-        is_table = (design.names or design.labels) and not isinstance(self.inputs.X, Data)
-        needed = design.own_terms or (is_table and not self.backend.is_partitioned)
-        return column_moments(self.backend) if needed else None
+    def moments(self, solved: Any) -> Matrix | None:
+        """A pass over the `solved` problem may have left their sums. Another round over all
+        partitions is taken only for categories, whose unseen levels may need them.
+        """
+        backend = self.backend
+        if solved and type(solved.backend) is CpuBackend:
+            sums = solved.backend.rows.column_sums
+            if sums is not None:
+                return kernels.means_and_deviations(sums, backend.total_weight, solved.shift)
+        is_needed = backend.design.own_terms or not backend.is_partitioned
+        return column_moments(backend) if is_needed else None
 
     def point(self, model: Model) -> Matrix | None:
         """The model as an x of these rows, a row for each output. None if it cannot be one."""

@@ -12,6 +12,7 @@ from .._data.frames import Table
 from .._data.per_row import Inputs
 from .._design import Design, Term
 from .._estimators.base import fit_to, spec_of
+from .._inference.aliasing import Aliasing
 from .._inference.headings import headings
 from .._inference.options import Options
 from .._inference.report import Report
@@ -22,7 +23,6 @@ from .._solvers.results import Status
 from .._types import Indices, Mask
 from .._warnings import CollinearityWarning, Finding, users_frame, warn_of
 from . import columns, fixed_effects, models, rows, smooths
-from .aliasing import Aliasing
 from .fitted import FormulaFit
 from .reading import Reading, read_formula
 from .target import Target
@@ -224,7 +224,10 @@ def on_all_columns(
     if offsets:
         design = replace(design, own_terms=design.terms + offsets)
         open_ = open_ if open_ is None else np.pad(open_, [(0, 0), (0, len(offsets))])
-    changes = {"open_directions": open_, "sources": sources, "moments": None}
+    if (moments := model.moments) is not None:
+        moments = np.zeros((2, design.width))
+        moments[:, np.flatnonzero(aliasing.kept)] = model.moments
+    changes = {"open_directions": open_, "sources": sources, "moments": moments}
     return replace(model, design=design, coef=coef, **changes)
 
 

@@ -11,6 +11,7 @@ from .._data import Data
 from .._data.per_row import Inputs
 from .._design.terms.offset import Offset
 from .._estimators.base import model_of
+from .._export.methods import Exportable
 from .._inference.report import Report
 from .._inference.smooths import Smoothing
 from .._inference.summary import Summary
@@ -24,7 +25,7 @@ from .training_rows import TrainingRows, kept_columns, report_on, with_offsets
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FormulaFit(Summary):
+class FormulaFit(Summary, Exportable):
     """A `Summary` that can predict. An aliased coefficient is NaN.
 
     The methods that read the fit's rows need ``keep_rows=True`` to work after a pickle.
@@ -54,7 +55,7 @@ class FormulaFit(Summary):
 
         Parameters
         ----------
-        new : table, optional
+        new : table, dict or list of dicts, optional
             By default, the rows of the fit. A row gets NaN if it has a missing value, or if the
             fit's rows do not determine its prediction.
         interval : {"confidence", "prediction"}, optional
@@ -68,9 +69,22 @@ class FormulaFit(Summary):
             The fit's own rows come with their index. An interval gives a DataFrame of mean, lower
             and upper.
         """
-        if new is None and (offset is not None or exposure is not None):
-            raise ValueError("offset and exposure belong to new rows. Pass those too.")
         return prediction.predict(self, new, interval, offset, exposure)
+
+    def contributions(self, new: Any = None, offset: Any = None, exposure: Any = None) -> Any:
+        """Why each row got its score: what each term adds, beside an average row of the fit.
+
+        Parameters
+        ----------
+        new, offset, exposure
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            As that of `LogisticRegression.contributions`.
+        """
+        return prediction.contributions(self, new, offset, exposure)
 
     def margins(self, by: Any = None) -> margins.Margins:
         """The average marginal effect of each variable, through all of its terms.
@@ -154,6 +168,15 @@ class FormulaFit(Summary):
     def cooks_distance(self) -> pd.Series:
         """How far the coefficients would move without each row, in squared standard errors each."""
         return self._by_row(residuals.cooks_distance(self))
+
+    def _outputs(self, offset: Any, exposure: Any) -> Any:
+        """With two classes the prediction is the second's probability, as that of `predict` is."""
+        from .._export.outputs import outputs_of
+
+        outputs = outputs_of(self._model, offset, exposure)
+        if outputs.labels is None or prediction.has_many_means(self):
+            return outputs
+        return outputs._replace(predictions=[outputs.probabilities[1][1]], labels=None)
 
     def _by_row(self, values: Any) -> Any:
         index = self._training.index

@@ -4,6 +4,7 @@ For errors, a row has one score; or one for each class but the first; or one for
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,9 +15,11 @@ from .. import _checks
 from .._config import thread_count
 from .._data import Data
 from .._data.frames import Columns, Table
+from .._data.records import Records, as_records
 from .._data.series import Factor, as_factor
 from .._inference.hypotheses import critical_value
 from .._losses import Logistic, Loss
+from .._model.contributions import as_frame, shares_of
 from .._model.links import Cumulative, Mean, WithinSets, log_shares
 from .._model.prediction import with_needed
 from .._model.scores import linear_scores
@@ -95,21 +98,12 @@ def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposu
     if interval is not None:
         _checks.choice("interval", interval, ("confidence", "prediction"))
     if new is None:
-        found, index = (
-            with_limits(fit, fit._data, fit._training.offset, interval),
-            fit._training.index,
-        )
+        own, index = _own_offset(fit, offset, exposure), fit._training.index
+        found = with_limits(fit, fit._data, own, interval)
     else:
-        table = table_of(new, few=True)
-        table.require(fit._model.design.names)
-        per_row = PerRow(new, table, with_needed(fit._model, table.labels, offset, exposure))
-        used, index = per_row.complete(variables_of(fit, True), table), index_of(new, table.n_rows)
         sides, count = 1 if interval is None else 3, len(fit.classes) if has_many_means(fit) else 1
-        found = np.full((table.n_rows, sides, count), np.nan)
-        if used.any():
-            found[used] = _of_table(
-                fit, some_of(table, used), per_row.inputs(used).offset, interval
-            )
+        of_table = partial(_of_table, fit, interval=interval)
+        found, index = _on_new_rows(fit, new, offset, exposure, of_table, (sides, count))
     if interval is None:
         means = found[:, 0] if has_many_means(fit) else found[:, 0, 0]
         return fit._by_row(means) if new is None else means
@@ -119,12 +113,52 @@ def predict(fit: FormulaFit, new: Any, interval: str | None, offset: Any, exposu
     return pd.DataFrame(found.reshape(len(index), -1), index, names)
 
 
-def _of_table(fit: FormulaFit, table: Table, offset: Any, interval: str | None) -> np.ndarray:
+def contributions(fit: FormulaFit, new: Any, offset: Any, exposure: Any) -> pd.DataFrame:
+    model, threads = fit._model, thread_count(fit.model.n_jobs)
+    if new is None:
+        shares = shares_of(model, fit._data, _own_offset(fit, offset, exposure), (), threads)
+        return as_frame(model, shares, fit._training.index)
+
+    def of_table(table: Table, offset: Any) -> np.ndarray:
+        data, unseen = _encoded(fit, table)
+        return shares_of(model, data, offset, unseen, threads)
+
+    shape = np.size(model.intercept), len(model.design.terms) + 1 + bool(model.sources)
+    return as_frame(model, *_on_new_rows(fit, new, offset, exposure, of_table, shape))
+
+
+def _own_offset(fit: FormulaFit, offset: Any, exposure: Any) -> Any:
+    if offset is not None or exposure is not None:
+        raise ValueError("offset and exposure belong to new rows. Pass those too.")
+    return fit._training.offset
+
+
+def _on_new_rows(
+    fit: FormulaFit, new: Any, offset: Any, exposure: Any, function: Any, shape: tuple[int, int]
+) -> tuple[np.ndarray, pd.Index]:
+    """``function(table, offset)`` of the complete rows, which has this `shape` for each."""
+    rows = as_records(new)
+    table = Records(rows, list(rows[0])) if rows else table_of(new, few=True)
+    table.require(fit._model.design.names)
+    per_row = PerRow(new, table, with_needed(fit._model, table.labels, offset, exposure))
+    used, known = per_row.complete(variables_of(fit, True), table), np.empty((0, *shape))
+    if used.any():
+        known = function(some_of(table, used), per_row.inputs(used).offset)
+    found = np.full((table.n_rows, *known.shape[1:]), np.nan)
+    found[used] = known
+    return found, index_of(new, table.n_rows)
+
+
+def _encoded(fit: FormulaFit, table: Table) -> tuple[Data, Any]:
     needed = dict(variables_of(fit, True))
     for name, variable in variables_of(fit):
         rows = table if name in needed else some_of(table, ~lacks(variable, table))
         require_finite(name, variable, rows)
-    data, unseen = fit._model.design.encode_new(table, few=False)
+    return fit._model.design.encode_new(table, few=False)
+
+
+def _of_table(fit: FormulaFit, table: Table, offset: Any, interval: str | None) -> np.ndarray:
+    data, unseen = _encoded(fit, table)
     if isinstance(fit._model.link, WithinSets) and interval is None:
         return _within_sets(fit, table, data, offset, unseen)[:, None, None]
     return with_limits(fit, data, offset, interval, unseen)

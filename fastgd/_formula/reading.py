@@ -15,11 +15,11 @@ from .._design.terms.offset import Offset
 from .._design.terms.shrunk import Shrunk
 from .._design.terms.smooth import Smooth
 from .._fitting.spec import Spec
+from .._inference.aliasing import Aliasing, aliasing_of
 from .._losses import Squared
 from .._problem.base import require_hessian_fits
 from .._types import Mask
 from . import columns
-from .aliasing import Aliasing, aliasing_of
 from .factors import Source, source_of
 from .missing import learn_filled
 from .parsing import Parsed, combined, parse

@@ -16,6 +16,7 @@ from .._estimators.base import spec_of
 from .._fitting.ordered import OrderedTraining
 from .._fitting.reml.search import Reml
 from .._fitting.spec import Spec
+from .._inference.aliasing import Aliasing, aliasing_of
 from .._inference.estimates import at_means
 from .._inference.minimum import minimum_of
 from .._inference.options import Options
@@ -27,7 +28,7 @@ from .._model.scores import linear_scores
 from .._problem.linear import LinearProblem
 from .._problem.prepare import own_penalties
 from .._types import Vector
-from .aliasing import Aliasing, aliasing_of
+from .._inference.aliasing import Aliasing, aliasing_of
 from .fixed_effects import index_of
 
 

@@ -162,7 +162,7 @@ def evaluate(
         cost=float((counts * _costs(model, costs, classes)).sum() / support.sum()),
         log_loss=metrics.log_loss(truth, probabilities, **shared),
         roc_auc=_roc_auc(outcomes, np.flatnonzero(support)),
-        brier=metrics.brier_score_loss(truth, probabilities, **shared),
+        brier=_brier(truth, probabilities, weights),
         _curves=curves(outcomes),
     )
 
@@ -214,6 +214,12 @@ def _costs(model: Any, costs: Any, classes: np.ndarray) -> Matrix:
         return _costs(model.best_estimator_, None, classes)
     own = getattr(model, "costs", None)
     return 1 - np.eye(len(classes)) if own is None else cost_matrix(own, classes)
+
+
+def _brier(truth: np.ndarray, probabilities: Matrix, weights: Any) -> float:
+    """scikit-learn 1.6 has it for two classes alone."""
+    errors = probabilities - (truth[:, None] == np.arange(count := probabilities.shape[1]))
+    return float(np.average((errors**2).sum(axis=1), weights=weights)) / (2 if count == 2 else 1)
 
 
 def _roc_auc(outcomes: Outcomes, present: Indices) -> float:

@@ -15,9 +15,10 @@ from .._data.dense import DenseData
 from .._data.per_row import Inputs
 from .._design.terms.numbers import Number
 from .._fitting.batches import ByColumn, ByGroup, ByWeights, Variants
-from .._fitting.fit import fit
+from .._fitting.fit import fit, size_of
 from .._fitting.training import Training
 from .._fitting.workers import in_order
+from .._model import Model
 from .._penalties import Penalty
 from .._problem.linear import LinearProblem
 from .._solvers.driver import solve
@@ -25,6 +26,7 @@ from .._solvers.strategies.auto import Auto
 from .._solvers.strategies.rounds import sample_goal
 from .._types import Matrix, Vector
 from .._warnings import CollinearityWarning, warn
+from .aliasing import aliasing_of
 from .estimates import Estimates
 from .fits import Fits
 from .hypotheses import two_sided
@@ -43,7 +45,7 @@ def fit_each(training: Training, options: Options, groups: Any, weights: Any, ea
         raise ValueError("fit_many takes one target, and two classes unless they are ordered.")
     variants: Variants
     if groups is not None:
-        keys, numbers = per_row.groups(groups, backend.n_rows)
+        keys, numbers = per_row.crossed_groups(groups, backend.n_rows)
         variants = ByGroup(numbers)
     elif weights is not None:
         variants = ByWeights(weights := _checked_weights(weights, backend.n_rows))
@@ -88,6 +90,19 @@ def _with_placeholder(backend: CpuBackend) -> CpuBackend:
     return replace(backend, data=DenseData(X, design=design))
 
 
+def _open_directions(problem: LinearProblem) -> Matrix | None:
+    """Of a problem with the squared loss. A penalty holds the other columns."""
+    free = np.flatnonzero(problem.weights(problem.penalty.strength)[0] == 0)
+    found = aliasing_of(cast(CpuBackend, problem.backend.take_columns(free))).open_directions
+    if found is None:
+        return None
+    directions = np.zeros((len(found), 1 + problem.backend.n_columns))
+    directions[:, np.append(0, free + 1)] = found
+    if problem.shift is not None:
+        directions[:, 0] -= directions[:, 1:] @ problem.shift
+    return directions
+
+
 class _Many:
     def __init__(
         self, training: Training, options: Options, backend: CpuBackend, variants: Variants
@@ -97,6 +112,7 @@ class _Many:
         count = len(variants.edges) - 1
         self.coef, self.std_err, self.p_value = np.full((3, count, backend.data.n_columns), np.nan)
         self.intercept, self.converged = np.full(count, np.nan), np.zeros(count, dtype=bool)
+        self.own_models: dict[int, Model] = {}
 
     def fitted(self, keys: np.ndarray) -> Fits:
         problem = self.spec.problem(self.backend)
@@ -113,10 +129,11 @@ class _Many:
                 f"The first is that of {keys.tolist()[k]!r}: {why}",
                 ConvergenceWarning,
             )
-        names = self.backend.design.column_names
-        return Fits(
-            keys, names, self.coef, self.intercept, self.std_err, self.p_value, self.converged
-        )
+        training, design = self.training, self.backend.design
+        shared = training.completed(training.model(np.zeros(size_of(training))))
+        found = self.coef, self.intercept, self.std_err, self.p_value, self.converged
+        is_each = isinstance(self.variants, ByColumn)
+        return Fits(keys, design.column_names, *found, None if is_each else shared, self.own_models)
 
     def _suits_compiled_loop(self, problem: LinearProblem) -> bool:
         spec, backend = self.spec, self.backend
@@ -183,6 +200,9 @@ class _Many:
             block[int(not backend.intercept) :][
                 Estimates(problem, np.zeros(problem.size)).undetermined()
             ] = np.nan
+            model = replace(model, open_directions=_open_directions(problem))
+        if model.open_directions is not None or backend.extras:
+            self.own_models[k] = model
         self.intercept[k], self.coef[k], self.converged[k] = block[0], block[1:], True
         try:
             table = Report(

@@ -31,7 +31,8 @@ class Model:
     estimated : dict
         The parameters of the loss that were fitted too, such as theta.
     moments : ndarray or None
-        The mean and the standard deviation of each column over the fit's rows, for a table.
+        The mean and the standard deviation of each column over the fit's rows. `sparsify` keeps
+        only those of the columns that have a weight.
     open_directions : ndarray or None
         Rows [b, w] along which the fit's rows left the coefficients open. A row is not determined
         if its score along one of them exceeds 1 in size.
@@ -60,6 +61,15 @@ class Model:
             float
         )
 
+    @property
+    def all_moments(self) -> Matrix | None:
+        """With zeros for the columns that `sparsify` has left out."""
+        if self.moments is None or self.moments.shape[1] == self.design.width:
+            return self.moments
+        moments = np.zeros((2, self.design.width))
+        moments[:, self.weights.any(axis=0)] = self.moments
+        return moments
+
     def check(self) -> None:
         """Raises if its parts do not go together, as in a file that was edited."""
         shape, intercepts = np.shape(self.coef), np.asarray(self.intercept, float)
@@ -69,16 +79,24 @@ class Model:
         self.of_rows("predict", DenseData(np.zeros((1, shape[-1]))), None, 1)
 
     def of_rows(
-        self, output: str, data: Data, offset: Any, threads: int, unseen: Unseen = ()
+        self,
+        output: str,
+        data: Data,
+        offset: Any,
+        threads: int,
+        unseen: Unseen = (),
+        columns: Any = None,
     ) -> Any:
-        """`output` is the name of a method of the link."""
-        link = self.link
+        """`output` is the name of a method of the link. The data may have only some `columns`."""
+        link, coef = self.link, self.coef
+        if columns is not None:
+            coef = (coef if type(coef) is np.ndarray else self.weights).take(columns, -1)
         if offset is not None:
             offset = link.offsets(offset, data.n_rows, np.size(self.intercept))
         is_plain = not unseen and self.open_directions is None
         if is_plain and output == "probabilities" and type(link) is Softmax:  # in the same pass
-            return linear_scores(data, self.coef, self.intercept, offset, True, threads)
-        scores = linear_scores(data, self.coef, self.intercept, offset, False, threads)
+            return linear_scores(data, coef, self.intercept, offset, True, threads)
+        scores = linear_scores(data, coef, self.intercept, offset, False, threads)
         for j, rows in unseen:
             scores[rows] += self.unseen_effect(j)
         if (open_ := self.open_directions) is not None:

@@ -8,10 +8,10 @@ from .. import _checks
 from .._backends.base import Backend
 from .._data.bounds import as_box, lower_and_upper
 from .._design import Design, per_column
+from .._kernels import kernels
 from .._penalties import Penalty, make_penalty
 from .._penalties.group_lasso import GroupLasso
 from .._types import Indices, Mask, Matrix, Vector
-from .linear import LinearProblem
 
 
 class PerColumn(NamedTuple):
@@ -110,10 +110,12 @@ def penalty_weights(
 def column_moments(backend: Backend) -> Matrix:
     """The weighted mean and the standard deviation of each column."""
     rows = backend.plain_squares()
-    problem = LinearProblem(rows, Penalty(np.zeros(rows.width))).recentred()
-    scaling, shift = problem.scaling(), 0 if problem.shift is None else problem.shift
-    squares = (scaling.curvature * ~scaling.flat)[1:]
-    return np.array([scaling.centre[0, 1:] + shift, np.sqrt(squares / rows.total_weight)])
+    if (shift := rows.far_values()) is not None:
+        rows = rows.shifted(shift)
+    sums = np.array([each[1:] for each in rows.moments(np.zeros(rows.width))], np.float64)
+    if not np.isfinite(sums[0]).all():
+        rows.check_values()
+    return kernels.means_and_deviations(sums, rows.total_weight, shift)
 
 
 def _deviations(backend: Backend) -> Vector:

@@ -4,6 +4,7 @@ from ._boundary import boundary
 from ._calibration import calibration
 from ._chord import chord
 from ._coefficients import coefficients
+from ._contributions import contributions
 from ._convergence import convergence
 from ._cv import cv
 from ._descent import descent
@@ -14,6 +15,6 @@ from ._residuals import residuals
 from ._terms import terms
 
 __all__ = [
-    "boundary", "calibration", "chord", "coefficients", "convergence", "cv", "descent", "effect",
-    "gradients", "path", "residuals", "terms",
+    "boundary", "calibration", "chord", "coefficients", "contributions", "convergence", "cv",
+    "descent", "effect", "gradients", "path", "residuals", "terms",
 ]  # fmt: skip

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model
-from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import problem
+from support import SKLEARN, problem, with_checks
 
 from fastgd import linear_model as ours
 
@@ -38,6 +37,10 @@ CASES = [
 @pytest.mark.parametrize("weights", [None, 1.0 + np.arange(200) % 3], ids=["plain", "weighted"])
 def test_every_fitted_attribute_is_scikit_learns(name, loss, options, weights):
     X, y = problem(loss, spread=0.3)
+    if SKLEARN < (1, 8) and "use_legacy_attributes" in options:
+        pytest.skip("This scikit-learn has only the legacy attributes.")
+    if SKLEARN < (1, 7):
+        options = {key.replace("alphas", "n_alphas"): value for key, value in options.items()}
     model, peer = (getattr(each, name)(**options) for each in (ours, linear_model))
     assert model.get_params() == peer.get_params()
     model, peer = pickle.loads(pickle.dumps(model.fit(X, y, weights))), peer.fit(X, y, weights)
@@ -55,7 +58,7 @@ def test_every_fitted_attribute_is_scikit_learns(name, loss, options, weights):
 
 
 @pytest.mark.filterwarnings("ignore:.*(collinear|depend|constant|least populated)")
-@parametrize_with_checks([getattr(ours, n)(**{"cv": 3} if "CV" in n else {}) for n in ours.__all__])
+@with_checks([getattr(ours, n)(**{"cv": 3} if "CV" in n else {}) for n in ours.__all__])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 

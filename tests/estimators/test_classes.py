@@ -82,17 +82,3 @@ def test_exported_model_takes_the_same_table_of_categories(kind, alpha):
     model = kind(alpha).fit(table, Y % 2)
     method = "predict" if kind is fg.LinearRegression else "predict_proba"
     assert_allclose(getattr(model.to_sklearn(), method)(table), getattr(model, method)(table))
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_exported_model_runs_in_onnx():
-    # skl2onnx imports names that scikit-learn 1.10 has removed.
-    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
-    import onnxruntime
-
-    model, rows = fg.LogisticRegression().fit(X, Y), X.astype(np.float32)
-    graph = to_onnx(model.to_sklearn(), rows[:1], options={"zipmap": False})
-    _, probabilities = onnxruntime.InferenceSession(graph.SerializeToString()).run(
-        None, {"X": rows}
-    )
-    assert_allclose(probabilities, model.predict_proba(X), atol=1e-5)

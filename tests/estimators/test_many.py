@@ -1,5 +1,7 @@
 """Several targets and `fit_many`, against one fit at a time."""
 
+import pickle
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -144,3 +146,59 @@ def test_the_bits_do_not_depend_on_the_threads():
 def test_bad_arguments_are_named(given, cause):
     with pytest.raises(ValueError, match=cause):
         fg.fit_many(fg.LogisticRegression(), *problem(), **given)
+
+
+def shops(n=600):
+    rng = np.random.default_rng(0)
+    columns = {
+        "x": rng.normal(size=n),
+        "city": rng.choice([*"abc"], n),
+        "year": rng.normal(2000, 5, n),
+    }
+    ways = pd.DataFrame({"shop": rng.choice(["s", "t"], n), "floor": rng.integers(2, size=n)})
+    return pd.DataFrame(columns), ways, rng.integers(3, size=n)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [fg.LinearRegression(), fg.GLM(alpha=1), fg.LogisticRegression(), fg.OrdinalRegression()],
+    ids=str,
+)
+def test_each_row_is_predicted_by_its_groups_model(model):
+    X, ways, y = shops()
+    y = np.array(["no", "yes"])[y % 2] if isinstance(model, fg.LogisticRegression) else y
+    fits = fg.fit_many(model, X, y, groups=ways, offset=X.x / 2)
+    assert fits.keys.tolist() == [("s", 0), ("s", 1), ("t", 0), ("t", 1)]
+    assert fits.to_pandas().index[0] == (("s", 0), "x")
+    for method in {"predict", "predict_proba"} & {*dir(model)}:
+        found = getattr(pickle.loads(pickle.dumps(fits)), method)(X, ways, offset=X.x / 2)
+        for rows in ways.groupby(["shop", "floor"]).indices.values():
+            own = X.iloc[rows]
+            expected = getattr(clone(model).fit(own, y[rows], offset=own.x / 2), method)(
+                own, own.x / 2
+            )
+            is_text = expected.dtype.kind == "U"
+            assert np.all(found[rows] == (expected if is_text else pytest.approx(expected, 1e-4)))
+
+
+def test_several_group_columns_may_come_in_any_form():
+    X, ways, y = shops()
+    expected = fg.fit_many(fg.GLM(), X, y, groups=ways.shop + ways.floor.astype(str))
+    means, whole = expected.predict(X, ways.shop + ways.floor.astype(str)), X.join(ways)
+    forms = [ways.shop, ways.floor], ways.to_numpy(), list(ways.itertuples(False, None))
+    for rows, groups in *((X, form) for form in forms), (whole, ["shop", "floor"]):
+        fits = fg.fit_many(fg.GLM(), rows, y, groups=groups)
+        assert_array_equal(fits.coef, expected.coef)
+        assert_array_equal(fits.predict(rows, groups), means)
+    assert_allclose(fits.predict(whole.iloc[0].to_dict(), ["shop", "floor"]), means[:1])
+
+
+def test_a_row_that_no_model_determines_is_nan():
+    X, ways, y = shops()
+    kept = ~((ways.shop == "s") & (X.city == "a"))
+    fits = fg.fit_many(fg.LinearRegression(), X[kept], y[kept], groups=ways.shop[kept])
+    found, own = fits.predict(X, ways.shop), (ways.shop == "s") & kept
+    assert_array_equal(np.isnan(found), ~kept)
+    assert_allclose(found[own], fg.LinearRegression().fit(X[own], y[own]).predict(X[own]))
+    with pytest.warns(UserWarning, match="no model, such as 'u'"):
+        assert np.isnan(fits.predict(X[:2], ["u", "t"])).tolist() == [True, False]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_regression
 from sklearn.model_selection import GridSearchCV, GroupKFold
-from support import LAYOUTS, objective, optimum, problem
+from support import LAYOUTS, SKLEARN, objective, optimum, problem
 
 import fastgd as fg
 
@@ -117,6 +117,7 @@ def test_words_for_labels_get_the_scores_of_zeros_and_ones(scoring):
     assert_allclose(model.fit(X, np.array(["no", "yes"])[y]).scores_, model.fit(X, y).scores_)
 
 
+@pytest.mark.skipif(SKLEARN < (1, 7), reason="Its scorer takes two classes alone.")
 def test_a_fold_that_lacks_a_class_has_a_brier_score():
     X, y = problem("multinomial")
     test = np.flatnonzero(y != 1)[:50]

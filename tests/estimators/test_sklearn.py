@@ -5,15 +5,13 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.callback import FitCallback
 from sklearn.datasets import load_breast_cancer, load_iris, make_moons
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import problem
+from support import problem, with_checks
 
 import fastgd as fg
 
@@ -23,7 +21,7 @@ CANCER = load_breast_cancer(return_X_y=True)
 
 # The checks fit constant columns and more columns than rows, which rightly warns.
 @pytest.mark.filterwarnings("ignore:.*(collinear|depend|constant|least populated)")
-@parametrize_with_checks(
+@with_checks(
     [
         fg.LogisticRegression(),
         fg.LogisticRegression(l1_ratio=0.5),
@@ -194,7 +192,7 @@ def test_scikit_learns_own_parameters_can_be_passed_on(C):
 
 
 def test_callbacks_see_each_iteration_and_may_stop_the_fit():
-    class Third(FitCallback):
+    class Third(pytest.importorskip("sklearn.callback").FitCallback):
         def __init__(self):
             self.scores, self.ends = [], 0
 

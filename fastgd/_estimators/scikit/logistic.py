@@ -25,7 +25,7 @@ class LogisticRegression(Adapter, logistic.LogisticRegression):
 class LogisticRegressionCV(CrossValidated, Adapter, LogisticClassifier):
     """scikit-learn's `LogisticRegressionCV`. `n_iter_` is that of the last fit alone."""
 
-    alphas, penalty = None, spellings.UNSET
+    alphas, penalty, use_legacy_attributes = None, spellings.UNSET, True
 
     def _scoring(self) -> Any:
         return "accuracy" if self.scoring in (None, "warn") else self.scoring
@@ -47,6 +47,8 @@ class LogisticRegressionCV(CrossValidated, Adapter, LogisticClassifier):
         return 1 / np.asarray(given, float) if given_as_cs else np.asarray(given, float)
 
     def _choose(self, search: Search) -> dict[str, Any]:
+        if self.multi_class == "ovr":  # scikit-learn 1.6 and 1.7 then choose a C for each class
+            raise ValueError("fastgd cannot honour multi_class='ovr' here. Leave it out.")
         is_given = self.l1_ratios is not None and not isinstance(self.l1_ratios, str)
         is_mixed = is_given and self.penalty in (spellings.UNSET, "elasticnet")
         ratios = np.ravel(self.l1_ratios).tolist() if is_mixed else [float(self.penalty == "l1")]

@@ -90,7 +90,14 @@ class Lasso(ElasticNet):
 class ElasticNetCV(CrossValidated, _Averaged):
     """scikit-learn's `ElasticNetCV`."""
 
-    scoring = "neg_mean_squared_error"
+    scoring, n_alphas = "neg_mean_squared_error", 100
+
+    @property
+    def _alphas(self) -> Any:
+        """Before scikit-learn 1.9, their number could be given as `n_alphas`."""
+        if self.alphas is None or isinstance(self.alphas, str):
+            return 100 if isinstance(self.n_alphas, str) else self.n_alphas
+        return self.alphas
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -101,12 +108,12 @@ class ElasticNetCV(CrossValidated, _Averaged):
         return super()._task() | {"warns": True, "several": False}
 
     def _grid(self, training: Training, l1_ratio: float) -> np.ndarray:
-        if not isinstance(self.alphas, Integral):
-            return np.sort(alpha_grid(training, self.alphas, []))[::-1]
+        if not isinstance(self._alphas, Integral):
+            return np.sort(alpha_grid(training, self._alphas, []))[::-1]
         if l1_ratio == 0:
             raise ValueError("l1_ratio=0 has no automatic grid. Give the alphas.")
         top = alpha_grid(training, 1, [l1_ratio])[0]
-        return np.geomspace(top, top * self.eps, self.alphas)
+        return np.geomspace(top, top * self.eps, self._alphas)
 
     def _choose(self, search: Search) -> dict[str, Any]:
         ratios = np.ravel(self.l1_ratio).tolist()
@@ -114,7 +121,7 @@ class ElasticNetCV(CrossValidated, _Averaged):
         pairs = zip(ratios, grids, strict=True)
         errors = np.array([-search.trials([ratio], grid).scores[:, 0].T for ratio, grid in pairs])
         best = np.unravel_index(errors.mean(axis=2).argmin(), grids.shape)
-        alphas = grids if len(ratios) > 1 and isinstance(self.alphas, Integral) else grids[0]
+        alphas = grids if len(ratios) > 1 and isinstance(self._alphas, Integral) else grids[0]
         chosen = {"l1_ratio_": ratios[best[0]], "alpha_": float(grids[best])}
         return chosen | {"mse_path_": errors.squeeze(), "alphas_": alphas}
 
