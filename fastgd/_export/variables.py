@@ -8,7 +8,7 @@ import numpy as np
 
 from .._design import Design
 from .._design.expression import Expression
-from .._design.terms.absorbed import Combination
+from .._design.terms.absorbed import Cross
 from .formulas import traced
 from .graph import Node, column, is_present, lookup, number, where
 
@@ -35,7 +35,7 @@ class Reader:
 
     def levels(self, variable: Any, levels: list[Any]) -> tuple[Node, Node, dict[Any, int]]:
         """The same, and the place of each value among the levels. None is left out."""
-        if isinstance(variable, Combination):
+        if isinstance(variable, Cross):
             return self._combinations(variable.parts, levels)
         places = {level: k for k, level in enumerate(levels) if level is not None}
         kind = "whole" if any(type(v) is int and abs(v) > 2**53 for v in places) else "number"

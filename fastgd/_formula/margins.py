@@ -231,7 +231,8 @@ class _Effects:
         if low == high:
             return self.unknown
         nearest = np.clip(np.nanmin(np.abs(own[own != 0]), initial=1), NEAR_ZERO * spread, spread)
-        step = STEP * np.clip(np.abs(values), 0 if low * high > 0 else nearest, spread)
+        least = 0 if low * high > 0 else nearest if low * high == 0 else spread
+        step = STEP * np.clip(np.abs(values), least, spread)
         terms = [
             v for _, v in prediction.variables_of(self.fit) if name in getattr(v, "inputs", ())
         ]

@@ -9,7 +9,7 @@ from .._data import Data
 from .._data.frames import Table
 from .._data.per_row import Inputs
 from .._design import Term, language
-from .._design.terms.absorbed import Absorbed, Combination
+from .._design.terms.absorbed import Absorbed, Cross
 from .._design.terms.contrasts import Contrasts
 from .._design.terms.offset import Offset
 from .._design.terms.shrunk import Shrunk
@@ -143,7 +143,7 @@ def _absorbed(codes: tuple[str, ...], table: Table, callers: dict[str, Any]) -> 
         raise ValueError(f"{part.name} cannot be absorbed. Absorb its column.")
     variables = [part.variable for part in parts]
     names = (own if isinstance(own := part.variable, str) else part.name for part in parts)
-    return Source(":".join(names), variables[0] if len(parts) == 1 else Combination(variables))
+    return Source(":".join(names), variables[0] if len(parts) == 1 else Cross(variables))
 
 
 def _learn_absorbed(source: Source, table: Table, used: Mask, some: Table) -> Absorbed:
@@ -156,6 +156,6 @@ def _learn_absorbed(source: Source, table: Table, used: Mask, some: Table) -> Ab
     is_learnt = parts and all(isinstance(part, str) for part in parts)
     variable = source.variable
     if not is_learnt:
-        variable = Combination([*map(learnt, parts)]) if parts else learnt(variable)
+        variable = Cross([*map(learnt, parts)]) if parts else learnt(variable)
     factor = some.factor(variable)
     return Absorbed(source.name, variable, factor.occurring(), True, 0, "nan", factor.by_text)

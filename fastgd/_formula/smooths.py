@@ -28,7 +28,6 @@ from .._model.scores import linear_scores
 from .._problem.linear import LinearProblem
 from .._problem.prepare import own_penalties
 from .._types import Vector
-from .._inference.aliasing import Aliasing, aliasing_of
 from .fixed_effects import index_of
 
 

@@ -131,9 +131,7 @@ def load(file: File, *, trusted: bool = False) -> Any:
     except Refused:
         raise
     except Exception as error:  # whatever a wrong byte leads to
-        raise ValueError(
-            f"The file is damaged, or was not written by fastgd.save: {error!r}."
-        ) from error
+        raise ValueError(f"The file is damaged, or is no model of fastgd's: {error!r}.") from error
 
 
 def _require(check: Any) -> None:

@@ -20,11 +20,17 @@ def drawn(rng, n):
     for kind in [0, *rng.integers(4, size=rng.integers(7))]:
         count = rng.choice([1, 3, 40, 256])
         if kind < 2:
-            codes, basis = rng.integers(count, size=n), rng.normal(size=(count, rng.integers(1, 40)))
+            codes, basis = (
+                rng.integers(count, size=n),
+                rng.normal(size=(count, rng.integers(1, 40))),
+            )
             column, block = CodedColumn(codes.astype(np.uint8), basis), basis[codes]
         elif kind == 2:
             codes = rng.integers(-1, count := min(count, 40), size=n)
-            column, block = Column(codes.astype(np.int32), count), codes[:, None] == np.arange(count)
+            column, block = (
+                Column(codes.astype(np.int32), count),
+                codes[:, None] == np.arange(count),
+            )
         else:
             column = Column(rng.normal(size=n).astype(rng.choice(["f4", "f8"])))
             block = column.values[:, None]
@@ -38,7 +44,10 @@ def drawn(rng, n):
 def test_sums_are_those_of_the_dense_columns(n, outputs):
     for rng in map(np.random.default_rng, range(6)):
         data, X = drawn(rng, n)
-        loss, y = Logistic() if outputs == 1 else Multinomial(), rng.integers(max(outputs, 2), size=n)
+        loss, y = (
+            Logistic() if outputs == 1 else Multinomial(),
+            rng.integers(max(outputs, 2), size=n),
+        )
         ours = CpuBackend(data, loss, 1.0 * y, rng.random(n), None, True, outputs, 2)
         theirs = replace(ours, data=DenseData(X))
         rows, columns = rng.integers(n, size=n), np.flatnonzero(rng.random(X.shape[1]) < 0.7)

@@ -34,7 +34,7 @@ def read(file):
 def value_of(variable, row):
     if not isinstance(variable, dict):
         return row[variable]
-    if variable["kind"] == "Combination":
+    if variable["kind"] == "Cross":
         return tuple(value_of(part, row) for part in variable["parts"])
     code = re.sub("`(.*?)`", r"row['\1']", variable["code"])
     return eval(code, {"row": row, "log": math.log, "I": float})

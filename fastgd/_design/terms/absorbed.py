@@ -20,7 +20,7 @@ class Absorbed(Levels):
 
 @stored
 @dataclass(frozen=True, eq=False)
-class Combination:
+class Cross:
     """A variable whose levels are the tuples that occur of some others' levels."""
 
     parts: list[Any]
