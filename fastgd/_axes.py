@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 try:
-    from matplotlib import pyplot
+    from matplotlib import pyplot, transforms
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "Pictures need matplotlib: install it, or fastgd with its 'plot' extra."
@@ -25,6 +25,16 @@ def axes_or_grid(ax: Any, count: int, columns: int) -> Any:
     rows = -(-count // columns)
     figure = pyplot.figure(figsize=(3.2 * columns, 2.6 * rows), layout="constrained")
     return np.array([figure.add_subplot(rows, columns, k + 1) for k in range(count)])
+
+
+def legend_below(ax: Any) -> None:
+    """Where it hides no contour, if the figure's layout makes room for it."""
+    if ax.figure.figure.get_layout_engine() is None:
+        ax.legend(fontsize="small")
+        return
+    below = transforms.offset_copy(ax.transAxes, ax.figure, y=-32, units="points")
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    ax.legend(fontsize="small", ncols=3, frameon=False, columnspacing=1, **place)
 
 
 def legend_of_names(ax: Any, *entries: Any) -> None:

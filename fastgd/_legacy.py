@@ -210,18 +210,18 @@ def _summary(summary: Any, state: State) -> State:
         headings.append(
             Heading(name, start, start := start + len(coefficients), variables, reference)
         )
-    return state | {"_terms": headings, "names": list(names)}
+    return state | {"_terms": headings, "names": list(names), "_width": 2**31}
 
 
 def _early_summary(summary: Any, state: State) -> State:
     """Formats 1 and 2 lack some figures, and print as they did without them."""
-    from ._inference import printing
+    from ._inference import printing, tables
 
     def text(self: Any) -> str:
         rows = [row[: len(row) - 2 * bool(self._ratio)] for row in printing.rows_of(self)]
         counts, test, _ = printing.footer(self)
-        table = printing.as_text([[label.strip(), *cells] for label, *cells in rows])
-        return "\n".join([self.method, table, counts.partition(", ")[2], test])
+        table = tables.aligned([[label.strip(), *cells] for label, *cells in rows])
+        return "\n".join([self.method, *table, counts.partition(", ")[2], test])
 
     cov = np.nan_to_num(state["cov"])
     errors = np.sqrt(cov.diagonal()) + (cov.diagonal() == 0)

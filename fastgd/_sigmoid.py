@@ -1,26 +1,25 @@
-"""The logistic function on arrays."""
+"""The logistic function, of arrays and of functions."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ._kernels import kernels
 
 
-def sigmoid(z: ArrayLike, out: np.ndarray | None = None) -> Any:
+def sigmoid(z: Any, out: np.ndarray | None = None) -> Any:
     """Compute ``1 / (1 + exp(-z))`` to within 4 ulp, with no overflow.
 
     Parameters
     ----------
-    z : array_like
-        Real numbers, in any shape.
+    z : array_like or Function
+        Real numbers, in any shape. A function gives the function ``σ(z(x))``.
     out : ndarray, optional
         A float array of the same shape to write to. It may be `z` itself.
 
     Returns
     -------
-    ndarray or float
+    ndarray, float or Function
         `out` if it was given. Otherwise float32 for float32 input, and float64 for all else.
 
     Examples
@@ -29,6 +28,10 @@ def sigmoid(z: ArrayLike, out: np.ndarray | None = None) -> Any:
     >>> fg.sigmoid([-1000, 0, 1000]).tolist()
     [0.0, 0.5, 1.0]
     """
+    if callable(z) and out is None:
+        from ._toolbox.functions.function import UFUNCS, as_function
+
+        return UFUNCS["expit"](as_function(z))
     z = np.asarray(z)
     if z.dtype.kind not in "biuf":
         raise ValueError(f"z must hold real numbers, not {z.dtype}.")

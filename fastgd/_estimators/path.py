@@ -1,6 +1,6 @@
 """One model at many strengths of the penalty."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from .base import LinearModel
 
 
 @stored
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Path:
     """What `path` returns.
 
@@ -34,7 +34,11 @@ class Path:
     alphas: Vector
     coefs: np.ndarray
     intercepts: np.ndarray
-    _design: Design = field(repr=False)
+    _design: Design
+
+    def __repr__(self) -> str:
+        ends = f"from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}"
+        return f"<Path of {len(self.alphas):,} alphas {ends}, for {self.coefs[0].size:,} weights>"
 
     @property
     def names(self) -> list[str]:

@@ -11,7 +11,7 @@ from .. import _checks
 from .._storage import stored
 from . import printing
 from .summary import Summary
-from .tables import PLAIN, as_html, as_text
+from .tables import PLAIN, as_html, as_text, wrapped
 
 STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
 OF_EFFECTS = 2
@@ -92,7 +92,7 @@ class Comparison:
     def __repr__(self) -> str:
         width = max(len(row[0]) for row in self._rows)
         table = as_text([[label.ljust(width), *cells] for label, *cells in self._rows])
-        return "\n".join([*map(str.rstrip, table.splitlines()), self._note])
+        return "\n".join([*map(str.rstrip, table.splitlines()), *wrapped([self._note])])
 
 
 def _latex(text: str) -> str:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import metrics
-from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from .._backends import backend_for
@@ -14,6 +14,7 @@ from .._data.labels import class_numbers, cost_matrix
 from .._storage import stored
 from .._types import Indices, Matrix, Vector
 from .bins import binned
+from .classifiers import OfFormula, as_classifier
 from .tables import as_html, as_text
 
 MOST_STEPS = 400  # of a precision-recall curve
@@ -24,7 +25,7 @@ class Outcomes(NamedTuple):
 
     truth: Indices
     predicted: Indices
-    probabilities: Matrix
+    probabilities: Matrix  # or scores, which rank the rows, from a model that has none
     weights: Vector
 
 
@@ -41,12 +42,14 @@ class Evaluation:
     balanced_accuracy : float
         The mean recall of the classes that occur.
     precision, recall, support : ndarray
-        One value a class; `support` is its rows' total weight.
+        One value a class: the share of the rows predicted as it that are of it, the share of its
+        own rows that are predicted as it, and those rows' total weight.
     confusion : ndarray
         ``confusion[i, j]`` is the share of class i that was predicted as j. Each row sums to 1.
     cost : float
         The mean cost of a prediction. Without costs, the error rate.
     log_loss : float
+        NaN, like `brier`, for a model that gives no probabilities.
     roc_auc : float
         With many classes, the mean of each against the rest.
     brier : float
@@ -104,17 +107,24 @@ class Evaluation:
 
 
 def evaluate(
-    model: Any, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, *, costs: Any = None
+    model: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    *,
+    costs: Any = None,
 ) -> Evaluation:
     """Judge a fitted classifier on some data, best on rows that it was not fitted on.
 
     Parameters
     ----------
-    model : classifier
-        Anything with `classes_`, `predict` and `predict_proba`, such as a `Pipeline`.
+    model : classifier, Pipeline, FormulaFit, Result or array_like
+        A formula's fit leaves out the rows that lack a value. A `Result`, or its `x`, is read as
+        the weights of a logistic or multinomial `Objective`.
     X : array_like, sparse matrix or table of shape (n_rows, n_columns)
     y : array_like of shape (n_rows,)
-        Labels, or proportions of successes.
+        Labels, or proportions of successes. For a formula's fit, by default its own column of X.
     sample_weight : array_like of shape (n_rows,), optional
         Weights count as repeated rows.
     offset : array_like, optional
@@ -137,11 +147,8 @@ def evaluate(
     array([[0.75, 0.25],
            [0.25, 0.75]])
     """
-    if not (hasattr(model, "predict_proba") and is_classifier(model)):
-        raise ValueError(
-            f"evaluate judges classifiers that give probabilities, which {type(model).__name__} is "
-            "not. For a regression use model.score or sklearn.metrics."
-        )
+    model, y = as_classifier(model, X, y, "evaluate")
+    has_shares = hasattr(model, "predict_proba")
     backend_for(X).require_rows("evaluate")
     outcomes = _outcomes(model, X, y, sample_weight, offset)
     truth, predicted, probabilities, weights = outcomes
@@ -160,14 +167,14 @@ def evaluate(
         support=support,
         confusion=confusion,
         cost=float((counts * _costs(model, costs, classes)).sum() / support.sum()),
-        log_loss=metrics.log_loss(truth, probabilities, **shared),
+        log_loss=metrics.log_loss(truth, probabilities, **shared) if has_shares else np.nan,
         roc_auc=_roc_auc(outcomes, np.flatnonzero(support)),
-        brier=_brier(truth, probabilities, weights),
-        _curves=curves(outcomes),
+        brier=_brier(truth, probabilities, weights) if has_shares else np.nan,
+        _curves=curves(outcomes, has_shares),
     )
 
 
-def curves(outcomes: Outcomes) -> tuple[Matrix, Matrix] | None:
+def curves(outcomes: Outcomes, has_shares: bool = True) -> tuple[Matrix, Matrix] | None:
     """Recall and precision at some thresholds, and the bins of a calibration. They hold no rows."""
     truth, _, probabilities, weights = outcomes
     if probabilities.shape[1] != 2:
@@ -177,6 +184,8 @@ def curves(outcomes: Outcomes) -> tuple[Matrix, Matrix] | None:
         found = metrics.precision_recall_curve(truth, probabilities[:, 1], sample_weight=weights)
         places = np.unique(np.linspace(0, len(found[0]) - 1, MOST_STEPS).astype(np.intp))
         steps = np.array([found[1][places], found[0][places]])
+    if not has_shares:
+        return steps, np.empty((4, 0))
     return steps, np.array(binned(probabilities[:, 1], truth.astype(float), weights))
 
 
@@ -185,11 +194,18 @@ def _outcomes(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Ou
     extra = {} if offset is None else {"offset": offset}
     classes = np.asarray(getattr(model, "ordered_classes_", model.classes_))
     order = [*map(list(model.classes_).index, classes)]
-    probabilities = np.asarray(model.predict_proba(X, **extra))[:, order]
+    rank = getattr(model, "predict_proba", None) or model.decision_function
+    scores = np.asarray(rank(X, **extra))
+    probabilities = (np.column_stack([-scores, scores]) if scores.ndim == 1 else scores)[:, order]
     predicted = class_numbers(np.asarray(model.predict(X, **extra)), classes).astype(np.intp)
     labels = per_row.one_per_row("y", y, n_rows := len(probabilities))
     weights = per_row.sample_weights(sample_weight, n_rows)
     weights = np.ones(n_rows) if weights is None else weights
+    if isinstance(model, OfFormula):
+        if not (known := ~(np.isnan(probabilities).any(axis=1) | pd.isna(labels))).any():
+            raise ValueError("Every row lacks a value that the formula needs.")
+        labels, predicted, probabilities = labels[known], predicted[known], probabilities[known]
+        weights, n_rows = weights[known], int(known.sum())
     if _are_proportions(labels, classes):  # each row is some failures and some successes
         rows, truth = np.tile(np.arange(n_rows), 2), np.repeat([0, 1], n_rows)
         weights = np.concatenate([weights * (1 - labels), weights * labels])

@@ -21,6 +21,9 @@ def evaluation(report: Evaluation, ax: Any) -> Any:
         raise ValueError("ax must be one Axes or, for two classes, a sequence of three.")
     _confusion(report, ax[0])
     _precision_recall(report, ax[1])
+    if not report._curves[1].size:  # the model gives no probabilities
+        ax[2].set_axis_off()
+        return ax
     draw_calibration(ax[2], [report._curves[1]], ["observed"], True)
     ax[2].set_title("Calibration")
     return ax

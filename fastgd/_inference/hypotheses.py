@@ -7,14 +7,21 @@ from scipy import linalg, special
 
 from .._storage import stored
 from .._types import Indices, Mask, Matrix, Vector
+from .tables import wrapped
 
 SINGULAR = 1e-12  # of an estimate's error: what is left of it, if it depends on the others
 DEPENDENT = 1e-8  # the same of a null direction
 
 
+class _Figures(NamedTuple):
+    statistic: float
+    df: float
+    p_value: float
+
+
 @stored
-class Test(NamedTuple):
-    """A joint test.
+class Test(_Figures):
+    """A joint test. It prints as a sentence, and unpacks as its three attributes.
 
     Attributes
     ----------
@@ -25,18 +32,39 @@ class Test(NamedTuple):
     p_value : float
     """
 
-    statistic: float
-    df: float
-    p_value: float
+    _df_resid = np.nan  # infinite for χ²; where it is not known, only the figures print
 
     @classmethod
     def of(cls, chi_squared: float, df: float, df_resid: float) -> "Test":
         if not df > 0:
             return cls(np.nan, 0, np.nan)
         if df_resid == np.inf:
-            return cls(float(chi_squared), df, float(special.chdtrc(df, chi_squared)))
-        ratio = float(chi_squared / df)
-        return cls(ratio, df, float(special.fdtrc(df, df_resid, ratio)))
+            test = cls(float(chi_squared), df, float(special.chdtrc(df, chi_squared)))
+        else:
+            ratio = float(chi_squared / df)
+            test = cls(ratio, df, float(special.fdtrc(df, df_resid, ratio)))
+        test._df_resid = float(df_resid)
+        return test
+
+    def __repr__(self) -> str:
+        if np.isnan(self.p_value):
+            return "The data does not determine this test."
+        if np.isnan(self._df_resid):
+            return super().__repr__()
+        name, df = "Chi-squared", f"{self.df:g}"
+        if self._df_resid < np.inf:
+            name, df = "F", f"{df} and {self._df_resid:.10g}"
+        freedom = f"{df} degree{'s' * (df != '1')} of freedom"
+        return f"{name} is {self.statistic:.4g} on {freedom}, and p = {self.p_value:.3g}."
+
+    def __state__(self) -> dict[str, Any]:
+        return self._asdict() | vars(self)
+
+    @classmethod
+    def __from_state__(cls, state: dict[str, Any]) -> "Test":
+        test = tuple.__new__(cls, state.pop("test", None) or map(state.pop, cls._fields))
+        vars(test).update(state)
+        return test
 
 
 class Contrast(Test):
@@ -54,13 +82,16 @@ class Contrast(Test):
     std_err: Any
     conf_int: np.ndarray
 
-    def __new__(cls, test: Any, estimate: Any, std_err: Any, conf_int: Any) -> "Contrast":
+    def __new__(cls, test: Test, estimate: Any, std_err: Any, conf_int: Any) -> "Contrast":
         self = super().__new__(cls, *test)
         self.estimate, self.std_err, self.conf_int = estimate, std_err, conf_int
+        self._df_resid = test._df_resid
         return self
 
-    def __state__(self) -> dict[str, Any]:
-        return {"test": list(self), **vars(self)}
+    def __repr__(self) -> str:
+        rows = np.column_stack([self.estimate, self.std_err, self.conf_int.reshape(-1, 2)])
+        sentence = "The estimate is {:.4g} (standard error {:.4g}, interval {:.4g} to {:.4g})."
+        return "\n".join(wrapped([*(sentence.format(*row) for row in rows), super().__repr__()]))
 
 
 def wald(estimates: Vector, root: Matrix, df_resid: float) -> Test:

@@ -6,14 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .tables import PLAIN, as_html, as_text
+from .tables import PLAIN, as_html, as_text, wrapped
 
 Summary: TypeAlias = Any  # whose module imports this one
 
 
 def text(summary: Summary) -> str:
-    table = [line.rstrip() for line in as_text(rows_of(summary)).splitlines()]
-    return "\n".join([*_header(summary), *table, *footer(summary)])
+    top, bottom = (wrapped(part(summary), summary._width) for part in (_header, footer))
+    table = as_text(rows_of(summary), 3 if summary._ratio else 2, summary._width)
+    return "\n".join([*top, *map(str.rstrip, table.splitlines()), *bottom])
 
 
 def html(summary: Summary) -> str:

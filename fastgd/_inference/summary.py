@@ -12,6 +12,7 @@ from .._types import Mask, Matrix
 from . import printing
 from .headings import Heading, named
 from .hypotheses import Contrast, Test, critical_value, estimable, independent, wald
+from .tables import WIDTH
 
 
 @stored
@@ -92,6 +93,7 @@ class Summary:
     _undetermined: Mask | None = None  # of ``coef.ravel()``: infinite, or one choice among many
     _absorbed: Sequence[str] = ()
     _clusters: str = ""  # what the errors are clustered by, if it has a name
+    _width: int = WIDTH  # of a printed line
 
     @property
     def r_squared(self) -> float:

@@ -1,6 +1,7 @@
 """What a run returns."""
 
-from dataclasses import dataclass, field
+import textwrap
+from dataclasses import dataclass
 from enum import StrEnum
 from importlib import import_module
 from typing import Any
@@ -48,7 +49,7 @@ class History:
 
 
 @stored
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The outcome of `minimize`.
 
@@ -86,10 +87,17 @@ class Result:
     n_iter: int
     n_passes: float
     is_global: bool
-    history: History = field(repr=False)
+    history: History
     solver: str
     multipliers: list[Vector]
     status: Status
+
+    def __repr__(self) -> str:
+        x = np.array2string(self.x, 100, 6, prefix="x = ", threshold=20)
+        work = f"{self.n_iter:,} iterations and {self.n_passes:,.6g} passes"
+        account = f"{self.message} The solver {self.solver} took {work}."
+        reached = f"value = {self.value:.10g}, gap = {self.gap:.2g}, is_global = {self.is_global}"
+        return "\n".join([textwrap.fill(account, 100), reached, f"x = {x}"])
 
     def __state__(self) -> dict[str, Any]:
         """An x that is mostly zeros is stored as a sparse row."""

@@ -28,6 +28,9 @@ from .methods.rounding_off import RoundedOff, can_be_rounded
 from .methods.safeguard import Safeguarded
 from .starts import best_run, starting_points
 
+OTHER_WAY = "The function is {}: to find its {} point, use fg.{}."
+TURNED = {1: ("concave", "highest", "maximize"), -1: ("convex", "lowest", "minimize")}
+
 
 def minimize(
     f: Function,
@@ -67,8 +70,9 @@ def minimize(
     bounds : (lower, upper), optional
         Each side is None, a scalar or a value for each entry of x. SciPy's `Bounds` is taken too,
         and so is its list of a pair for each variable.
-    constraints : LinearConstraint, NonlinearConstraint or a list of them
-        From `scipy.optimize`. The result's multipliers satisfy ``∇F + Σ Jᵀλ = 0``.
+    constraints : LinearConstraint, NonlinearConstraint, dict or a list of them
+        As `scipy.optimize.minimize` takes them. The result's multipliers satisfy
+        ``∇F + Σ Jᵀλ = 0``.
     starts : int
         Run from `x0` and from ``starts − 1`` points spread over `bounds`, and return the best.
     callback : callable, optional
@@ -177,7 +181,11 @@ def run(
             break
     if not runs:
         raise ValueError("f is not finite at any of the starts. Give bounds inside its domain.")
-    return runs[0] if count == 1 else best_run(runs, bool(constraints), goal.sign)
+    best = runs[0] if count == 1 else best_run(runs, bool(constraints), goal.sign)
+    if best.ending.is_expected or f.curvature != "concave":
+        return best
+    hint = OTHER_WAY.format(*TURNED[goal.sign])
+    return best.ended(best.ending._replace(message=f"{best.ending.message} {hint}"))
 
 
 def _is_finite(problem: Problem, x: Vector) -> bool:

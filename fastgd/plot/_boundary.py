@@ -5,21 +5,25 @@ from typing import Any
 import numpy as np
 
 from .._axes import axes_or_new, legend_of_names
+from .._data.per_row import paired
 from .._tensors import as_numpy
 from ._surface import mesh
 
 MARGIN = 0.08  # of the data's range, on each side
 
 
-def boundary(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
+def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     """Draw the rows of two columns by class, over the regions where a model predicts each class.
 
     Parameters
     ----------
-    model : classifier or Pipeline
-        Fitted on two numeric columns. A pipeline may make more columns of them.
+    model : classifier, Pipeline, FormulaFit, Result or array_like
+        Fitted on two numeric columns, of which a pipeline or a formula may make more. A `Result`,
+        or its `x`, is read as the weights of a logistic or multinomial `Objective`.
     X : array_like or table of shape (n_rows, 2)
+        For a formula's fit it may have other columns too.
     y : array_like of shape (n_rows,)
+        For a formula's fit, by default its own column of X.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -36,13 +40,19 @@ def boundary(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     import pandas as pd
     from sklearn.utils.validation import check_is_fitted, check_X_y
 
-    check_is_fitted(model)
+    from .._inference.classifiers import Likeliest, OfFormula, as_classifier
+
+    model, y = as_classifier(model, X, y, "boundary")
+    if not isinstance(model, Likeliest):
+        check_is_fitted(model)
+    X, y, *_ = paired(X, y)
+    if isinstance(model, OfFormula):
+        X = pd.DataFrame({name: np.asarray(X[name]) for name in model.fit._model.design.names})
+        known = X.notna().all(axis=1).to_numpy() & ~pd.isna(y := np.asarray(y))
+        X, y = X[known], y[known]
+    if np.shape(X)[1:] != (2,):
+        raise ValueError(f"boundary needs two columns; got the shape {np.shape(X)}.")
     rows, y = check_X_y(as_numpy(X), as_numpy(y))
-    if rows.shape[1] != 2 or not hasattr(model, "classes_"):
-        raise ValueError(
-            f"boundary needs a classifier and two columns; got {type(model).__name__} and "
-            f"{rows.shape[1]} columns."
-        )
     room = MARGIN * np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0), 1)
     xs, ys, points = mesh(rows.min(axis=0) - room, rows.max(axis=0) + room, 400)
     names, ax = getattr(X, "columns", None), axes_or_new(ax)

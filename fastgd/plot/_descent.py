@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._axes import axes_or_new
+from .._axes import axes_or_new, legend_below
 from .._data.bounds import finite_box
 from .._solvers.results import Result
 from .._toolbox.functions.constraints import Constraint, as_list, checked_constraint
@@ -26,6 +26,7 @@ def descent(
     bounds: Any = None,
     constraints: Any = (),
     labels: Sequence[str] | None = None,
+    names: tuple[str, str] = ("x", "f"),
     ax: Any = None,
 ) -> Any:
     """Draw the paths of runs: on the curve of one variable, or on the contours of two.
@@ -37,10 +38,12 @@ def descent(
     bounds : (lower, upper), optional
         The region to show. By default, the paths' surroundings. Give a grid search's own bounds,
         and its points are drawn too.
-    constraints : LinearConstraint, NonlinearConstraint or a list of them
+    constraints : LinearConstraint, NonlinearConstraint, dict or a list of them
         What they rule out is shaded.
     labels : list of str, optional
         For the legend. By default, the solvers' names.
+    names : (str, str)
+        What to call the argument and the function.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -59,7 +62,7 @@ def descent(
     labels, size = labels_of(results, labels), paths[0].shape[1]
     lower, upper = _around(paths) if bounds is None else finite_box(bounds, size, "descent")
     ax = axes_or_new(ax)
-    draw_function(ax, f, lower, upper)
+    draw_function(ax, f, lower, upper, names)
     for k, given in enumerate(as_list(constraints)):
         constraint = checked_constraint(
             given, f"constraints[{k}]", FunctionProblem(f, size), result.x
@@ -79,7 +82,7 @@ def descent(
         ax.plot(*path[-1], "*", markersize=11, **marks)
     ax.plot([], [], "o", color="0.3", markerfacecolor="white", label="start")
     ax.plot([], [], "*", color="0.3", markersize=9, label="end")
-    ax.legend(fontsize="small")
+    legend_below(ax)
     return ax
 
 

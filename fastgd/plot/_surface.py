@@ -21,13 +21,20 @@ def mesh(lower: Vector, upper: Vector, count: int) -> tuple[Matrix, Matrix, Matr
     return xs, ys, np.column_stack([xs.ravel(), ys.ravel()])
 
 
-def draw_function(ax: Any, f: Function, lower: Vector, upper: Vector) -> None:
+def checked_names(names: Any) -> tuple[str, str]:
+    if isinstance(names, str) or np.shape(names) != (2,):
+        raise ValueError(f"names must be a pair, such as ('x', 'f'); got {names!r}.")
+    return str(names[0]), str(names[1])
+
+
+def draw_function(ax: Any, f: Function, lower: Vector, upper: Vector, names: Any) -> None:
+    x, name = checked_names(names)
     if len(lower) > 2:
         raise ValueError(f"A function of one or two variables can be drawn, but not {len(lower)}.")
     if len(lower) == 1:
         xs = np.linspace(lower, upper, 400)
-        ax.plot(xs[:, 0], values_at(f, xs), color="0.6", label="f")
-        ax.set(xlabel="x", ylabel="f(x)", xlim=(lower[0], upper[0]))
+        ax.plot(xs[:, 0], values_at(f, xs), color="0.6", label=name)
+        ax.set(xlabel=x, ylabel=f"{name}({x})", xlim=(lower[0], upper[0]))
         return
     xs, ys, points = mesh(lower, upper, 80)
     values = values_at(f, points).reshape(xs.shape)
@@ -37,8 +44,8 @@ def draw_function(ax: Any, f: Function, lower: Vector, upper: Vector) -> None:
             linestyles="solid",
         )  # fmt: skip
         ax.clabel(lines, fmt="%.10g", fontsize="x-small", colors="0.45")
-        ax.plot([], [], color="0.7", linewidth=0.7, label="contours of f")
-    ax.set(xlabel="x[0]", ylabel="x[1]", xlim=(lower[0], upper[0]), ylim=(lower[1], upper[1]))
+        ax.plot([], [], color="0.7", linewidth=0.7, label=f"contours of {name}")
+    ax.set(xlabel=f"{x}[0]", ylabel=f"{x}[1]", xlim=(lower[0], upper[0]), ylim=(lower[1], upper[1]))
     if max(upper - lower) <= MOST_STRETCH * min(upper - lower):
         ax.set_aspect("equal")  # so that the gradient meets the contours at right angles
 

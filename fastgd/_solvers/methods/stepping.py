@@ -96,7 +96,7 @@ def stepper_iterates(
 def _keeps_crossing(step: float) -> Ending:
     return gave_up(
         Status.UNPROVEN,
-        f"steps of the fixed size {step:g} keep crossing the function's corners, so it has stopped "
+        f"steps of the fixed size {step:g} keep crossing the function's kinks, so it has stopped "
         "falling. A smaller step ends nearer to the minimum, and step=None needs no tuning",
     )
 

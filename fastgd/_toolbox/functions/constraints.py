@@ -71,10 +71,12 @@ def as_list(constraints: Any) -> list[Any]:
 def checked_constraint(given: Any, name: str, problem: Problem, x: Vector) -> Constraint:
     from scipy.optimize import LinearConstraint, NonlinearConstraint
 
+    if isinstance(given, dict):
+        given = NonlinearConstraint(*_of_dict(given, name))
     if not isinstance(given, (LinearConstraint, NonlinearConstraint)):
         raise ValueError(
-            f"{name} must be a scipy.optimize.LinearConstraint or NonlinearConstraint; got "
-            f"{given!r}."
+            f"{name} must be a scipy.optimize.LinearConstraint or NonlinearConstraint, or a dict "
+            f"as SciPy takes; got {given!r}."
         )
     if np.any(given.keep_feasible):
         raise ValueError(f"{name} has keep_feasible set, but only `bounds` hold at every step.")
@@ -94,6 +96,22 @@ def checked_constraint(given: Any, name: str, problem: Problem, x: Vector) -> Co
     convex = curvature == "affine" or bool(np.isinf(one_sided).all())
     is_exact = linear or callable(given.jac) or getattr(given.fun, "_has_gradient", False)
     return Constraint(values, jacobian, lower, upper, curvature == "affine", convex, is_exact)
+
+
+def _of_dict(given: dict[str, Any], name: str) -> tuple[Any, ...]:
+    """fun, lb, ub and jac. "ineq" means that fun(x) ≥ 0."""
+    kind, args = str(given.get("type")).lower(), given.get("args", ())
+    is_known = kind in ("eq", "ineq") and given.keys() <= {"type", "fun", "jac", "args"}
+    if not (is_known and callable(given.get("fun"))):
+        raise ValueError(
+            f"{name} must have a 'type' of 'eq' or 'ineq' and a function 'fun', and may have 'jac' "
+            f"and 'args', or be a LinearConstraint or NonlinearConstraint; got {given!r}."
+        )
+
+    def with_args(f: Any) -> Any:
+        return (lambda x: f(x, *args)) if callable(f) and len(args) else f
+
+    return with_args(given["fun"]), 0, 0 if kind == "eq" else np.inf, with_args(given.get("jac"))
 
 
 def _linear(given: Any, name: str, size: int) -> tuple[Callable, Callable]:

@@ -18,6 +18,7 @@ from .rules import (
     RISES,
     Span,
     Trend,
+    of_chain,
     of_multiple,
 )
 
@@ -63,6 +64,20 @@ class Softplus(Curve):
     def at(self, u: Any, order: int) -> tuple[Any, ...]:
         value, mirrored = np.logaddexp(0, u), np.logaddexp(0, -u)
         return value, np.exp(-mirrored), np.exp(-mirrored - value)
+
+
+class Sigmoid(Curve):
+    span = (0.0, 1.0)
+
+    def at(self, u: Any, order: int) -> tuple[Any, ...]:
+        value, rest = np.exp(-np.logaddexp(0, -u)), np.exp(-np.logaddexp(0, u))
+        return value, value * rest, value * rest * (rest - value)
+
+    def shape(self, f: Any) -> tuple[str, Trend]:
+        return {RISES: "concave", FALLS: "convex"}.get(_trend_of_size(f._span), "unknown"), RISES
+
+    def log_curvature(self, f: Any) -> str:
+        return of_chain("concave", RISES, f.curvature)
 
 
 def _trend_of_size(span: Span) -> Trend:

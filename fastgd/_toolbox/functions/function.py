@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import threading
 from collections.abc import Callable, Iterable
 from numbers import Real
@@ -16,7 +17,7 @@ from ..._kernels import kernels
 from ..._storage import stored
 from ..._types import Matrix, Vector
 from . import rules
-from .curves import AbsoluteValue, Curve, Given, Log, Power
+from .curves import AbsoluteValue, Curve, Exp, Given, Log, Power, Sigmoid
 from .differences import differences
 
 
@@ -31,9 +32,10 @@ calls = _Calls()  # of the users' value functions, in this thread
 class Function:
     """Any Python function of a vector, with its derivatives.
 
-    Functions combine: ``f + g``, ``f - g``, ``3 * f``, ``f / 2``, ``-f``, ``f + 1``,
-    ``f**2``, ``abs(f)``, ``f.compose(A, b)``, ``g.of(f)``, `exp`, `log`, `sqrt`, `softplus` and
-    `maximum`. ``f(x)`` is ``f.value(x)``.
+    Functions combine: ``f + g``, ``f - g``, ``f * g``, ``f / g``, ``3 * f``, ``-f``, ``f + 1``,
+    ``f**2``, ``2**f``, ``abs(f)``, ``f.compose(A, b)``, ``g.of(f)``, `exp`, `log`, `sqrt`,
+    `sigmoid`, `softplus` and `maximum`. NumPy's `exp`, `log` and `sqrt` take one too. ``f(x)`` is
+    ``f.value(x)``.
 
     Parameters
     ----------
@@ -74,7 +76,6 @@ class Function:
     _differentiable = True  # the smooth part, as far as is known, and but for a norm's tip
     _has_kinks = False  # that `_rounded` rounds off
     _has_gradient = _has_hessian = True  # with no finite differences
-    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to our operators
 
     def __init__(
         self,
@@ -217,7 +218,9 @@ class Function:
             return combination([(1.0, self), (1.0, other)])
         return combination([(1.0, self)], other) if isinstance(other, Real) else NotImplemented
 
-    def __mul__(self, factor: float) -> Function:
+    def __mul__(self, factor: Function | float) -> Function:
+        if isinstance(factor, Function):
+            return self**2 if factor is self else Times(self, factor)
         return combination([(factor, self)]) if isinstance(factor, Real) else NotImplemented
 
     __radd__, __rmul__ = __add__, __mul__
@@ -231,8 +234,8 @@ class Function:
     def __rsub__(self, other: float) -> Function:
         return -self + other
 
-    def __truediv__(self, divisor: float) -> Function:
-        return self * (1 / divisor) if isinstance(divisor, Real) else NotImplemented
+    def __truediv__(self, divisor: Function | float) -> Function:
+        return self * (1 / divisor) if isinstance(divisor, (Real, Function)) else NotImplemented
 
     def __rtruediv__(self, factor: float) -> Function:
         return factor * self**-1
@@ -241,6 +244,27 @@ class Function:
         if (p := _checks.number("An exponent", p, -np.inf)) == 0:
             return 0 * self + 1
         return self if p == 1 else Chain(Power(p), self)
+
+    def __rpow__(self, base: float) -> Function:
+        if not _checks.number("The base of a power", base, -np.inf) > 0:
+            raise ValueError(f"The base of a power of a function must be positive; got {base}.")
+        return Chain(Exp(), math.log(base) * self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """NumPy's functions, and the operators of a NumPy scalar on the left."""
+        if ufunc in (np.equal, np.not_equal):
+            return ufunc is np.not_equal
+        if any(map(np.ndim, inputs)) or method != "__call__" or options:
+            raise TypeError(
+                "A Function has one value, and does not combine with an array. For b·x write "
+                "fg.affine(b), and for f(Ax + b) write f.compose(A, b)."
+            )
+        if (name := ufunc.__name__) not in UFUNCS:
+            raise TypeError(
+                f"{name} does not take a Function. Use fg.softplus or fg.maximum, or apply any g "
+                "of one number as fg.Function(lambda u: g(u[0])).of(f)."
+            )
+        return UFUNCS[name](*(np.asarray(each).item() for each in inputs))
 
     def __abs__(self) -> Function:
         return Chain(AbsoluteValue(), self)
@@ -387,8 +411,37 @@ class Combination(Formula):
         return sum((factor * f._hessian(x) for factor, f in self._live), np.zeros((len(x), len(x))))
 
 
+class Times(Formula):
+    """f(x)·g(x). The logarithm of a product is a sum, whose curvature the rules may know."""
+
+    def __init__(self, f: Function, g: Function) -> None:
+        self._factors, self._size = [f, g], common_size([f, g])
+        self._inherit(self._factors)
+        self._differentiable = all(h._differentiable and h._l1 is None for h in self._factors)
+        self._log_curvature = rules.of_sum([f._log_curvature, g._log_curvature])
+        self._curvature = "convex" if rules.is_convex(self._log_curvature) else "unknown"
+        self._span = rules.NOT_NEGATIVE if min(f._span[0], g._span[0]) >= 0 else rules.ANY_VALUE
+
+    def _rounded(self, width: float, keeps_l1: bool = False) -> Function:
+        return Times(*(f._rounded(width) for f in self._factors))
+
+    def _smooth_value(self, x: Vector) -> float:
+        return math.prod(f._value(x) for f in self._factors)
+
+    @np.errstate(all="ignore")
+    def _smooth(self, x: Vector) -> tuple[float, Vector]:
+        (u, du), (v, dv) = (f._value_and_gradient(x) for f in self._factors)
+        return u * v, u * dv + v * du
+
+    @np.errstate(all="ignore")
+    def _hessian(self, x: Vector) -> Matrix:
+        f, g = self._factors
+        (u, du), (v, dv) = f._value_and_gradient(x), g._value_and_gradient(x)
+        return u * g._hessian(x) + v * f._hessian(x) + np.outer(du, dv) + np.outer(dv, du)
+
+
 class Wrapper(Formula):
-    """A function of another, whose L1 term thereby becomes a corner like any other."""
+    """A function of another, whose L1 term thereby becomes a kink like any other."""
 
     def __init__(self, f: Function) -> None:
         self._inner, self._size = f, f._size
@@ -478,6 +531,15 @@ class Chain(Wrapper):
         matrix = self._inner._hessian(x) if A is None else self._inner._sandwich(x, A)
         gradient = gradient if A is None else gradient @ A
         return slope * matrix + np.outer(bend * gradient, gradient)
+
+
+UFUNCS: dict[str, Callable[..., Function]] = {
+    "add": operator.add, "subtract": operator.sub, "multiply": operator.mul,
+    "divide": operator.truediv, "power": operator.pow, "negative": operator.neg, "absolute": abs,
+    "square": lambda f: f**2, "sqrt": lambda f: f**0.5, "exp": lambda f: Chain(Exp(), f),
+    "log": lambda f: Chain(Log(), f), "log1p": lambda f: Chain(Log(), 1 + f),
+    "expit": lambda f: Chain(Sigmoid(), f),
+}  # fmt: skip
 
 
 def as_function(f: Any) -> Function:

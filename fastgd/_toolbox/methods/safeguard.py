@@ -37,7 +37,7 @@ LONG = 200  # iterations, after which a run that still moves outwards is looked 
 IDLE = 50  # iterations with no new lowest value, which no line search should need
 RUNS_OFF = (
     "the function has no {} in this direction, and keeps improving as x runs off to infinity. Add "
-    "bounds, constraints or a penalty, or check the function's sign"
+    "bounds, constraints or a penalty, or check the choice of fg.minimize or fg.maximize"
 )
 NOT_A_MINIMUM = gave_up(
     Status.UNPROVEN,
