@@ -87,7 +87,9 @@ class CodedData(Data):
     def far_values(self) -> Vector | None:
         if (own := self.plain.far_values()) is None:
             return None
-        return np.bincount(self.of_plain, own, self.n_columns)
+        values = np.zeros(self.n_columns)
+        values[self.of_plain] = own
+        return values
 
     def shifted(self, shift: Vector) -> Data:
         own = shift[self.of_plain[self.plain.is_numeric]]

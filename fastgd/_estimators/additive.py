@@ -139,7 +139,7 @@ class AdditiveClassifier(Additive, LogisticClassifier):
 
 
 @dataclass(eq=False, repr=False)
-class AdditiveRegressor(Additive, Generalised):
+class AdditiveRegressor(Additive, Generalised):  # type: ignore[misc]
     """A generalised linear model with the terms of `AdditiveClassifier`.
 
     Parameters

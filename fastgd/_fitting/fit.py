@@ -42,6 +42,7 @@ def fit(
     results, findings, values = [], [], []
     for part in parts or _solve_parts(training, spec, start):
         is_new = isinstance(part, Solved)
+        result: Any
         result, own = review(part.problem, part.run, not spec.firth) if is_new else (part, [])
         if spec.estimated is not None:
             values.append(spec.estimated.of(part.problem.backend))

@@ -7,7 +7,7 @@ from .._design.language import STRING, as_written
 
 def without_random(text: str) -> tuple[str, list[str]]:
     """The rest of the formula, and what follows the bar of each random intercept."""
-    depth, start, bar, found = 0, 0, None, []
+    depth, start, bar = 0, 0, None
     for match in re.finditer(rf"{STRING}|[][(){{}}|]", text):
         depth += (match[0] in "([{") - (match[0] in ")]}")
         if match[0] in "([{" and depth == 1:
@@ -32,4 +32,4 @@ def without_random(text: str) -> tuple[str, list[str]]:
                 (before[:-1] if before[-1] == "+" else f"{before} 1") + after
             )
             return rest, [text[bar : match.start()], *found]
-    return text, found
+    return text, []

@@ -64,7 +64,7 @@ class Reading(NamedTuple):
             return source.learn(table, rows, some if rows is used else some_of(table, rows))
 
         factors = {code: learnt(source) for code, source in self.factors.items()}
-        absorbed = [_learn_absorbed(source, table, used, some) for source in self.absorbed]
+        absorbed: list[Term] = [_learn_absorbed(own, table, used, some) for own in self.absorbed]
         for source in self.random:
             own = _learn_absorbed(source, table, used, some)
             term: Term = Shrunk(own.name, own.variable, own.levels, by_text=own.by_text)

@@ -85,7 +85,7 @@ def smooth_test(at: Posterior, entries: Indices, dispersion: float, df_resid: fl
     # The rank is the term's share of the trace of 2F − F², where F = 1 − (H + S)⁻¹·S.
     ridges, columns = at.ridge[inverse.block.dense], inverse.root.T @ root
     of_levels = at.ridge[inverse.block.levels] @ (inverse.means @ columns) ** 2
-    rank = (columns[places].diagonal() > 0) - ridges[places] * (ridges @ columns**2 + of_levels)
+    ranks = (columns[places].diagonal() > 0) - ridges[places] * (ridges @ columns**2 + of_levels)
     sizes, axes = np.linalg.eigh(inverse.block.matrix[np.ix_(places, places)])
     values = axes * np.sqrt(np.maximum(sizes, 0))  # whose products are those of the curve's values
     variances, axes = np.linalg.eigh(values.T @ columns[places] @ values)
@@ -93,9 +93,9 @@ def smooth_test(at: Posterior, entries: Indices, dispersion: float, df_resid: fl
     if not len(kept):
         return Test.of(np.nan, 0, df_resid)
     z = at.model.x[entries] @ values @ axes[:, kept] / np.sqrt(dispersion * variances[kept])
-    rank = float(np.clip(rank.sum(), 1, len(kept)))
+    rank = float(np.clip(ranks.sum(), 1, len(kept)))
     whole, share, z = int(rank), rank % 1, np.append(z, 0)
-    middle = z[:whole] @ z[:whole] + share * z[whole] ** 2
+    middle = float(z[:whole] @ z[:whole] + share * z[whole] ** 2)
     apart = np.sqrt(2 * share * (1 - share)) * z[whole - 1] * z[whole]
     chances = [_tail(middle + own, whole, share, df_resid) for own in (apart, -apart)]
     return Test.of(middle, rank, df_resid)._replace(p_value=float(np.mean(chances)))

@@ -51,8 +51,8 @@ def test_sums_are_those_of_the_dense_columns(n, outputs):
         ours = CpuBackend(data, loss, 1.0 * y, rng.random(n), None, True, outputs, 2)
         theirs = replace(ours, data=DenseData(X))
         rows, columns = rng.integers(n, size=n), np.flatnonzero(rng.random(X.shape[1]) < 0.7)
-        for change in (lambda own: own, lambda own: own.take_rows(rows).take_columns(columns)):
-            a, b = change(ours), change(theirs)
+        parts = [own.take_rows(rows).take_columns(columns) for own in (ours, theirs)]
+        for a, b in ((ours, theirs), parts):
             x = rng.normal(size=outputs * a.width) / 9
             assert_array_equal(a.data.block(slice(9)), b.data.block(slice(9)))
             assert_allclose(a.value_gradient(x)[1], b.value_gradient(x)[1], atol=1e-9)

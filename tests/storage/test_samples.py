@@ -63,7 +63,10 @@ def test_formula_fits_of_format_3_keep_their_rows():
     for name, (fit, _, facts) in released(3)["formulas"].items():
         if np.isnan(fit.coef).any():  # these then followed the order of the levels
             facts = {key: facts[key] for key in facts.keys() - {"margins", "anova"}}
-        assert_same(samples.facts_from_rows(name, fit), facts)
+        found, facts = samples.facts_from_rows(name, fit), dict(facts)
+        if name == "splines":  # that release's one-sided differences were off in the seventh place
+            assert_allclose(found["margins"], facts.pop("margins"), atol=1e-6)
+        assert_same(found, facts)
 
 
 @every_source

@@ -90,7 +90,7 @@ class Levels(Term):
         return replace(self, levels=self.levels + new) if new else self
 
     @cached_property
-    def places(self) -> dict[Level, int]:
+    def places(self) -> dict[Any, int]:
         places = {level: k for k, level in enumerate(self.levels)}
         for level, k in list(places.items()) if self.by_text else ():  # a date is its midnight
             day = str(level).removesuffix(MIDNIGHT)

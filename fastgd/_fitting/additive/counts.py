@@ -32,7 +32,7 @@ class Counts(NamedTuple):
             return cls(None, rows.n_rows, 1.0 if is_class else None)
         own = per_row.sample_weights(sample_weight, rows.n_rows)  # without the class weights
         options = (each for each in (weights, own) if each is not None and not is_share)
-        repeats = next(filter(_are_whole, options), 1.0) * (weights > 0)
+        repeats = np.where(weights > 0, next(filter(_are_whole, options), 1.0), 0.0)
         kish = (weights**2 / np.maximum(repeats, 1)).sum() / weights.sum()
         return cls(repeats, repeats.sum(), kish if is_class else None)
 

@@ -72,5 +72,7 @@ def _errors(model: Model, at: Posterior) -> list[Matrix]:
 
 
 def _of_many_levels(at: Posterior, entries: Any, shares: Vector) -> Vector:
-    with_mean = at.solve(np.bincount(entries, shares, len(at.x)))[entries]
+    mean = np.zeros(len(at.x))
+    mean[entries] = shares
+    with_mean = at.solve(mean)[entries]
     return at.variances[entries] - 2 * with_mean + (shares * with_mean).sum()

@@ -55,9 +55,10 @@ class Structure(NamedTuple):
             return None
         pairs: dict[frozenset[int], Any] = {}
         for pair in [] if given is None else given if np.iterable(given) else [given]:
-            if isinstance(pair, str) or not np.iterable(pair) or not len(pair) == len({*pair}) == 2:
+            labels = list(pair) if np.iterable(pair) and not isinstance(pair, str) else []
+            if not len(labels) == len({*labels}) == 2:
                 raise ValueError(f"interactions must list pairs of two columns; got {pair!r}.")
-            own = (per_column.in_order(design, "interactions", {label: 1}) for label in pair)
+            own = (per_column.in_order(design, "interactions", {label: 1}) for label in labels)
             places = tuple(cast(list[Any], marks).index(1) for marks in own)
             if signs[list(places)].any():
                 raise ValueError(
@@ -87,7 +88,9 @@ def fit_additive(
         paired = {j for j, side in enumerate(sides) if n_splits(side) > 0 and not signs[j]}
     places = sorted(paired) if len(paired) > 1 else []
     asked = asked and [(places.index(i), places.index(j)) for i, j in asked]
-    sides, found, pairs, model = [sides[j] for j in places], Pairs(), {}, None
+    sides, found = [sides[j] for j in places], Pairs()
+    model: Model | None = None
+    pairs: dict[tuple[int, int], Pair] = {}
     del rows
     for rounds_left in range(MOST_ROUNDS, -1, -1):
         design = replace(bare, own_terms=[*mains, *pairs.values(), *sides])

@@ -18,7 +18,9 @@ def pair_term(first: Coded, second: Coded, found: Found) -> Pair:
     down = _Axis(first, [i for i, _ in found.splits], second)
     across = _Axis(second, [j for _, j in found.splits], first)
     cells = np.add.outer(down.cells * across.count, across.cells)
-    shares = np.bincount(cells.ravel(), found.shares.ravel(), down.count * across.count)
+    shares = np.bincount(cells.ravel(), found.shares.ravel(), down.count * across.count).astype(
+        float
+    )
     surface = np.kron(down.smooth, across.smooth)
     features = [bases.leading(surface - shares @ surface, shares, SURFACE_WIDTH)]
     for one, other in zip(down.steps, across.steps, strict=True):

@@ -18,9 +18,9 @@ from ..._types import Indices, Matrix, Vector
 from ..reml.blocks import curvatures
 from .counts import Counts
 
-# How many false finds are to be expected: of a first pair among all; of a further one, for each
-# that has been found; and of a further split, within a pair.
-FIRST_PAIR, FURTHER_PAIR, FURTHER_SPLIT = 0.01, 0.05, 0.5
+# How many false finds are to be expected: of a first pair among all, and of a further split within
+# a pair. Where some columns interact, more do, so each pair that is found lowers the bar.
+FIRST_PAIR, FURTHER_SPLIT = 0.01, 0.5
 MOST_PAIRS, MOST_SPLITS = 20, 7
 PAIRS_A_ROUND, SPLITS_A_ROUND = 4, 3
 MOST_HELD = 2**19  # numbers in the cross-tables of one batch
@@ -34,13 +34,13 @@ class Found(NamedTuple):
 def n_splits(side: Coded) -> float:
     """About as many independent ones as the side has. Neighbouring splits are much alike."""
     ordered, others = (np.count_nonzero(own) for own in np.split(side.shares, [side.n_ordered]))
-    return min(ordered + others - 1, 3.5 * np.sqrt(ordered) + others)
+    return float(min(ordered + others - 1, 3.5 * np.sqrt(ordered) + others))
 
 
 def inside(side: Coded, split: int) -> Vector:
     """1 for the codes that the split sets apart."""
     codes = np.arange(len(side.shares))
-    return 1.0 * (codes <= split if split < side.n_ordered else codes == split)
+    return (codes <= split if split < side.n_ordered else codes == split).astype(float)
 
 
 class Screen:
@@ -87,7 +87,7 @@ class Screen:
             if (chance := np.exp(chances[k])) > FURTHER_SPLIT:
                 break
             is_new = (pair := tuple(candidates[k].tolist())) not in found
-            is_clear = chance * len(candidates) < FIRST_PAIR + FURTHER_PAIR * count
+            is_clear = chance * len(candidates) < FIRST_PAIR * (1 + count) ** 2
             has_room = count < min(len(found) + PAIRS_A_ROUND, MOST_PAIRS)
             is_due = is_clear and has_room if is_new else len(found[pair].splits) < MOST_SPLITS
             if is_due and busy.isdisjoint(pair):

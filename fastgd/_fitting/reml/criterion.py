@@ -47,7 +47,7 @@ class Criterion(NamedTuple):
         return self.weights * np.append(np.exp(rho), 0)[self.owners]
 
     def by_strength(self, values: Vector) -> Vector:
-        return np.bincount(self.owners + 1, values, self.limits.shape[1] + 1)[1:]
+        return np.bincount(self.owners + 1, values, self.limits.shape[1] + 1)[1:].astype(float)
 
 
 class Posterior:
@@ -129,7 +129,9 @@ class Posterior:
         factor = kernels.Cholesky(len(sizes), criterion.threads)
         factor.factor(matrix * np.outer(free, free), kernels.weak_pivot)
         step = -factor.solve(gradient)
-        return step * min(LONGEST_STEP / (np.abs(step).max() or 1), 1), -(step @ gradient) / 2
+        return step * min(LONGEST_STEP / (np.abs(step).max() or 1), 1), -kernels.dot(
+            step, gradient
+        ) / 2
 
     def improved(self) -> "Posterior":
         """After that step, or a part of it. It is this one if none is lower."""

@@ -149,7 +149,9 @@ class Reml(NamedTuple):
 
 
 def _is_settled(at: Posterior, enough: float) -> bool:
-    return at.gain / at.dispersion < enough and at.step[1] < enough
+    rounding = at.criterion.least / at.dispersion  # large where the model fits y exactly
+    is_least = at.gain / at.dispersion < enough + rounding
+    return is_least and at.step[1] < enough + min(rounding, SETTLED)
 
 
 def _straightened(backend: Backend, at: Posterior) -> Posterior:
