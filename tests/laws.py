@@ -35,6 +35,7 @@ MAIN = [
     "np.maximum({x}, 0)", "I({flag} & ({size} > 3))",
 ]  # fmt: skip
 LINEAR = ["{x}", "{size}", "{big}", "{g}", "{h}", "{flag}", "poly({x}, 2)", "bs({size}, df=4)"]
+OWN = ["s({x})", "s({size}, k=6)", "s(log({size}))", "(1 | {firm})", "(1 | {g})", "(1 | {g}:{k})"]
 TARGETS = {
     "squared": "y", "logistic": "won", "probit": "won", "poisson": "count", "gamma": "cost",
     "negative_binomial": "count", "multinomial": "grade", "ordinal": "grade", "huber": "y",
@@ -46,6 +47,9 @@ ESTIMATORS = [
     (fg.LogisticRegression(), "won"), (fg.LogisticRegression(0), "won"), (fg.LinearSVC(), "grade"),
     (fg.LogisticRegression(), "grade"), (fg.LogisticRegression(multi_class="ovo"), "grade"),
     (fg.OrdinalRegression(1), "grade"), (fg.GLM("tweedie", 1), "count"),
+    (fg.AdditiveClassifier(), "won"), (fg.AdditiveRegressor(), "y"),
+    (fg.LogisticRegression(missing="indicator"), "won"), (fg.AdditiveClassifier(), "grade"),
+    (fg.LinearRegression(missing="indicator"), "y"), (fg.AdditiveRegressor("poisson"), "count"),
 ]  # fmt: skip
 ODD_NAMES = [
     "cost $", "cost %", "class", "intercept", "Intercept", "1", "a b", "a_b", "log", "np", "C",
@@ -120,6 +124,11 @@ class Case:
             options |= {"cov": "robust"}
         if model in ("squared", "poisson", "gamma") and rng.random() < 0.25:
             options |= {"absorb": "firm"}
+        if rng.random() < 0.2:
+            options |= {"missing": "indicator"}
+        is_plain = not {"absorb", "cov"} & options.keys() and "sampling" not in options.values()
+        if is_plain and model not in ("multinomial", "ordinal", "huber") and rng.random() < 0.5:
+            terms += rng.choice(OWN, rng.integers(1, 3), replace=False).tolist()
         return cls(
             table, new.astype(table.dtypes), tuple(terms), model, options, {c: c for c in table}
         )
@@ -184,7 +193,8 @@ def agree(first, second, only=None):
 
 def estimators_case(seed):
     rng = np.random.default_rng(seed)
-    table, (model, target) = draw_table(rng, 300).dropna(), ESTIMATORS[seed % len(ESTIMATORS)]
+    table, (model, target) = draw_table(rng, 300), ESTIMATORS[seed % len(ESTIMATORS)]
+    table = table.dropna(subset=[target] if model.missing == "indicator" else None)
     columns = ["g", *rng.choice([*NUMBERS, "h"], rng.integers(1, 5), replace=False).tolist()]
     X = table[columns]
     new = X.apply(lambda column: column.sample(12, random_state=rng).array).astype(X.dtypes)
@@ -364,6 +374,12 @@ def labels_beat_positions(seed):
             raise AssertionError("Rows in another order were taken.")
     factors = pd.Series(rng.uniform(0.1, 9, X.shape[1]), X.columns)
     plain, labelled = {"penalty_factor": factors.to_numpy()}, {"penalty_factor": factors[::-1]}
+    if "monotonic_cst" in model.get_params():
+        kinds = {name: "linear" for name in X if name in ("x", "k")}
+        plain, labelled = {"terms": kinds}, {"terms": dict(reversed(kinds.items()))}
+        if not hasattr(y, "cat"):  # with several classes nothing is monotone
+            signs = pd.Series(rng.choice([-1, 1], X.shape[1]) * X.columns.isin(NUMBERS), X.columns)
+            plain["monotonic_cst"], labelled["monotonic_cst"] = signs.to_numpy(), signs[::-1]
     if "costs" in model.get_params():
         order = list(y.cat.categories) if isinstance(model, fg.OrdinalRegression) else sorted({*y})
         costs = pd.DataFrame(rng.uniform(0, 9, (len(order),) * 2), order, order)
@@ -380,7 +396,9 @@ def what_is_not_determined_is_nan(seed):
     pool = [term for term in MAIN if not any(word in term for word in ours)]
     case = Case.drawn(seed, pool, ["squared"])
     case = case.changed(
-        lambda t: t.dropna().astype({"g": "category", "nest": "category"}), options={}
+        lambda t: t.dropna().astype({"g": "category", "nest": "category"}),
+        options={},
+        terms=tuple(term for term in case.terms if term not in OWN),
     )
     with warnings.catch_warnings(action="ignore"):
         fit = case.fit()
