@@ -12,6 +12,7 @@ import sys
 
 import numpy as np
 import pytest
+from floors import at_least
 from scipy import optimize
 from scipy.special import expit
 from timing import GAP, seconds_to_reach
@@ -81,7 +82,7 @@ def test_five_times_faster_than_dask_ml(lead, on_cluster):
         return model.intercept_, model.coef_
 
     peer = seconds_to_reach(gap, fit, range(2, 9))
-    assert lead(our_fit(X, y, gap), peer) >= 5
+    at_least(lead(our_fit(X, y, gap), peer), 5.8, 5)
 
 
 def test_five_times_faster_than_scipy_over_dask_arrays(lead, on_cluster):
@@ -102,7 +103,7 @@ def test_five_times_faster_than_scipy_over_dask_arrays(lead, on_cluster):
         return x[0], x[1:]
 
     peer = seconds_to_reach(gap, fit, (1e-5, 1e-6, 1e-7, 1e-8))
-    assert lead(our_fit(X, y, gap), peer) >= 5
+    at_least(lead(our_fit(X, y, gap), peer), 9.3, 5)
 
 
 FIT_FROM_FILES = """

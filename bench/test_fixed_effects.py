@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from floors import at_least
 from timing import seconds
 
 import fastgd as fg
@@ -73,7 +74,7 @@ def test_workers_and_firms(lead, tmp_path, connections, model, peer):
     data = panel(connections)
     taken, coefficient = peer(data, model, tmp_path)
     assert ours(data, model).coef[0] == pytest.approx(coefficient, 1e-4)
-    assert lead(lambda: ours(data, model), taken) > 1
+    at_least(lead(lambda: ours(data, model), taken), target=1)
 
 
 def test_memory_is_linear_in_rows_and_levels(note):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from floors import at_least
 from numpy.testing import assert_allclose
 from timing import seconds
 
@@ -49,7 +50,7 @@ def test_a_formula_on_a_million_rows(lead, note):
     fit, our_peak = peak_of(lambda: fg.fit(FORMULA, data))
     assert_allclose(fit.std_err[fit.names.index("income")], error, rtol=1e-4)
     assert note("of its memory", our_peak / their_peak) <= 0.2
-    assert lead(lambda: repr(fg.fit(FORMULA, data)), seconds(theirs, 1)) >= 20
+    at_least(lead(lambda: repr(fg.fit(FORMULA, data)), seconds(theirs, 1)), 48, 20)
 
 
 def test_marginal_effects(lead):
@@ -57,7 +58,7 @@ def test_marginal_effects(lead):
     data, formula = people(100_000, 50), "won ~ age + income + sex + region"
     fit, peer = fg.fit(formula, data), smf.logit(formula, data).fit(disp=0)
     assert_allclose(fit.margins().std_err[:2], peer.get_margeff().margeff_se[-2:], rtol=1e-5)
-    assert lead(fit.margins, seconds(lambda: peer.get_margeff(dummy=True), 1)) >= 10
+    at_least(lead(fit.margins, seconds(lambda: peer.get_margeff(dummy=True), 1)), 24, 10)
 
 
 @pytest.mark.parametrize("model", ["squared", "poisson"])
@@ -78,4 +79,4 @@ def test_100_000_absorbed_levels(lead, model):
         return peer(f"{formula} | firm", data, {"CRV1": "firm"}, lean=True, copy_data=False)
 
     assert_allclose(ours().coef, theirs().coef(), atol=1e-6)
-    assert lead(ours, seconds(theirs)) > 1
+    at_least(lead(ours, seconds(theirs)), {"squared": 1.1, "poisson": 2}[model], 1)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sklearn
+from floors import at_least
 from sklearn.linear_model import LogisticRegression
 from timing import GAP, seconds, seconds_to_reach
 
@@ -46,7 +47,7 @@ def test_linear_probe(lead, note, n, classes, target):
     note("its float32 gap", min(gaps))
     taken = note("its seconds", taken if taken < np.inf else peer(X.double()))
     assert best.converged
-    assert lead(lambda: fg.LogisticRegression(tol=GAP).fit(X, y), taken) >= target
+    at_least(lead(lambda: fg.LogisticRegression(tol=GAP).fit(X, y), taken), target=target)
 
 
 @pytest.mark.parametrize(("dtype", "target"), [("float64", 0.8), ("float32", 0.8), ("bfloat16", 0)])
@@ -55,4 +56,6 @@ def test_a_pass_against_a_plain_read(lead, dtype, target):
     X, y = embeddings(2_000_000, 768, 2)
     X = X.to(getattr(torch, dtype))
     backend, x = fg.Objective(X, y)._sums, np.full(769, 0.01)
-    assert lead(lambda: backend.value_gradient(x), seconds(lambda: X.sum().item())) >= target
+    at_least(
+        lead(lambda: backend.value_gradient(x), seconds(lambda: X.sum().item())), target=target
+    )

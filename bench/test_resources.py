@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from floors import at_least, at_most
 from timing import seconds
 from workloads import dense, documents, embeddings, hashed
 
@@ -88,7 +89,9 @@ def test_half_precision_is_as_fast_as_float32(lead, dtype):
     work, model = dense(100_000, 512), fg.LogisticRegression()
     half = work.X.astype(dtype)
     single = half.astype(np.float32)
-    assert lead(lambda: model.fit(half, work.y), seconds(lambda: model.fit(single, work.y), 8)) >= 1
+    at_least(
+        lead(lambda: model.fit(half, work.y), seconds(lambda: model.fit(single, work.y), 8)), 1.2, 1
+    )
 
 
 @linux
@@ -100,7 +103,10 @@ def test_packed_copies_keep_to_their_limit(benchmark, note, l1_ratio):
     )
     added = benchmark.pedantic(added_bytes, [lambda: model.fit(work.X, work.y)])
     size = work.X.data.nbytes + work.X.indices.nbytes
-    assert note("of X's size", added / size) <= 0.5 + 64e6 / size
+    share, limit = note("of X's size", added / size), 0.5 + 64e6 / size
+    if l1_ratio:  # the copies keep to the limit, and the rest is vectors of the size of coef_
+        at_most(share, 1.1, limit)
+    assert share <= limit
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
@@ -115,7 +121,7 @@ def test_a_thousand_small_fits_use_two_threads(lead):
             return list(pool.map(fit, range(1000)))
 
     assert fit_all(2) == fit_all(1)
-    assert lead(lambda: fit_all(2), seconds(lambda: fit_all(1))) > 1.3
+    at_least(lead(lambda: fit_all(2), seconds(lambda: fit_all(1))), target=1.3)
 
 
 LONG_FITS = {

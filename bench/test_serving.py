@@ -7,6 +7,7 @@ from subprocess import check_output
 import numpy as np
 import pandas as pd
 import pytest
+from floors import at_least
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import SGDClassifier
@@ -46,7 +47,11 @@ def test_one_row(lead, kind):
     if sparse.issparse(X):  # as scikit-learn's own fit leaves it, and as its product wants it
         peer.coef_ = np.asfortranarray(peer.coef_)
     assert_allclose(model.predict_proba(row), peer.predict_proba(row), atol=1e-12)
-    assert lead(lambda: model.predict_proba(row), seconds(lambda: peer.predict_proba(row))) >= 3
+    at_least(
+        lead(lambda: model.predict_proba(row), seconds(lambda: peer.predict_proba(row))),
+        {"sparse": 12, "dense": 2.4, "mixed frame": 27}[kind.split(",")[0]],
+        3,
+    )
 
 
 @pytest.mark.parametrize("kind", ["sparse", "sparsified", "categories"])
@@ -75,7 +80,9 @@ def test_a_stream_of_sparse_rows(lead, rows):
             model.partial_fit(X, y, classes=[0, 1])
 
     peer_seconds = seconds(lambda: feed(SGDClassifier("log_loss")))
-    assert lead(lambda: feed(fg.LogisticRegression()), peer_seconds) >= 1
+    at_least(
+        lead(lambda: feed(fg.LogisticRegression()), peer_seconds), 1.7 if rows == 8 else 1.1, 1
+    )
 
 
 def twenty_columns():

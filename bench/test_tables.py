@@ -4,6 +4,7 @@ from inspect import signature
 
 import numpy as np
 import pytest
+from floors import at_least
 from scipy.optimize import fmin_l_bfgs_b
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
@@ -68,7 +69,7 @@ def test_five_times_faster_than_one_hot_encoding_and_scikit_learn(lead, case):
     # At this size liblinear, sag, saga and newton-cholesky are slower than both.
     tolerances = (1e-5, 3e-6, 1e-6, 3e-7, 1e-7, 3e-8, 1e-8)
     peer = min(time_of(solver, tolerances) for solver in ("newton-cg", "lbfgs"))
-    assert lead(our_fit(X, y, gap), peer) >= 5
+    at_least(lead(our_fit(X, y, gap), peer), 37, 5)
 
 
 def test_twice_as_fast_as_glum(lead, case):
@@ -89,4 +90,4 @@ def test_twice_as_fast_as_glum(lead, case):
     # glum's L-BFGS passes an argument that SciPy 1.18 removed.
     solvers = ["irls-ls"] + ["lbfgs"] * ("iprint" in signature(fmin_l_bfgs_b).parameters)
     peer = min(time_of(solver, tolerances) for solver in solvers)
-    assert lead(our_fit(X, y, gap), peer) >= 2
+    at_least(lead(our_fit(X, y, gap), peer), 4.6, 2)

@@ -4,43 +4,50 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import signal, sparse
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, xlogy
 from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfTransformer
+
+LOSSES = {  # of each row, as the manual states them
+    "squared": lambda y, z: (y - z) ** 2 / 2,
+    "logistic": lambda y, z: np.logaddexp(0, z) - y * z,
+    "multinomial": lambda y, z: logsumexp(z, axis=1) - z[np.arange(len(y)), y],
+    "squared_hinge": lambda y, z: np.maximum(0, 1 - (2 * y - 1) * z) ** 2,
+    "poisson": lambda y, z: xlogy(y, y) - y * z - y + np.exp(z),
+    "gamma": lambda y, z: z - np.log(y) + y * np.exp(-z) - 1,
+}
 
 
 @dataclass
 class Workload:
-    """Logistic regression, or least squares for a y of floats, at one or more falling alphas."""
+    """A loss and a penalty, at one or more falling alphas. By default y's type picks the loss."""
 
     X: object
     y: np.ndarray
     alphas: tuple = (1.0,)
     l1_ratio: float = 0.0
+    loss: str = ""
 
-    @property
-    def is_squared(self):
-        return self.y.dtype.kind == "f"
+    def __post_init__(self):
+        of_classes = "logistic" if self.y.max() == 1 else "multinomial"
+        self.loss = self.loss or ("squared" if self.y.dtype.kind == "f" else of_classes)
 
     def values(self, fits):
-        """F for each (coef, intercept), in plain NumPy."""
-        values = []
-        for alpha, (coef, intercept) in zip(self.alphas, fits, strict=True):
+        """F for each (coef, intercept), in plain NumPy. Fits that are missing count as infinite."""
+        values = np.full(len(self.alphas), np.inf)
+        for k, (coef, intercept) in enumerate(fits):
             w = np.atleast_2d(coef).astype(float)
             z = self.X @ w.T + np.ravel(intercept)
-            if self.is_squared:
-                loss = ((z[:, 0] - self.y) ** 2).sum() / 2
-            else:
-                z = np.column_stack([0 * z, z]) if len(w) == 1 else z
-                loss = (logsumexp(z, axis=1) - z[np.arange(len(z)), self.y]).sum()
+            with np.errstate(all="ignore"):
+                loss = LOSSES[self.loss](self.y, z[:, 0] if len(w) == 1 else z).sum()
             penalty = self.l1_ratio * np.abs(w).sum() + (1 - self.l1_ratio) * (w * w).sum() / 2
-            values.append(loss + alpha * penalty)
-        return np.array(values)
+            values[k] = loss + self.alphas[k] * penalty
+        return values
 
-    def lasso(self, *shares):
+    def lasso(self, *shares, l1_ratio=1.0):
         """The L1 problem at these shares of the least alpha that zeroes every weight."""
-        top = np.abs(self.X.T @ (self.y - self.y.mean())).max()
-        return Workload(self.X, self.y, tuple(top * np.array(shares)), 1.0)
+        top = np.abs(self.X.T @ (self.y - self.y.mean())).max() / l1_ratio
+        return Workload(self.X, self.y, tuple(top * np.array(shares)), l1_ratio, self.loss)
 
 
 def labelled(X, used=None, classes=2):
@@ -117,26 +124,26 @@ def bundled(load):
     return Workload(np.ascontiguousarray(X), y)
 
 
-WORKLOADS = {
+WORKLOADS = {  # a run that is short of time takes the first of them
     "iris": lambda: bundled(datasets.load_iris),
     "breast cancer": lambda: bundled(datasets.load_breast_cancer),
     "digits": lambda: bundled(datasets.load_digits),
-    "few columns": lambda: dense(1_000_000, 3),
     "tall, unscaled": lambda: unscaled(300_000, 30),
+    "sparse": lambda: documents(50_000, 50_000),
+    "L1 path": lambda: dense(200, 3000, used=15).lasso(*np.geomspace(1, 0.03, 50)),
+    "5 classes, unscaled": lambda: unscaled(50_000, 30, classes=5),
+    "short documents, L1": lambda: documents(10_000, 20_000, 15).lasso(0.01),
+    "wide": lambda: dense(500, 10_000),
+    "tall, L1": lambda: dense(100_000, 100, used=20).lasso(0.01),
+    "few columns": lambda: dense(1_000_000, 3),
+    "wide, L1": lambda: dense(600, 12_000, used=30).lasso(0.1),
+    "tall lasso path": lambda: regression(30_000, 500, 80).lasso(*np.geomspace(1, 0.001, 100)),
+    "sparse, 12 classes": lambda: documents(15_000, 30_000, 60, classes=12),
     "tall": lambda: dense(300_000, 120),
     "sorted, rare columns": lambda: awkward(300_000, 40),
     "float32": lambda: dense(60_000, 512, dtype=np.float32),
-    "5 classes, unscaled": lambda: unscaled(50_000, 30, classes=5),
     "50 classes, float32": lambda: embeddings(15_000, 256, 50),
-    "wide": lambda: dense(500, 10_000),
-    "sparse": lambda: documents(50_000, 50_000),
-    "sparse, 12 classes": lambda: documents(15_000, 30_000, 60, classes=12),
     "hashed fields": lambda: hashed(200_000, 2**20, 15),
     "sparse, L1": lambda: documents(50_000, 50_000).lasso(0.01),
-    "short documents, L1": lambda: documents(10_000, 20_000, 15).lasso(0.01),
-    "tall, L1": lambda: dense(100_000, 100, used=20).lasso(0.01),
-    "wide, L1": lambda: dense(600, 12_000, used=30).lasso(0.1),
-    "L1 path": lambda: dense(200, 3000, used=15).lasso(*np.geomspace(1, 0.03, 50)),
     "wide lasso path": lambda: regression(400, 8000, 30).lasso(*np.geomspace(1, 0.01, 100)),
-    "tall lasso path": lambda: regression(30_000, 500, 80).lasso(*np.geomspace(1, 0.001, 100)),
 }
