@@ -4,6 +4,7 @@ exclude_docs: "*.py"
 validation:
   anchors: warn
   omitted_files: warn
+markdown_extensions: [md_in_html]
 plugins:
   - search
   - mkdocstrings:
@@ -39,6 +40,7 @@ nav:
   - The certificate: certificate.md
   - How it works: how-it-works.md
   - Benchmarks: benchmarks.md
+  - Warnings: warnings.md
   - Limits: limits.md
   - Glossary: glossary.md
   - API reference: api.md

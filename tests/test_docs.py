@@ -46,6 +46,19 @@ def test_docstring_examples_hold(module):
     assert doctest.testmod(module).failed == 0
 
 
+def test_the_reference_has_every_public_name():
+    listed = set(re.findall(r"^::: fastgd\.(\S+)", (ROOT / "docs/api.md").read_text("utf-8"), re.M))
+    assert {*fg.__all__, *(f"plot.{name}" for name in fg.plot.__all__)} - listed == {"plot"}
+
+
+def test_the_page_of_warnings_quotes_the_code():
+    source = "".join(path.read_text("utf-8") for path in Path(fg.__path__[0]).rglob("*.py"))
+    source = re.sub(r'"\s+f?"', "", source)  # joins the pieces of a long message
+    page = (ROOT / "docs/warnings.md").read_text("utf-8")
+    quoted = set(re.findall(r"^\| (.+?) \|", page, re.M)) - {"The message says"}
+    assert len(quoted) > 30 and [words for words in quoted if words not in source] == []
+
+
 def test_first_example_converges(capsys):
     runpy.run_path(str(ROOT / "examples/breast_cancer.py"))
     assert "Converged" in capsys.readouterr().out

@@ -75,6 +75,6 @@ class Trials(NamedTuple):
         for edge, beyond in (self.alphas.min(), "smaller"), (self.alphas.max(), "larger"):
             if self._gain_at(edge) > FALLING_FAST:
                 warn(
-                    f"The best alpha, {edge:g}, is at the edge of alphas, where the score is still "
+                    f"The best alpha, {edge:g}, is at the edge of alphas, where the fit is still "
                     f"improving. Add {beyond} values, or give their number alone."
                 )
