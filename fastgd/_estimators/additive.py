@@ -25,6 +25,7 @@ class Additive(LinearModel):
 
     monotonic_cst: Any = None
     interactions: Any = "auto"
+    weight_kind: str | None = None
     missing: str = "indicator"
     penalty_factor: Any = field(default=None, init=False)
     bounds: Any = field(default=None, init=False)
@@ -78,7 +79,8 @@ class Additive(LinearModel):
         return super()._spec()._replace(several=False, takes_missing=False)
 
     def _fitted(self, inputs: Inputs, groups: Any, callback_for: Any) -> tuple[Training, Fit, Any]:
-        spec, structure = self._spec(), Structure(self.terms, self.monotonic_cst, self.interactions)
+        spec = self._spec()
+        structure = Structure(self.terms, self.monotonic_cst, self.interactions, self.weight_kind)
         with progress(None, spec.verbose, "step") as advance:
             own = spec._replace(verbose=0)
             training, fitted = fit_additive(own, inputs, structure, partial(advance, 1))
@@ -108,6 +110,10 @@ class AdditiveClassifier(Additive, LogisticClassifier):
         Such a column is in no pair. It needs two classes.
     interactions : "auto", None or list of pairs
         "auto" adds the pairs that earn their place.
+    weight_kind : {"frequency", "precision", "sampling"}, optional
+        Frequencies count repeated rows, which is evidence for more detail. The other kinds only say
+        which rows matter more. By default, whole weights are frequencies if they are small, up to
+        about 5, or if the table is a tally with one row for each combination of X and y.
     class_weight, costs, solver, tol, max_iter, random_state, n_jobs, verbose
         As in `LogisticRegression`.
     missing : {"indicator"}
@@ -145,7 +151,7 @@ class AdditiveRegressor(Additive, Generalised):  # type: ignore[misc]
     Parameters
     ----------
     family : {"gaussian", "poisson", "gamma", "tweedie", "negative_binomial", "binomial"}
-    terms, monotonic_cst, interactions, missing
+    terms, monotonic_cst, interactions, weight_kind, missing
         As in `AdditiveClassifier`, whose attributes it has too.
     link, power, theta, solver, tol, max_iter, random_state, n_jobs, verbose
         As in `GLM`.

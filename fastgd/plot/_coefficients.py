@@ -1,15 +1,11 @@
 """The picture of a summary."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._axes import axes_or_new, legend_of_names
-
-if TYPE_CHECKING:
-    from .._inference.summary import Summary
+from .._inference.summary import Summary
 
 
 def coefficients(summary: Summary, ax: Any = None) -> Any:
@@ -25,6 +21,11 @@ def coefficients(summary: Summary, ax: Any = None) -> Any:
     -------
     Axes
     """
+    if not isinstance(summary, Summary):
+        raise ValueError(
+            f"This picture takes a model's summary; got {type(summary).__name__}. For an additive "
+            "model, use plot.terms."
+        )
     ax = axes_or_new(ax)
     first = int(summary.has_intercept)
     names, coef = summary.names[first:], np.atleast_2d(summary.coef)[:, first:]

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._axes import axes_or_grid, legend_of_names
 
-Z, MOST_LABELS, LONGEST_LABEL = 1.96, 30, 16
+Z, MOST_LABELS, LONGEST_LABEL, LONGEST_TITLE = 1.96, 20, 16, 28
 
 
 def terms(model: Any, names: Any = None, ax: Any = None) -> Any:
@@ -44,10 +44,15 @@ def terms(model: Any, names: Any = None, ax: Any = None) -> Any:
     axes = axes_or_grid(ax, len(places), math.ceil(math.sqrt(len(places))))
     for j, own in zip(places, axes, strict=True):
         term, values = fitted.design.terms[j], effects(fitted, j)
-        own.set_title(term.name, size=10, parse_math=False)
+        title = ":\n".join(term.inputs) if len(term.name) > LONGEST_TITLE else term.name
+        own.set_title(
+            title if j >= fitted.design.n_inputs else term.name, size=10, parse_math=False
+        )
         if j >= fitted.design.n_inputs:
             _pair(own, term, values)
             continue
+        if own is axes[0] or own.get_subplotspec() is None or own.get_subplotspec().is_first_col():
+            own.set_ylabel(_quantity(model), size=8, parse_math=False)
         own.axhline(0, color="0.6", lw=0.8, zorder=0)
         draw = _levels if term.takes_levels else _curve  # type: ignore[attr-defined]
         lines = draw(own, term, values, Z * model._errors[j])
@@ -56,13 +61,24 @@ def terms(model: Any, names: Any = None, ax: Any = None) -> Any:
     return axes
 
 
+def _quantity(model: Any) -> str:
+    if hasattr(model, "classes_"):
+        return "log odds" + f" of {model.classes_[-1]}" * (len(model.classes_) == 2)
+    return "effect" if model.family == "gaussian" else "effect on the link's scale"
+
+
+def _aside(k: int, count: int) -> float:
+    """How far the points of class k are moved, as a share of the gap, so that all can be seen."""
+    return 0.5 * (k - (count - 1) / 2) / count
+
+
 def _points(ax: Any, places: Any, values: Any, margins: Any, k: int) -> Any:
     ax.vlines(places, values - margins, values + margins, color=f"C{k}")
     return ax.plot(places, values, "o", color=f"C{k}", markersize=4)
 
 
 def _label(axis: Any, places: Any, labels: list[Any], may_turn: bool = True) -> None:
-    step = len(labels) // MOST_LABELS + 1
+    step = max(math.ceil(len(labels) / MOST_LABELS), 1)
     texts = [str(label)[:LONGEST_LABEL] for label in labels[::step]]
     turn = 90 * (may_turn and sum(map(len, texts)) > 25)
     axis.set_ticks(places[::step], texts, rotation=turn, size=8, parse_math=False)
@@ -70,10 +86,12 @@ def _label(axis: Any, places: Any, labels: list[Any], may_turn: bool = True) -> 
 
 def _levels(ax: Any, term: Any, values: Any, margins: Any) -> list[Any]:
     labels, lines = getattr(term, "listed", term).suffixes, []
-    places, count = np.arange(len(labels)), len(values)
-    for k, (own, margin) in enumerate(zip(values[:, places], margins[:, places], strict=True)):
-        lines += _points(ax, places + 0.5 * (k - (count - 1) / 2) / count, own, margin, k)
-    _label(ax.xaxis, places, labels)
+    places = order = np.arange(len(labels))
+    if len(labels) > MOST_LABELS and not hasattr(term, "listed"):  # not all can be named
+        order = np.argsort(values[-1, places], kind="stable")
+    for k, (own, margin) in enumerate(zip(values[:, order], margins[:, order], strict=True)):
+        lines += _points(ax, places + _aside(k, len(values)), own, margin, k)
+    _label(ax.xaxis, places, [labels[k] for k in order])
     ax.set_xlim(-0.5, max(len(labels), 1) - 0.5)
     return lines
 
@@ -91,16 +109,24 @@ def _curve(ax: Any, term: Any, values: Any, margins: Any) -> list[Any]:
         x, shown = _borders(term).repeat(2)[1:-1], shown.repeat(2)
     for k, (own, margin) in enumerate(zip(values[:, shown], margins[:, shown], strict=True)):
         if term.form == "levels":
-            lines += _points(ax, x, own, margin, k)
+            gap = np.diff(x).min() if len(x) > 1 else 1
+            lines += _points(ax, x + gap * _aside(k, len(values)), own, margin, k)
+            ax.set_xticks(x, [f"{value:.6g}" for value in x])
         else:
             ax.fill_between(x, own - margin, own + margin, color=f"C{k}", alpha=0.2, lw=0)
             lines += ax.plot(x, own, color=f"C{k}")
         if has_missing:
             place = x[-1] + 0.1 * (np.ptp(x) or 1)
-            _points(ax, [place], values[k, -1:], margins[k, -1:], k)
+            aside = 0.1 * np.ptp(x) * _aside(k, len(values))
+            _points(ax, [place + aside], values[k, -1:], margins[k, -1:], k)
     if has_missing:
-        where = {"xycoords": ("data", "axes fraction"), "ha": "right", "rotation": 90}
-        ax.annotate("missing", (place, 0.03), size=8, color="0.4", **where)
+        where: dict[str, Any] = {
+            "xycoords": ("data", "axes fraction"),
+            "textcoords": "offset points",
+        }
+        where["annotation_clip"] = False
+        ax.annotate("missing", (place, 0.03), (6, 0), size=8, color="0.4", rotation=90, **where)
+        ax.update_datalim([(place + 0.06 * (np.ptp(x) or 1), 0)])
     return lines
 
 

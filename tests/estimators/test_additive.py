@@ -142,6 +142,13 @@ def test_a_pair_that_interacts_is_found_alone(name, effect):
     assert fg.AdditiveRegressor(interactions=None).fit(X, NOISY + effect(X)).term_names_ == list(X)
 
 
+def test_a_pair_leaves_each_column_its_average_effect():
+    high = (X.noise > 0.5) * 1.0
+    model = fg.AdditiveRegressor().fit(X, NOISY + 4 * high * X.flag)
+    rises = model.contributions(X).groupby(high).mean().diff().iloc[1]
+    assert_allclose(rises[["noise", "noise:flag"]], [4 * X.flag.mean(), 0], atol=0.15)
+
+
 def test_pairs_that_are_asked_for_are_there_whatever_their_columns_kinds():
     options = {
         "terms": {"noise": "linear"},
@@ -163,6 +170,21 @@ def test_kinds_of_terms_have_their_shapes():
     assert not steps[::2].any() and steps[1::2].all()
     assert_allclose(np.diff(along("straight", [-50, 0, 50, 100])), 35, rtol=0.1)
     assert len(set(along("noise", np.linspace(-4, 4, 200)))) == 10
+
+
+def test_a_frequent_value_is_one_step_and_leaves_the_others_to_the_rest():
+    x = np.where(np.arange(2000) < 1820, 0, np.arange(2000) - 1819.0)[:, None]
+    found = fg.AdditiveRegressor(terms={0: "bins"}).fit(x, x[:, 0]).predict(x)
+    assert list(np.unique(found, return_counts=True)[1]) == [1820, *[20] * 9]
+
+
+def test_a_float32_on_an_edge_lies_above_it_and_declared_text_is_codes():
+    own = pd.DataFrame({"ratio": np.float32([0.6, 0.7, 0.8] * 40)})
+    own["zip"] = [f"{k % 20:05}" for k in range(120)]
+    y = (own.ratio > 0.65) + np.arange(120) % 20
+    model = fg.AdditiveRegressor(terms={"ratio": [0.7], "zip": "levels"}).fit(own, y)
+    assert_allclose(model.predict(own), y, atol=1e-4)
+    assert model.predict([{"ratio": 0.7, "zip": "00003"}]) == pytest.approx(4, abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["smooth", "bins", "linear", "levels"])
@@ -235,6 +257,7 @@ def test_nothing_to_learn_and_everything_to_learn():
         ({"interactions": [("bent", "bent")]}, {}, "pairs of two"),
         ({"interactions": [("bent", "nose")]}, {}, "nose"),
         ({"interactions": "all"}, {}, "'auto'"),
+        ({"weight_kind": "counts"}, {}, "weight_kind"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused_by_name(options, change, message):
@@ -249,6 +272,7 @@ def test_other_uses_are_refused_by_name():
         "sparse": lambda: model.fit(sparse.eye_array(4), [0, 1, 0, 1]),
         "path takes": lambda: fg.path(model, X, WON),
         "scikit-learn has no": lambda: model.fit(X, WON).to_sklearn(),
+        "plot.terms": lambda: fg.plot.coefficients(model),
         "infinity": lambda: model.predict(X.assign(bent=-np.inf)),
     }.items():
         with pytest.raises(ValueError, match=message):
@@ -292,6 +316,24 @@ def test_whole_weights_are_repeated_rows_and_the_scale_of_others_means_nothing(c
         model.fit(X, WON, k * (weights + np.pi)).predict_proba(NEW) for k in (1e-5, 1e3)
     )
     assert_allclose(small, large, atol=1e-6)
+
+
+def test_large_whole_weights_are_no_evidence_unless_the_table_is_a_tally():
+    def chances(own, y, weights=None, **options):
+        return fg.AdditiveClassifier(**options).fit(own, y, weights).predict_proba(NEW[list(own)])
+
+    survey = np.random.default_rng(0).integers(500, 1500, len(X))
+    assert_allclose(chances(X, WON, survey), chances(X, WON, survey / np.pi), atol=1e-6)
+    by_class = chances(X, WON, class_weight={True: 3, False: 1})
+    assert_allclose(by_class, chances(X, WON, np.where(WON, 0.3, 0.1)), atol=1e-6)
+    few = X[["city", "flag"]]
+    tally, expected = few.assign(y=WON).value_counts().reset_index(), chances(few, WON)
+    assert_allclose(chances(tally[list(few)], tally.y, tally["count"]), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="weight_kind"):
+        chances(few, WON, survey)
+    assert_allclose(chances(few, WON, 9, weight_kind="sampling"), expected, atol=1e-6)
+    found = chances(tally[["city"]], tally.y, tally["count"], weight_kind="frequency")
+    assert_allclose(found, chances(X[["city"]], WON), atol=1e-6)
 
 
 def test_bands_cover_the_true_curve_about_95_times_in_100():

@@ -131,6 +131,7 @@ def test_edge_cases_have_sound_fits():
         ("y ~ x:s(u)", {}, "term of its own"),
         ("y ~ s(u) | room", {}, "absorbed"),
         ("y ~ s(u, x)", {}, "wrong arguments"),
+        ("y ~ s(room, bs='re')", {}, "a random intercept is"),
         ("y ~ s(u, k=3)", {}, "at least 4"),
         ("y ~ s(u, bs='tp')", {}, "'ps'"),
         ("y ~ s(0 * u)", {}, "varies"),

@@ -36,8 +36,21 @@ class Smooth(Numeric):
 
     @classmethod
     def learn(
-        cls, name: str, variable: Any, table: Table, /, *, k: Any = 10, bs: Any = "ps"
+        cls,
+        name: str,
+        variable: Any,
+        table: Table,
+        /,
+        *others: Any,
+        k: Any = 10,
+        bs: Any = "ps",
+        **more: Any,
     ) -> Term:
+        if others or more or bs == "re":
+            raise ValueError(
+                f"{name} has the wrong arguments. A smooth is s(x) or s(x, k=10), and a random "
+                "intercept is (1 | g). For an interaction, use bs() or ns()."
+            )
         _checks.choice(f"bs in {name}", bs, ["ps"])
         _checks.number(f"k in {name}", k := _checks.integer(f"k in {name}", k, 4), 4, MOST_SPLINES)
         x = Number(name, variable).numbers(table)

@@ -96,6 +96,16 @@ def with_basis(term: Own, sign: int, width: int) -> Own:
     return replace(with_parts(term, term.form, *parts, missing), bounds=bounds)
 
 
+def with_jumps(curve: Binned, places: list[float]) -> Binned:
+    """A curve cannot follow the steps that come with a pair's corners. In the pair's own term they
+    would hide what the column does by itself.
+    """
+    codes = list(dict.fromkeys(np.searchsorted(curve.centres, places).tolist()))
+    jumps = centred(curve, (np.arange(curve.n_ordered)[:, None] >= codes).astype(float))
+    own = Shrinkage("jumps", curve.width, np.ones(len(codes)))
+    return replace(curve, basis=np.hstack([curve.basis, jumps]), shrinkage=[*curve.shrinkage, own])
+
+
 def _monotone(term: Coded, width: int) -> list[Part]:
     """Rises, whose weights must all have one sign. A curve's are ramps, beside its line."""
     rises, parts = _steps(term), []

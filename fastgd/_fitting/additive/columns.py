@@ -52,7 +52,9 @@ class Values(NamedTuple):
         if len(distinct) <= count:
             above = np.arange(1, len(distinct))
         else:
-            by_rank, ends = round(count * (1 - by_range)), weights.cumsum()
+            by_rank = round(count * (1 - by_range))
+            weights = _capped(weights, by_rank)
+            ends = weights.cumsum()
             ranks = np.arange(1, by_rank) / by_rank * ends[-1]
             above = np.searchsorted(ends - weights / 2, ranks * (1 + 1e-12))
             spread = np.linspace(distinct[0] / 2, distinct[-1] / 2, count - by_rank + 2)[1:-1]
@@ -73,6 +75,15 @@ class Values(NamedTuple):
         return Binned(term.name, term.variable, totals / totals.sum(), edges, centres)
 
 
+def _capped(weights: Vector, count: int) -> Vector:
+    """So that no value, such as a frequent zero, uses up more than one of `count` equal shares."""
+    if weights.max() * count <= weights.sum():
+        return weights
+    largest = -np.sort(-weights)
+    shares = largest[::-1].cumsum()[::-1][:count] / np.arange(count, 0, -1)
+    return np.minimum(weights, shares[np.argmax(largest[:count] <= shares)])
+
+
 def learn_columns(
     design: Design, table: Table, rows: RowsBackend, kinds: list[Any], signs: Indices, n_obs: float
 ) -> tuple[list[Term], list[Coded]]:
@@ -91,7 +102,7 @@ def learn_columns(
                 f"The column {plain.name!r} holds categories, so its term is 'levels'."
             )
         if is_category or (name == "levels" and not sign):
-            found.append(_of_levels(plain, table, rows, sign, side_codes, n_obs))
+            found.append(_of_levels(plain, table, rows, sign, side_codes, n_obs, kind is not None))
             continue
         values = Values.of(plain, table, rows.weights)
         name = name or ("levels" if len(values.distinct) <= FEW_VALUES else "smooth")
@@ -120,6 +131,11 @@ def _of_numbers(plain: Term, values: Values, name: str, kind: Any, sign: int) ->
     else:
         is_given = not isinstance(kind, str)
         edges = _checked_edges(plain.name, kind) if is_given else values.edges(SCORECARD_BINS)
+        # In float32, 0.7 is a little less than 0.7. It still lies on that edge.
+        with np.errstate(over="ignore"):
+            short = edges.astype(np.float32).astype(float)
+        is_on = np.isin(short, values.distinct) & (short != np.floor(short)) & is_given
+        edges = np.unique(np.where(is_on, np.minimum(short, edges), edges))
     return replace(values.binned(plain, edges), form=name)
 
 
@@ -143,7 +159,13 @@ def _line(plain: Term, values: Values, sign: int) -> Line:
 
 
 def _of_levels(
-    plain: Term, table: Table, rows: RowsBackend, sign: int, side_codes: int, n_obs: float
+    plain: Term,
+    table: Table,
+    rows: RowsBackend,
+    sign: int,
+    side_codes: int,
+    n_obs: float,
+    is_declared: bool,
 ) -> tuple[Term, Coded]:
     factor, weights = table.factor(plain.variable), rows.weights
     if sign and not (factor.is_ranked and len(factor.levels) <= MOST_CODES - 2):
@@ -152,6 +174,7 @@ def _of_levels(
             f"levels, which the column {plain.name!r} is not."
         )
     counted = factor if weights is None else factor[np.flatnonzero(weights)]
+    counted = replace(counted, is_declared=True) if is_declared else counted
     term: Any = Shrunk.of(plain.name, plain.variable, counted)
     term = replace(term, levels=factor.levels) if sign else term
     term = term.taking_missing(0, bool(counted.codes.min() < 0))

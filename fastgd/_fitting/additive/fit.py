@@ -1,5 +1,6 @@
 """Fits a term for each column, and then adds pairs and fits again, for as long as some earn it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import combinations
@@ -13,6 +14,7 @@ from ..._data.base import require_matrix
 from ..._data.frames import Table, column_names, columns_of
 from ..._data.per_row import Inputs
 from ..._design import Design, per_column
+from ..._design.terms.binned import Binned
 from ..._design.terms.pair import Pair
 from ..._model import Model
 from ..._types import Indices, Matrix, Vector
@@ -20,8 +22,9 @@ from ..fit import Fit, fit
 from ..reml.search import Reml
 from ..spec import Spec
 from ..training import Training
+from .bases import with_jumps
 from .columns import learn_columns
-from .counts import Counts
+from .counts import KINDS, Counts
 from .pairs import pair_term
 from .screening import Found, Screen, n_splits
 
@@ -36,6 +39,7 @@ class Structure(NamedTuple):
     terms: Any
     monotonic_cst: Any
     interactions: Any
+    weight_kind: Any
 
     def kinds(self, design: Design) -> list[Any]:
         if not isinstance(terms := {} if self.terms is None else self.terms, Mapping):
@@ -80,7 +84,9 @@ def fit_additive(
     asked, rows = structure.pairs(bare, signs), spec.load(inputs, bare).backend
     if signs.any() and rows.outputs > 1:
         raise ValueError("monotonic_cst needs two classes: with more, no one score is to rise.")
-    counts = Counts.of(rows, inputs.sample_weight)
+    if structure.weight_kind is not None:
+        _checks.choice("weight_kind", structure.weight_kind, KINDS)
+    counts = Counts.of(rows, table, inputs.sample_weight, structure.weight_kind)
     mains, sides = learn_columns(bare, table, rows, kinds, signs, counts.n_obs)
     spec = spec._replace(reml=Reml(counts.n_obs, counts.dispersion, advance=advance), warns=False)
     paired = {j for pair in asked or () for j in pair}
@@ -91,6 +97,7 @@ def fit_additive(
     sides, found = [sides[j] for j in places], Pairs()
     model: Model | None = None
     pairs: dict[tuple[int, int], Pair] = {}
+    plain, jumps = mains.copy(), defaultdict[int, list[float]](list)
     del rows
     for rounds_left in range(MOST_ROUNDS, -1, -1):
         design = replace(bare, own_terms=[*mains, *pairs.values(), *sides])
@@ -110,6 +117,11 @@ def fit_additive(
         for i, j in chosen:
             found[i, j] = screen.split_further((i, j), found.get((i, j)))
             pairs[i, j] = pair_term(sides[i], sides[j], found[i, j])
+            for k, splits in zip((i, j), zip(*found[i, j].splits, strict=True), strict=False):
+                side, curve = sides[k], cast(Binned, plain[places[k]])
+                if isinstance(side, Binned) and curve.form == "smooth":
+                    jumps[k] += [side.edges[split] for split in splits if split < len(side.edges)]
+                    mains[places[k]] = with_jumps(curve, jumps[k]) if jumps[k] else curve
         del screen
         if not chosen:
             break
@@ -136,8 +148,10 @@ def _candidates(importances: Vector) -> list[tuple[int, int]]:
 
 def _carried(old: Model, design: Design, found: Pairs) -> tuple[Matrix, Vector]:
     """The last round's fit and strengths, as a start for a design with new or changed pairs."""
-    start, first = np.zeros((len(old.weights), 1 + design.width)), 1 + design.edges[design.n_inputs]
-    start[:, :first] = old.blocks[:, :first]
+    start = np.zeros((len(old.weights), 1 + design.width))
+    start[:, 0] = old.blocks[:, 0]
+    for j, width in enumerate(old.design.widths[: design.n_inputs]):  # new jumps come last
+        start[:, 1 + design.edges[j] :][:, :width] = old.weights[:, old.design.span(j)]
     for j, own in enumerate(found.values(), design.n_inputs):
         if j < len(old.design.terms) and isinstance(before := old.design.terms[j], Pair):
             effects = (before.basis @ old.weights[:, old.design.span(j)].T)[before.cells]

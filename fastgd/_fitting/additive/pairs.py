@@ -5,7 +5,7 @@ import numpy as np
 from ..._data.coded import MOST_CODES
 from ..._design.terms.coded import Coded
 from ..._design.terms.pair import Pair
-from ..._types import TINY, Indices, Matrix
+from ..._types import TINY, Indices
 from . import bases
 from .screening import Found, inside
 
@@ -24,8 +24,7 @@ def pair_term(first: Coded, second: Coded, found: Found) -> Pair:
     surface = np.kron(down.smooth, across.smooth)
     features = [bases.leading(surface - shares @ surface, shares, SURFACE_WIDTH)]
     for one, other in zip(down.steps, across.steps, strict=True):
-        # A curve cannot follow the steps that come with a corner.
-        own = np.kron(down.with_constant(one, across), across.with_constant(other, down))
+        own = np.kron(one, other)[:, None]
         features.append(CORNER * (own - shares @ own))
     variables, grid = [first.variable, second.variable], cells.astype(np.uint8)
     term = Pair(f"{first.name}:{second.name}", variables, shares, [first, second], grid)
@@ -37,7 +36,7 @@ class _Axis:
 
     def __init__(self, side: Coded, splits: list[int], other: Coded) -> None:
         self.cells = _merged(side, splits, MOST_CODES // min(len(other.shares), SIDE_CELLS))
-        self.count, self.is_curve = self.cells.max() + 1, side.n_ordered > 2
+        self.count = self.cells.max() + 1
         weights = np.eye(self.count)[self.cells].T * side.shares
         shares = weights.sum(axis=1)
         means = weights / np.maximum(shares, TINY)[:, None]
@@ -45,9 +44,6 @@ class _Axis:
         self.smooth = bases.leading(means @ features, shares, SIDE_WIDTH)
         steps = (inside(side, split) for split in splits)
         self.steps = [means @ (step - side.shares @ step) for step in steps]
-
-    def with_constant(self, step: Matrix, other: "_Axis") -> Matrix:
-        return np.column_stack([step, np.full(self.count, float(other.is_curve))])
 
 
 def _merged(side: Coded, splits: list[int], most: int) -> Indices:

@@ -125,7 +125,7 @@ def _row_values(
     np.divide(part.derivatives(x).T, np.sqrt(dispersion), out=slopes)
     curvature[:], weights[:] = curvatures(part, x), 1 if part.weights is None else part.weights
     np.square(slopes, out=variance)
-    variance /= 1 if repeats is None else np.maximum(repeats, 1)
+    variance /= 1 if repeats is None else np.where(repeats > 0, repeats, 1)
     variance += curvature
     variance /= 2
     return values
