@@ -27,7 +27,11 @@ _FUNCTIONS = {
 MOVED: dict[str, list[str]] = {
     **{name: [] for name in ("_functions", "_objectives", "_reports")},
     **{name: [] for name in ("_formula.design", "_formula.kept", "_formula.language")},
-    "_backends.dask.survey": ["_backends.dask.findings"],
+    "_backends.dask": [],
+    "_backends.dask.backend": ["_backends.partitioned.backend"],
+    "_backends.dask.graph": ["_backends.partitioned.dask.graph"],
+    "_backends.dask.partitions": ["_backends.partitioned.dask.source"],
+    "_backends.dask.survey": ["_backends.partitioned.findings"],
     "_data.schema": ["_design"],
     "_inference.terms": [],
     "_objectives.losses": ["_losses"],
@@ -46,7 +50,7 @@ MOVED: dict[str, list[str]] = {
 # The old names of what those have, and what stands in for classes that are gone.
 RENAMED = {
     "Sums": "CpuBackend", "_named": "make_loss", "Schema": "Design", "Rising": "Chain",
-    "Absolute": "AbsoluteValue",
+    "Absolute": "AbsoluteValue", "DaskBackend": "PartitionedBackend", "Partitions": "DaskSource",
 }  # fmt: skip
 GONE = {
     "Design": SimpleNamespace,
@@ -123,10 +127,13 @@ def _design(design: Any, state: State) -> State:
 
 
 def _dask_backend(backend: Any, state: State) -> None:
-    from ._backends.dask.findings import Findings
+    from ._backends.partitioned.findings import Findings
+    from ._backends.partitioned.partitions import Partitions
     from ._data.frames import Columns
 
     old, state["design"] = state["findings"], state.pop("schema")
+    source = state["partitions"]
+    state["partitions"] = Partitions(source, state["threads"], lengths=source.lengths)
     state["findings"] = Findings(
         Columns({}, 1), old.far_values, old.costs, old.y, old.weights, old.offset_range
     )
@@ -306,11 +313,11 @@ def _learnt_again(formula: str, kept: Any, made: Any) -> tuple[Any, Any, Any]:
 
 MIGRATIONS: dict[str, Callable[[Any, State], State | None]] = {
     "Chain": _chain,
-    "DaskBackend": _dask_backend,
     "Design": _design,
     "Evaluation": _evaluation,
     "FormulaFit": _formula_fit,
     "LinearModel": _estimator,
+    "PartitionedBackend": _dask_backend,
     "Path": lambda path, state: {"_design": state.pop("_schema")} | state,
     "Result": _result,
     "RowsBackend": lambda backend, state: backend.__init__(**state),

@@ -15,7 +15,7 @@ from .._design.matching import read_matrix
 from .._tensors import is_on_device
 from .base import Backend
 from .cpu import CpuBackend
-from .dask import is_dask
+from .partitioned import is_partitioned
 from .request import Request
 
 
@@ -24,14 +24,16 @@ def backend_for(X: Any) -> Any:
         return CpuBackend
     if X.is_tiled if isinstance(X, Data) else is_on_device(X):
         return import_module(".tensor.backend", __name__).TensorBackend
-    return import_module(".dask.backend", __name__).DaskBackend if is_dask(X) else CpuBackend
+    if is_partitioned(X):
+        return import_module(".partitioned.backend", __name__).PartitionedBackend
+    return CpuBackend
 
 
 def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
     """Checks the inputs. Also returns the classes, if y has any."""
     kind, threads = backend_for(X := inputs.X), request.threads
     if kind.is_partitioned:
-        backend, classes = import_module(".dask.backend", __name__).load(inputs, request)
+        backend, classes = import_module(".partitioned.backend", __name__).load(inputs, request)
     else:
         data = _as_data(inputs, request) if kind is CpuBackend else _as_tensor(X, request)
         n_rows = data.n_rows
@@ -68,5 +70,5 @@ def map_rows(function: Callable[..., Any], X: Any, offset: Any, shape: tuple[int
 
     The function reads a matrix of weights of this `shape`, and has a result for each row.
     """
-    home = import_module(".dask.predictions" if is_dask(X) else ".tensor.predictions", __name__)
-    return home.map_rows(function, X, offset, shape)
+    home = ".partitioned.predictions" if is_partitioned(X) else ".tensor.predictions"
+    return import_module(home, __name__).map_rows(function, X, offset, shape)

@@ -40,6 +40,7 @@ class Backend(ABC):
     level_groups: Sequence[slice]  # the columns of each categorical one
     targets: tuple[Vector, Vector | None]  # y and the weights, or `Loss.condense` of them
     offset_range: Matrix | None  # the least, the mean and the greatest offset
+    known_moments: Matrix | None = None  # the columns' means and deviations, if they cost nothing
     pass_cost: float  # see costs.py
     hessian_cost: float
 

@@ -18,6 +18,7 @@ class Request(NamedTuple):
     threads: int
     design: Design | None = None  # of a fitted model; otherwise it is learnt
     takes_missing: bool = False
+    verbose: int = 0
 
     @property
     def has_terms(self) -> bool:

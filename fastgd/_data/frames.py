@@ -14,6 +14,7 @@ import numpy as np
 from .._storage import stored
 from .._types import Indices
 from . import as_data
+from .lazy import ENGINES, as_lazy
 from .series import Entries, Factor, Series, as_factor, is_plain, read_pandas, read_series
 
 FEW_ROWS = 64  # a copy of so many costs less than the Python that reads columns one by one
@@ -124,8 +125,6 @@ class NarwhalsTable(Table):
 
     def __init__(self, X: Any, few: bool) -> None:
         self.native = import_module("narwhals.stable.v2").from_native(X)
-        if hasattr(self.native, "collect"):
-            raise ValueError("X is a lazy table. Pass X.collect(), or a Dask DataFrame.")
         super().__init__(self.native.columns, len(self.native))
         self.is_few = few and self.n_rows <= FEW_ROWS
 
@@ -169,6 +168,8 @@ def as_table(X: Any, few: bool = False) -> Table | None:
     X = getattr(X, "__wrapped__", X)  # formulaic wraps its matrices
     if isinstance(X, Table):
         return X
+    if type(X).__name__ in ENGINES and as_lazy(X) is not X:
+        raise ValueError("This needs a table in memory, but has a lazy one. Collect its rows.")
     if not hasattr(type(X), "columns"):
         return None
     if isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ())):
@@ -176,8 +177,7 @@ def as_table(X: Any, few: bool = False) -> Table | None:
     libraries = import_module("narwhals.stable.v2").dependencies
     if type(X).__name__ == "RecordBatch":
         X = import_module("pyarrow").table(X)
-    is_table = libraries.is_into_dataframe(X) or libraries.is_polars_lazyframe(X)
-    return NarwhalsTable(X, few) if is_table else None
+    return NarwhalsTable(X, few) if libraries.is_into_dataframe(X) else None
 
 
 def columns_of(X: Any) -> Table:

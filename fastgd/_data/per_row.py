@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .. import _checks
 from .._tensors import as_numpy, is_on_device, is_tensor, require_one_device
 from .._types import Indices, Vector
 from .._warnings import warn
+from .lazy import Lazy, as_lazy
 from .records import as_records, values_of
 
 
@@ -43,6 +45,7 @@ def paired(
         and not others
     ):
         return Inputs(X, y)
+    X = as_lazy(X)
     given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
     sources: dict[str, Any] = {key: name for key, name in given.items() if isinstance(name, str)}
     if sources:
@@ -87,13 +90,15 @@ def require_same_order(arguments: dict[str, Any]) -> None:
 
 
 def _moves(name: str, values: Any, neutral: float) -> bool:
-    return hasattr(values, "dask") or bool((_checks.floats(name, values) != neutral).any())
+    is_lazy = hasattr(values, "dask") or isinstance(values, Lazy)
+    return is_lazy or bool((_checks.floats(name, values) != neutral).any())
 
 
 def labels_of(X: Any) -> list[Any]:
     """A table's column names, and none for anything else."""
     if rows := as_records(X):
         return list(rows[0])
+    X = as_lazy(X)
     return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
 
 
@@ -200,6 +205,11 @@ def offsets(values: Any, n_rows: int, outputs: int) -> Vector | None:
 
 
 def _with_exposure(offset: Any, exposure: Any) -> Any:
+    if isinstance(exposure, Lazy) or isinstance(offset, Lazy):
+        if not all(own is None or isinstance(own, (Lazy, Real)) for own in (offset, exposure)):
+            raise ValueError("Beside a lazy table, offset and exposure must be names of columns.")
+        first: Any = exposure if isinstance(exposure, Lazy) else offset
+        return first.map(_of_batch, offset, exposure)
     lazily = getattr(exposure, "map_partitions", None) or getattr(exposure, "map_blocks", None)
     logs = (
         lazily(_logarithm, meta=np.log1p(exposure._meta * 0.0)) if lazily else _logarithm(exposure)
@@ -209,6 +219,10 @@ def _with_exposure(offset: Any, exposure: Any) -> Any:
     if not lazily:  # pandas would add by index
         logs = np.asarray(logs)
     return offset + (logs[:, None] if np.ndim(offset) == 2 and logs.ndim == 1 else logs)
+
+
+def _of_batch(_: Any, offset: Any, exposure: Any) -> Any:
+    return _with_exposure(None if offset is None else np.asarray(offset), np.asarray(exposure))
 
 
 def _logarithm(exposure: Any) -> Any:

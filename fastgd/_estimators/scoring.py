@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from .._backends import backend_for
 from .._config import thread_count
 from .._data import per_row
+from .._data.lazy import Lazy
 from .._data.per_row import Inputs
 from .._inference.estimates import least_loss, null_loss
 from .._model.prediction import for_parts, new_inputs, predict
@@ -21,7 +22,7 @@ def of_predictions(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) ->
     X, y, weights, offset, _ = inputs = new_inputs(model, X, y, weights, offset, None)
     of_labels = hasattr(model.link, "classes")
     if backend_for(X).is_partitioned:
-        from .._backends.dask.predictions import score
+        from .._backends.partitioned.predictions import score
 
         function = for_parts(model, "predict", X, name)
         return score(function, inputs, of_labels, thread_count(estimator.n_jobs))
@@ -40,7 +41,10 @@ def of_deviance(estimator: Any, *given: Any) -> float:
     """The scores serve as the columns of X, and a weight of 1 picks out each target's own."""
     model, spec = estimator._current(), estimator._spec()
     X, y, weights, offset, _ = new_inputs(model, *given)
-    scores = predict(model, "scores", X, None, spec.threads, type(estimator).__name__)
+    if isinstance(X, Lazy):
+        scores = X.map(for_parts(model, "scores", X, type(estimator).__name__), None)
+    else:
+        scores = predict(model, "scores", X, None, spec.threads, type(estimator).__name__)
     offset = estimator._usual_offset if offset is None else offset
     plain = spec._replace(per_column=PerColumn(), intercept=True, takes_missing=False)
     training, shares = plain.load(Inputs(scores, y, weights, offset)), []

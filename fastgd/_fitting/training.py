@@ -52,6 +52,7 @@ class Training:
             spec.threads,
             design,
             spec.takes_missing,
+            spec.verbose,
         )
         self.backend, self.listed = load(inputs, request)
         if "exposure" in inputs.sources:
@@ -92,16 +93,13 @@ class Training:
         return model
 
     def moments(self, solved: Any) -> Matrix | None:
-        """A pass over the `solved` problem may have left their sums. Another round over all
-        partitions is taken only for categories, whose unseen levels may need them.
-        """
+        """A pass over the `solved` problem may have left their sums."""
         backend = self.backend
         if solved and type(solved.backend) is CpuBackend:
             sums = solved.backend.rows.column_sums
             if sums is not None:
                 return kernels.means_and_deviations(sums, backend.total_weight, solved.shift)
-        is_needed = backend.design.own_terms or not backend.is_partitioned
-        return column_moments(backend) if is_needed else None
+        return column_moments(backend) if backend.known_moments is None else backend.known_moments
 
     def point(self, model: Model) -> Matrix | None:
         """The model as an x of these rows, a row for each output. None if it cannot be one."""

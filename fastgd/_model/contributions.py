@@ -18,7 +18,7 @@ def shares_of(model: Model, data: Data, offset: Any, unseen: Unseen, threads: in
     if model.moments is None:
         raise ValueError(
             "Contributions need the means of the training rows, which this model lacks. So do "
-            "those of earlier releases, of numbers in Dask, and of streams with no intercept."
+            "those of earlier releases, and of streams with no intercept."
         )
     scores = model.of_rows("scores", data, offset, threads, unseen)  # which checks the values
     design, weights, means = model.design, model.weights, model.moments[0]

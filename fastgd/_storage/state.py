@@ -18,8 +18,8 @@ HOMES = (
     "_estimators.cv", "_estimators.svm", "_estimators.ordinal", "_estimators.many", "linear_model",
     "_inference.evaluation", "_toolbox.minimize", "_toolbox.tune", "_toolbox.functions.objective",
     "_toolbox.functions.atoms", "_toolbox.functions.checks", "_data.sparse", "_data.tensor",
-    "_backends.tensor.backend", "_formula.fit", "_backends.dask.backend", "_inference.compare",
-    "_estimators.additive",
+    "_backends.tensor.backend", "_formula.fit", "_backends.partitioned.backend",
+    "_inference.compare", "_estimators.additive",
 )  # fmt: skip
 KINDS: dict[str, type] = {}
 _ROOTS: list[type] = []

@@ -1,4 +1,4 @@
-"""Rows in Dask's partitions. Importing this package does not import Dask."""
+"""Dask's collections as a source. Importing this package does not import Dask."""
 
 from typing import Any
 

@@ -7,7 +7,6 @@ from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import dask
-import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 
@@ -44,13 +43,6 @@ class Graph:
 def new_keys(name: str, count: int) -> list[Hashable]:
     prefix = f"fastgd-{name}-{uuid.uuid4().hex}"
     return [(prefix, k) for k in range(count)]
-
-
-def add(a: Any, b: Any) -> Any:
-    if isinstance(a, tuple):
-        return tuple(map(add, a, b))
-    with np.errstate(all="ignore"):
-        return None if a is None else a + b
 
 
 def reduce_tasks(graph: Graph, tasks: Tasks, combine: Callable[..., Any], threads: int) -> Any:

@@ -1,6 +1,6 @@
-"""Each sum is one round, in which every worker runs the CPU back end on its partitions."""
+"""Each sum is one read, in which the CPU back end works on every partition."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from operator import methodcaller
@@ -9,10 +9,12 @@ from typing import Any, Self, cast
 import numpy as np
 
 from ..._data import as_data, per_row
-from ..._data.frames import as_table, columns_of
+from ..._data.frames import MatrixTable
 from ..._data.labels import ClassList
 from ..._data.per_row import Inputs
 from ..._design import Design
+from ..._design.terms.filled import Filled
+from ..._design.terms.numbers import Number
 from ..._kernels import kernels
 from ..._losses import Loss, Squared
 from ..._losses.ordinal import Ordinal
@@ -24,15 +26,16 @@ from ..base import Backend
 from ..cpu import CpuBackend
 from ..request import Request
 from ..targets import Encoding
-from .findings import Findings, take_survey, targets_of
+from .findings import Findings, Survey, take_survey
 from .partitions import Partitions
+from .source import Part
 
 
 @stored
 @dataclass(eq=False)
-class DaskBackend(Backend):
+class PartitionedBackend(Backend):
     partitions: Partitions
-    steps: tuple[Callable[[Any], Any], ...]  # that turn a partition's `Inputs` into its back end
+    steps: tuple[Any, ...]  # that turn a `Part` into its back end
     findings: Findings
     design: Design
     level_groups: Sequence[slice]
@@ -43,17 +46,19 @@ class DaskBackend(Backend):
     threads: int
     tally: kernels.Tally = field(default_factory=kernels.Tally)
     extras: int = 0
+    n_rows: int = 0  # 0 for all that the partitions have
+    known_moments: Matrix | None = None  # of the columns, from the first read
 
-    name, has_rows, is_partitioned = "Dask", False, True
+    name, has_rows, is_partitioned = "Dask or lazy", False, True
 
     def __post_init__(self) -> None:
-        found, outputs, tasks = self.findings, self.outputs, len(self.partitions.sources)
-        self.n_rows = sum(self.partitions.lengths or [])
+        found, outputs, tasks = self.findings, self.outputs, self.partitions.count
+        self.n_rows = self.n_rows or sum(self.partitions.lengths)
         self.n_columns = self.design.width + self.extras
         self.offset_range = found.offset_range
         self.width = self.n_columns + self.intercept
         self.is_coupled = self.loss.kernel(outputs).coupled
-        one_pass, hessian = costs.of_sums(self, *found.costs / self.n_rows)
+        one_pass, hessian = costs.of_sums(self, *found.costs / sum(self.partitions.lengths))
         size = outputs * self.width
         self.pass_cost = one_pass + costs.of_round(tasks, size)
         self.hessian_cost = hessian + costs.of_round(tasks, size + size**2)
@@ -63,10 +68,23 @@ class DaskBackend(Backend):
     def __state__(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "tally"}
 
-    def total(self, name: str, function: Callable[[Any], Any], combine: Any = None) -> Any:
+    @property
+    def survey(self) -> Survey:
+        return Survey(self.partitions, self.findings)
+
+    def total(self, name: str, function: Any, combine: Any = None) -> Any:
         self.tally.rows += self.n_rows
-        task = partial(_in_turn, (*self.steps, function))
-        return self.partitions.total(name, task, self.threads, combine)
+        return self.partitions.total(name, (*self.steps, function), combine)
+
+    def forked(self) -> Self:
+        """For a job of its own, which starts with the sums that are known here."""
+        twin = replace(self, tally=kernels.Tally())
+        twin._known = self._known
+        return twin
+
+    def with_groups(self, X: Any, groups: list[Any]) -> Self:
+        source = self.partitions.source.with_groups(X, groups, self.threads)
+        return replace(self, partitions=replace(self.partitions, source=source))
 
     def _ask(self, method: str, *arguments: Any) -> Any:
         return self.total(method.replace("_", "-"), methodcaller(method, *arguments))
@@ -76,11 +94,17 @@ class DaskBackend(Backend):
         return kernels.Oracle(problem)
 
     def prefetch(self, points: Sequence[Vector]) -> None:
-        answers = self.total("newton", partial(_derivatives, list(points)))
+        if all(x.tobytes() in self._known for x in points):
+            return
+        if self.loss.is_quadratic and self._known:  # its Hessian is the same everywhere
+            matrix = next(iter(self._known.values()))[2]
+            answers = [(*self._ask("value_gradient", x), matrix) for x in points]
+        else:
+            answers = self.total("newton", partial(_derivatives, list(points)))
         self._known = {x.tobytes(): answer for x, answer in zip(points, answers, strict=True)}
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
-        if self._second_order and x.tobytes() not in self._known:
+        if self._second_order:
             self.prefetch([x])
         known = self._known.get(x.tobytes())
         return (known[0], known[1].copy()) if known else self._ask("value_gradient", x)
@@ -118,13 +142,18 @@ class DaskBackend(Backend):
         return self.total("magnitudes", methodcaller("magnitudes"), np.maximum)
 
     def far_values(self) -> Vector | None:
-        far = self.findings.far_values
-        whole = np.zeros(self.n_columns)
-        whole[self.design.edges[:-1][far != 0]] = far[far != 0]
-        return whole if far.any() else None
+        far, terms, whole = (
+            self.findings.far_values,
+            self.design.own_terms,
+            np.zeros(self.n_columns),
+        )
+        for j in far.nonzero()[0]:
+            if terms is None or type(terms[j]) in (Number, Filled):
+                whole[self.design.edges[j]] = far[j]
+        return whole if whole.any() else None
 
-    def map(self, function: Callable[[Any], Any], **changes: Any) -> Self:
-        return replace(self, steps=(*self.steps, function), **changes)
+    def map(self, function: Any, **changes: Any) -> Self:
+        return replace(self, steps=(*self.steps, function), known_moments=None, **changes)
 
     def reweighted(self, factor: float) -> Self:
         targets = self.targets[0], factor * np.asarray(self.targets[1])
@@ -177,7 +206,10 @@ class DaskBackend(Backend):
 
 def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
     reader, intercept, threads = request.targets, request.intercept, request.threads
-    partitions, found = take_survey(inputs, reader.condense, request.takes_missing, threads)
+    if not isinstance(survey := inputs.X, Survey):
+        takes_missing = request.takes_missing or request.has_terms
+        survey = take_survey(inputs, reader.condense, takes_missing, threads, request.verbose)
+    partitions, found = survey
     loss, y, weights, outputs, classes = reader.read(found.y, found.weights, len(found.y))
     if found.offset_range is not None and found.offset_range.shape[1:] not in ((), (outputs,)):
         columns = found.offset_range.shape[1]
@@ -188,25 +220,23 @@ def load(inputs: Inputs, request: Request) -> tuple[Backend, ClassList | None]:
     encoding = reader.encoding(found.y, found.weights)
     read = partial(_read_partition, design, encoding, loss, intercept, outputs)
     groups = [design.span(j) for j in design.categories if design.widths[j]]
-    return DaskBackend(
+    backend = PartitionedBackend(
         partitions, (read,), found, design, groups, loss, (y, weights), intercept, outputs, threads
-    ), classes
+    )
+    is_plain = design.own_terms is None and getattr(reader, "class_weight", None) is None
+    if is_plain and found.moments is not None:
+        backend.known_moments = np.array([found.moments[0], np.sqrt(found.moments[1])])
+    return backend, classes
 
 
 def _read_partition(
-    design: Design, encoding: Encoding, loss: Loss, intercept: bool, outputs: int, part: Inputs
+    design: Design, encoding: Encoding, loss: Loss, intercept: bool, outputs: int, part: Part
 ) -> CpuBackend:
-    """It gets one thread, since Dask already runs a task on each core."""
-    table = as_table(part.X) if design.own_terms is None else columns_of(part.X)
+    """It gets one thread, since each core has a partition of its own."""
+    table = part.table or (None if design.own_terms is None else MatrixTable(part.X))
     data = as_data(part.X) if table is None else design.encode(table)
     offset = per_row.offsets(part.offset, data.n_rows, outputs)
-    return CpuBackend(data, loss, *encoding(*targets_of(part)), offset, intercept, outputs)
-
-
-def _in_turn(steps: Sequence[Callable[[Any], Any]], value: Any) -> Any:
-    for step in steps:
-        value = step(value)
-    return value
+    return CpuBackend(data, loss, *encoding(*part.targets), offset, intercept, outputs)
 
 
 def _derivatives(points: list[Vector], backend: CpuBackend) -> tuple[Any, ...]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import _checks
-from ..._data.per_row import Inputs, index_of
+from .... import _checks
+from ...._data.per_row import index_of
+from ..source import Part
 from . import is_dask
 
 SHUFFLE = re.compile("shuffle(?!-partition)|join-transfer")  # that part has a new name each time
@@ -26,6 +27,12 @@ def with_used_columns(collection: Any) -> Any:
     """
     is_safe = 0 < len(_steps(collection)) == len(_steps(collection, "Blockwise"))
     return collection.simplify() if is_safe else collection
+
+
+def files_of(collection: Any) -> list[str]:
+    """The Parquet files, folders or patterns that it reads."""
+    paths = (step.operand("path") for step in _steps(collection, "ReadParquet"))
+    return [str(each) for own in paths for each in (own if isinstance(own, list) else [own])]
 
 
 def _was_sorted(collection: Any) -> bool:
@@ -91,11 +98,11 @@ def _has_labels_of(X: Any, index: Any) -> bool:
     return all(step.operand("frame").index.isin(index).all() for step in _steps(X, "FromPandas"))
 
 
-def require_same_index(part: Inputs) -> None:
+def require_same_index(part: Part) -> None:
     """In one partition. Indexes that both rise only count the rows."""
     ours = index_of(part.X)
-    for name, values in zip(part._fields[:4], part, strict=False) if ours is not None else ():
-        theirs = index_of(values)
+    for name in ("y", "sample_weight", "offset") if ours is not None else ():
+        theirs = index_of(getattr(part, name))
         if theirs is None or ours.equals(theirs):
             continue
         if not (ours.is_monotonic_increasing and theirs.is_monotonic_increasing):

@@ -1,4 +1,4 @@
-"""The first round: checks every partition, and finds the rows, levels and labels that there are."""
+"""The first read: checks every partition, and finds the rows, levels and labels that there are."""
 
 from __future__ import annotations
 
@@ -9,20 +9,21 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ... import _checks
 from ..._data import as_data, per_row
 from ..._data.base import FAR
-from ..._data.frames import Columns, Table, as_table, columns_of
+from ..._data.frames import Columns, MatrixTable, Table
 from ..._data.per_row import Inputs
 from ..._data.series import Factor, in_order
 from ..._design.design import Design, constants
 from ..._design.gaps import gaps_of
+from ..._kernels import kernels
 from ..._losses import Squared
 from ..._storage import stored
 from ..._types import Matrix, Vector
 from ..cpu import CpuBackend
-from .partitions import Partitions, count_rows
-from .plans import require_same_index
+from .dask.plans import require_same_index
+from .partitions import Partitions, source_of
+from .source import Part
 
 Condense: TypeAlias = Callable[[np.ndarray, Vector | None], tuple[np.ndarray, Vector]]
 
@@ -39,6 +40,7 @@ class Findings:
     weights: Vector
     offset_range: Matrix | None
     gaps: Any = 0  # see `gaps_of`
+    moments: Matrix | None = None  # the columns' means and variances, if all are plain numbers
 
     def merged(self, other: Findings) -> Findings:
         counted = [f for f in (self, other) if f.weights.any()] or [self]
@@ -48,14 +50,21 @@ class Findings:
             least, mean, most = np.stack([offset_range, np.asarray(other.offset_range)], axis=1)
             mean = np.average(mean, 0, [f.weights.sum() for f in counted])
             offset_range = np.array([least.min(axis=0), mean, most.max(axis=0)])
+        columns, moments = _joined(self.columns, other.columns), counted[0].moments
+        if moments is not None and len(counted) == 2:
+            share = other.weights.sum() / (self.weights.sum() + other.weights.sum())
+            changes = other.moments - moments
+            moments = moments + share * changes
+            moments[1] += share * (1 - share) * changes[0] ** 2
         return Findings(
-            _joined(self.columns, other.columns),
+            columns,
             np.where(FAR * np.abs(first - last) < np.abs(first), first, 0.0),
             self.costs + other.costs,
             np.concatenate([self.y, other.y]),
             np.concatenate([self.weights, other.weights]),
             offset_range,
             self.gaps + other.gaps,
+            moments,
         )
 
 
@@ -90,71 +99,61 @@ def _levels(*factors: Factor) -> Factor:
     return replace(factors[0], codes=codes, levels=levels, has_order=has_order)
 
 
-class _Report(NamedTuple):
-    lengths: list[int]
-    aligned: bool
-    findings: Findings | None
+class Survey(NamedTuple):
+    """It may stand for the X of a further load, which then needs no first read."""
 
-    def merged(self, other: _Report) -> _Report:
-        a, b = self.findings, other.findings
-        findings = a.merged(b) if a and b else a or b
-        return _Report(self.lengths + other.lengths, self.aligned and other.aligned, findings)
+    partitions: Partitions
+    findings: Findings
 
 
 def take_survey(
-    inputs: Inputs, condense: Condense, takes_missing: bool, threads: int
-) -> tuple[Partitions, Findings]:
-    """The partitions that have rows, and what they hold."""
+    inputs: Inputs, condense: Condense, takes_missing: bool, threads: int, verbose: int = 0
+) -> Survey:
+    inspect = partial(_findings, condense, takes_missing)
+    partitions, found = first_read(inputs, inspect, Findings.merged, threads, verbose)
+    if not found.weights.any():
+        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+    return Survey(partitions, found)
+
+
+def first_read(
+    inputs: Inputs, function: Callable[[Part], Any], combine: Any, threads: int, verbose: int = 0
+) -> tuple[Partitions, Any]:
+    """Checks that the arguments are paired, and gives the function each partition with rows."""
     if inputs.y is None:
         raise ValueError("y must be passed with X, but the target y is None.")
-    inspect = partial(_inspect, condense, takes_missing)
     for trusting in (True, False):
-        partitions = Partitions.of(inputs, threads, trusting)
-        report = partitions.total("survey", inspect, threads, _Report.merged)
-        if report.aligned:
-            break
-    else:
-        raise ValueError("The partitions' lengths change each time that they are computed.")
-    if report.findings is None:
-        raise ValueError("X is empty: it has 0 sample(s) while a minimum of 1 is required.")
-    if not report.findings.weights.any():
-        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
-    return partitions.without_empty(report.lengths), report.findings
+        unread = Partitions(source_of(inputs, threads, trusting), threads, verbose)
+        partitions, found = unread.surveyed(partial(_if_paired, function), combine)
+        if partitions is not None:
+            return partitions, found
+    raise ValueError("The partitions' lengths change each time that they are computed.")
 
 
-def targets_of(part: Inputs) -> tuple[np.ndarray, Vector | None]:
-    """y as it is, and the checked weights, which in one partition may all be zero."""
-    n_rows, weights = count_rows(part.X), part.sample_weight
-    if weights is not None and not _checks.floats("sample_weight", weights).any():
-        weights = np.zeros(n_rows)
-    else:
-        weights = per_row.sample_weights(weights, n_rows)
-    return per_row.targets(part.y, n_rows, weights, warns=False, several=True), weights
-
-
-def _inspect(condense: Condense, takes_missing: bool, part: Inputs) -> _Report:
-    n_rows = count_rows(part.X)
-    aligned = all(count_rows(values) == n_rows for values in part[:4] if np.ndim(values))
-    found = _findings(condense, takes_missing, part) if n_rows and aligned else None
-    return _Report([n_rows], aligned, found)
-
-
-def _findings(condense: Condense, takes_missing: bool, part: Inputs) -> Findings:
+def _if_paired(function: Callable[[Part], Any], part: Part) -> Any:
     require_same_index(part)
-    (y, weights), gaps = targets_of(part), np.zeros(0)
-    if (table := columns_of(part.X) if takes_missing else as_table(part.X)) is None:
+    return function(part)
+
+
+def _findings(condense: Condense, takes_missing: bool, part: Part) -> Findings:
+    (y, weights), gaps = part.targets, np.zeros(0)
+    if (table := part.table or (MatrixTable(part.X) if takes_missing else None)) is None:
         data, columns = as_data(part.X), Columns({}, 1)
     else:
-        design, columns = Design.learn(table), _condensed(table)
+        design, columns = Design.learn(_declared(table)), _condensed(table)
         if takes_missing:
             design = design.taking_missing(gaps := gaps_of(table, weights))
         data = design.encode(table)
     outputs = np.shape(part.offset)[1] if np.ndim(part.offset) == 2 else 1
     offset = per_row.offsets(part.offset, data.n_rows, outputs)
-    CpuBackend(data, Squared(), None, intercept=False).scores(np.zeros(data.n_columns))  # NaN?
     counted = weights if weights is not None and weights.any() else None
     backend = CpuBackend(data, Squared(), None, counted, offset, outputs=outputs)
     far, design, layout = backend.far_values(), backend.design, data.kernel
+    rows = backend.plain_squares() if far is None else backend.plain_squares().shifted(far)
+    sums = np.array([each[1:] for each in rows.moments(np.zeros(rows.width))], np.float64)
+    if not np.isfinite(sums[0]).all():
+        backend.check_values()
+    means, deviations = kernels.means_and_deviations(sums, rows.total_weight, far)
     return Findings(
         columns,
         np.zeros(design.n_inputs) if far is None else far[design.edges[:-1]],
@@ -162,4 +161,14 @@ def _findings(condense: Condense, takes_missing: bool, part: Inputs) -> Findings
         *condense(y, weights),
         backend.offset_range,
         gaps,
+        None if design.own_terms else np.array([means, deviations**2]),
     )
+
+
+def _declared(table: Table) -> Table:
+    """Whether text is really numbers is judged from all partitions' levels, and not from one's."""
+    if table.matrix() is not None:
+        return table
+    columns = {label: table.read(j) for j, label in enumerate(table.labels)}
+    factors = {k: replace(v, is_declared=True) for k, v in columns.items() if type(v) is Factor}
+    return Columns(columns | factors, table.n_rows)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,14 +12,17 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import dask
+import dask.array
 import numpy as np
+from dask.callbacks import Callback
 from scipy import sparse
 
-from ... import _checks
-from ..._data.per_row import Inputs, index_of
+from .... import _checks
+from ...._data.per_row import Inputs, index_of
+from ..source import Combine, Part, add, visit
 from . import is_dask
-from .graph import Graph, Tasks, add, new_keys, reduce_tasks
-from .plans import in_order_of, with_used_columns
+from .graph import Graph, Tasks, new_keys, reduce_tasks
+from .plans import files_of, in_order_of, with_used_columns
 
 
 class Chunks(NamedTuple):
@@ -53,16 +57,19 @@ def require_two_dimensions(X: Any) -> None:
 
 
 @dataclass(frozen=True)
-class Partitions:
-    """`sources[k]` has a key, or a task, for each field of partition `numbers[k]`'s `Inputs`."""
+class DaskSource:
+    """`sources[k]` has a key, or a task, for each argument in partition `numbers[k]`."""
 
     graph: Graph
     sources: list[list[Any]]
     numbers: list[int]
-    lengths: list[int] | None
+    lengths: list[int] | None  # of the empty partitions too
+    files: Sequence[str] = ()
+
+    name = "The Dask collection"
 
     @classmethod
-    def of(cls, inputs: Inputs, threads: int, trusting: bool = True) -> Partitions:
+    def of(cls, inputs: Inputs, threads: int, trusting: bool = True) -> DaskSource:
         """Cuts everything as X is cut. It takes a round to count rows that are needed but unknown.
 
         If `trusting`, collections with as many partitions as X are taken to be cut alike.
@@ -78,42 +85,60 @@ class Partitions:
             chunks = _counted(graph, chunks, threads)
         lengths = chunks["X"].lengths
         fields = [_cut(name, chunks.get(name, given[name]), chunks["X"], graph) for name in given]
-        return cls(graph, list(map(list, zip(*fields, strict=True))), list(range(count)), lengths)
+        sources = list(map(list, zip(*fields, strict=True)))
+        return cls(graph, sources, list(range(count)), lengths, files_of(inputs.X))
 
-    def without_empty(self, lengths: list[int]) -> Partitions:
+    def places(self) -> Iterable[str]:
+        return self.files
+
+    def with_lengths(self, lengths: list[int]) -> DaskSource:
         kept = np.flatnonzero(lengths).tolist()
-        sources = [self.sources[k] for k in kept]
-        return replace(self, sources=sources, numbers=kept, lengths=[lengths[k] for k in kept])
+        return replace(self, sources=[self.sources[k] for k in kept], numbers=kept, lengths=lengths)
 
-    def tasks(self, name: str, function: Callable[[Inputs], Any]) -> Tasks:
+    def with_groups(self, X: Any, groups: list[Any], threads: int) -> DaskSource:
+        ours, fields = Chunks(self.lengths or [], self.lengths), []
+        for values in groups:
+            if is_dask(values := in_order_of(X, "groups", values)):
+                values = Chunks.of("groups", values, self.graph)
+                if len(values.keys) != len(ours.keys):
+                    values = _counted(self.graph, {"": values}, threads)[""]
+            fields.append(_cut("groups", values, ours, self.graph))
+        placed = zip(self.numbers, self.sources, strict=True)
+        return replace(self, sources=[[*own[:4], [f[k] for f in fields]] for k, own in placed])
+
+    def tasks(self, name: str, function: Callable[[Part], Any]) -> Tasks:
         keys = new_keys(name, len(self.sources))
         return {
             key: (partial(_visit, function, number), *sources)
             for key, number, sources in zip(keys, self.numbers, self.sources, strict=True)
         }
 
+    def as_array(self, function: Callable[[Part], np.ndarray], empty: np.ndarray) -> Any:
+        """The results one below the other, still lazy. `empty` is one with no rows."""
+        tasks, zeros = self.tasks("predict", function), [0] * (empty.ndim - 1)
+        name = next(iter(tasks))[0]  # type: ignore[index]
+        blocks: Any = {(name, k, *zeros): task for k, task in enumerate(tasks.values())}
+        chunks = (tuple(self.lengths or [np.nan] * len(tasks)), *((n,) for n in empty.shape[1:]))
+        return dask.array.Array(self.graph.leading_to(blocks, name), name, chunks, meta=empty)
+
     def total(
         self,
         name: str,
-        function: Callable[[Inputs], Any],
+        function: Callable[[Part], Any],
+        combine: Combine,
         threads: int,
-        combine: Callable[[Any, Any], Any] | None = None,
+        advance: Callable[[], Any] | None,
     ) -> Any:
-        """One round. By default the results, which may be nested tuples, are added."""
-        return reduce_tasks(self.graph, self.tasks(name, function), combine or add, threads)
+        """A cluster calls no callback: its dashboard shows the tasks by their `name`."""
+        tasks = self.tasks(name, function)
+        watch = advance and Callback(posttask=lambda key, *_: key in tasks and advance())
+        with watch or nullcontext():
+            return reduce_tasks(self.graph, tasks, combine, threads)
 
 
-def count_rows(block: Any) -> int:
-    return int(block.shape[0])
-
-
-def _visit(function: Callable[[Inputs], Any], number: int, X: Any, *rest: Any) -> Any:
+def _visit(function: Callable[[Part], Any], number: int, X: Any, *rest: Any) -> Any:
     function = deepcopy(function)  # arrays may come off the wire unaligned; copies are aligned
-    try:
-        with np.errstate(all="ignore"):
-            return function(Inputs(_as_scipy(X), *rest))
-    except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from error
+    return visit(function, Part(number, f"partition {number}", _as_scipy(X), *rest))
 
 
 def _counted(graph: Graph, chunks: dict[str, Chunks], threads: int) -> dict[str, Chunks]:
@@ -131,7 +156,7 @@ def _counted(graph: Graph, chunks: dict[str, Chunks], threads: int) -> dict[str,
 
 
 def _length(block: Any) -> list[int]:
-    return [count_rows(block)]
+    return [int(block.shape[0])]
 
 
 def _cut(name: str, values: Any, X: Chunks, graph: Graph) -> list[Any]:

@@ -1,0 +1,56 @@
+"""Finds the file that is to blame for a failed or a changed read, since no engine names it."""
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+
+ENGINES = ("pyarrow", "polars", "duckdb", "_duckdb", "pyo3_runtime")
+PARQUET = (".parquet", ".parq", ".pq")
+Places = Callable[[], Iterable[str]]  # gives files, folders or patterns
+
+
+def local_files(places: Places) -> list[str]:
+    found = list[str]()
+    with suppress(Exception):  # the search must not hide the error that led to it
+        for place in places():
+            pattern = os.path.join(glob.escape(place), "**") if os.path.isdir(place) else place
+            is_pattern = "*" in pattern or "?" in pattern
+            found += sorted(glob.glob(pattern, recursive=True)) if is_pattern else [place]
+    return list(filter(os.path.isfile, found))
+
+
+def written_since(places: Places, time: float) -> list[str]:
+    return [file for file in local_files(places) if os.path.getmtime(file) >= time]
+
+
+@contextmanager
+def naming_damage(name: str, places: Places) -> Iterator[None]:
+    """Turns an engine's error into one that names the source and, if it can, the file."""
+    try:
+        yield
+    except BaseException as error:  # a panic of Polars is no Exception
+        is_engines = type(error).__module__.partition(".")[0] in ENGINES
+        if isinstance(error, MemoryError) or not (is_engines or isinstance(error, OSError)):
+            raise
+        file = _first_damaged([each for each in local_files(places) if each.endswith(PARQUET)])
+        cause = "" if file is None else f", since the file {file!r} is damaged"
+        raise ValueError(f"{name} could not be read{cause}: {error}") from error
+
+
+def _first_damaged(files: list[str]) -> str | None:
+    """The footers come first, since they cost next to nothing."""
+    try:
+        parquet = import_module("pyarrow.parquet")
+    except ImportError:
+        return None
+    for is_whole in (False, True):
+        for file in files:
+            try:
+                with parquet.ParquetFile(file) as opened:
+                    for _ in opened.iter_batches() if is_whole else ():
+                        pass
+            except (OSError, ValueError):
+                return file
+    return None
