@@ -244,9 +244,9 @@ def _early_summary(summary: Any, state: State) -> State:
 
 
 def _evaluation(evaluation: Any, state: State) -> State:
-    from ._inference.evaluation import curves
+    from ._inference.evaluation import curves, rankings_of
 
-    return {"_curves": curves(state.pop("_outcomes"))} | state
+    return {"_curves": curves(rankings_of(state.pop("_outcomes")))} | state
 
 
 def _formula_fit(fit: Any, state: State) -> State:

@@ -11,7 +11,7 @@ import numpy as np
 from .._design import Design
 from .._kernels import kernels
 from .._losses import Loss
-from .._types import LARGEST, SMALLEST, Indices, Matrix, Vector
+from .._types import LARGEST, SMALLEST, Indices, Mask, Matrix, Vector
 
 
 class Backend(ABC):
@@ -118,6 +118,10 @@ class Backend(ABC):
     @abstractmethod
     def take_target(self, k: int) -> Self:
         """The model of one of several targets."""
+
+    @abstractmethod
+    def take_classes(self, present: Mask) -> Self:
+        """The softmax model of some classes. The others have no weight."""
 
     @abstractmethod
     def plain_squares(self) -> Backend:

@@ -10,12 +10,13 @@ from typing import Any, Self, cast
 import numpy as np
 
 from .._data import Data
+from .._data.labels import renumbered
 from .._design.design import plain_design
 from .._kernels import kernels
 from .._losses import Loss, Squared
 from .._losses.several import Several
 from .._storage import stored
-from .._types import Indices, Matrix, Vector
+from .._types import Indices, Mask, Matrix, Vector
 from .base import Backend
 
 
@@ -89,6 +90,11 @@ class RowsBackend(Backend):
             offset = np.ascontiguousarray(offset[:, k])
         loss, y = cast(Several, self.loss).each, self.targets[0][:, k]
         return replace(self, loss=loss, y=y, offset=offset, outputs=1)
+
+    def take_classes(self, present: Mask) -> Self:
+        offset = None if self.offset is None else np.ascontiguousarray(self.offset[:, present])
+        y = renumbered(self.targets[0], present)
+        return replace(self, y=y, offset=offset, outputs=int(present.sum()))
 
     def plain_squares(self) -> Self:
         y = np.zeros(self.n_rows)

@@ -1,6 +1,7 @@
 """Finds the file that is to blame for a failed or a changed read, since no engine names it."""
 
 import glob
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -26,7 +27,7 @@ def written_since(places: Places, time: float) -> list[str]:
 
 
 @contextmanager
-def naming_damage(name: str, places: Places) -> Iterator[None]:
+def naming_damage(name: str, places: Places, first_read: float = math.inf) -> Iterator[None]:
     """Turns an engine's error into one that names the source and, if it can, the file."""
     try:
         yield
@@ -36,6 +37,8 @@ def naming_damage(name: str, places: Places) -> Iterator[None]:
             raise
         file = _first_damaged([each for each in local_files(places) if each.endswith(PARQUET)])
         cause = "" if file is None else f", since the file {file!r} is damaged"
+        for file in () if cause else written_since(places, first_read)[:1]:
+            cause = f", since the file {file!r} has changed since the first read"
         raise ValueError(f"{name} could not be read{cause}: {error}") from error
 
 

@@ -177,8 +177,12 @@ def keep_classes(labels: Labels, kept: Mask | None) -> Labels:
     """Renumbers the classes. The rows of the others must have no weight."""
     if kept is None:
         return labels
-    numbers = np.maximum(np.cumsum(kept) - 1.0, 0)
-    return Labels(labels.classes[kept], numbers[labels.y.astype(np.intp)], labels.weights)
+    return Labels(labels.classes[kept], renumbered(labels.y, kept), labels.weights)
+
+
+def renumbered(y: Vector, kept: Mask) -> Vector:
+    """Class numbers among those that are kept. The others' rows must have no weight."""
+    return np.maximum(np.cumsum(kept) - 1.0, 0)[y.astype(np.intp)]
 
 
 def declared_order(y: Any, classes: np.ndarray) -> Indices:

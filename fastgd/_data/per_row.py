@@ -90,8 +90,11 @@ def require_same_order(arguments: dict[str, Any]) -> None:
 
 
 def _moves(name: str, values: Any, neutral: float) -> bool:
-    is_lazy = hasattr(values, "dask") or isinstance(values, Lazy)
-    return is_lazy or bool((_checks.floats(name, values) != neutral).any())
+    return _is_lazy(values) or bool((_checks.floats(name, values) != neutral).any())
+
+
+def _is_lazy(values: Any) -> bool:
+    return hasattr(values, "dask") or isinstance(values, Lazy)
 
 
 def labels_of(X: Any) -> list[Any]:
@@ -269,17 +272,26 @@ def crossed_groups(values: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
     return np.fromiter(keys, object), numbers
 
 
-def named_groups(X: Any, groups: Any) -> tuple[Any, Any]:
-    """If `groups` names columns of X: X without them, and those columns."""
-    names, labels = groups if isinstance(groups, list) else [groups], labels_of(X)
+def named_groups(X: Any, groups: Any, kept: Any = ()) -> tuple[Any, Any]:
+    """If `groups` names columns of X: X with only the `kept` among them, and a list of them."""
+    names, labels = groups if isinstance(groups, list) else [groups], labels_of(X := as_lazy(X))
     if isinstance(groups, str) or (names and all(type(n) is str and n in labels for n in names)):
-        return without_columns(X, names), [np.asarray(_column(X, "groups", n)) for n in names]
+        columns = [_column(X, "groups", name) for name in names]
+        columns = [own if _is_lazy(own) else np.asarray(own) for own in columns]
+        return without_columns(X, [name for name in names if name not in kept]), columns
     return X, groups
+
+
+def are_columns(values: Any, n_rows: int) -> bool:
+    """Whether `groups` is a list of one or two columns."""
+    if not (isinstance(values, (list, tuple)) and len(values) in {1, 2} - {n_rows}):
+        return False
+    return _is_lazy(values[0]) or np.ndim(values[0]) > 0
 
 
 def clusters(values: Any, n_rows: int) -> list[Indices]:
     """Each row's group number, in each of one or two columns."""
-    if isinstance(values, (list, tuple)) and len(values) == 2 != n_rows and np.ndim(values[0]):
+    if are_columns(values, n_rows):
         return [groups(column, n_rows)[1] for column in values]
     table = _checks.unmasked("groups", values)
     if table.ndim == 2 and table.shape[1] > 2:

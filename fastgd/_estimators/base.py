@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _checks
 from .._backends import backend_for
 from .._config import thread_count
-from .._data.per_row import Inputs, paired
+from .._data.per_row import Inputs, named_groups, paired
 from .._design import Design
 from .._export.methods import Exportable
 from .._fitting.fit import Fit, fit, warm_start
@@ -119,8 +119,9 @@ class LinearModel(Exportable, CallbackSupportMixin, BaseEstimator):
             The inverse information, or a sandwich, which holds if the model is wrong. "robust" is
             HC0, and the next three correct it for few rows. "posterior" reads an L2 penalty as a
             prior.
-        groups : array_like of shape (n_rows,) or (n_rows, 2), optional
-            Clusters for robust errors: rows of one group may depend on each other.
+        groups : array_like of shape (n_rows,) or (n_rows, 2), str or list of str, optional
+            Clusters for robust errors: rows of one group may depend on each other. A name is that
+            of a column of X, which the model need not use.
         level : float
             The confidence of the intervals.
         interval : {"wald", "profile"}
@@ -148,10 +149,12 @@ class LinearModel(Exportable, CallbackSupportMixin, BaseEstimator):
         """
         model = self._current()
         if groups is not None:
-            backend_for(X).require_rows("groups")
+            X, groups = named_groups(X, groups, model.design.names or ())
+            if not (kind := backend_for(X)).is_partitioned:
+                kind.require_rows("groups")
         inputs = new_inputs(model, X, y, sample_weight, offset, exposure, groups=groups)
         options = Options(cov, groups, level, interval, weight_kind, dispersion, reference, absorb)
-        training = reloaded(self._spec(), model, inputs, type(self).__name__)
+        training = reloaded(self._spec(), model, inputs, type(self).__name__, groups)
         report = Report(minimum_of(training, model, self.__dict__.get("result_"), options), options)
         warn_of(report.findings)
         return report.summary()

@@ -25,9 +25,8 @@ def judge(
     scoring, classes = estimator._scoring(), cast(Any, training.classes)
     name, is_own = scoring if isinstance(scoring, str) else "", callable(scoring)
     is_class = classes is not None and judged.targets[0].ndim == 1
-    multiples = {} if is_class and training.n_parts > 1 else judged.loss.scorers
-    if (multiple := (multiples | OF_ANY_LOSS).get(name)) is not None:
-        return lambda points, losses: multiple / training.n_parts * losses
+    if (multiple := multiple_of_loss(name, training)) is not None:
+        return lambda points, losses: multiple * losses
     needs_all = is_class and NEEDS_EVERY_CLASS.search(name)
     rows = _with_every_class(judged, test) if needs_all else judged.take_rows(test)
     X = rows_of(training.inputs.X, test) if is_own and not rows.data.is_tiled else rows.data
@@ -39,8 +38,7 @@ def judge(
     if is_class:
         if (y % 1).any():
             raise ValueError("Proportions can only be scored by scoring='neg_log_loss'.")
-        if not is_own and 1 not in classes.tolist():  # which a named scorer takes as positive
-            classes = np.arange(len(classes))
+        classes = classes if is_own else scored_classes(classes)
         y = classes[y.astype(np.intp)]
 
     def score(x: Vector) -> float:
@@ -50,6 +48,19 @@ def judge(
         return scorer(twin, X, y, **extra)
 
     return lambda points, losses: [*map(score, points)]
+
+
+def multiple_of_loss(name: str, training: Training) -> float | None:
+    """The factor that makes this scorer of the parts' summed mean losses, if one does."""
+    backend = training.backend
+    is_class = training.classes is not None and backend.targets[0].ndim == 1
+    multiples = ({} if is_class and training.n_parts > 1 else backend.loss.scorers) | OF_ANY_LOSS
+    return multiples[name] / training.n_parts if name in multiples else None
+
+
+def scored_classes(classes: np.ndarray) -> np.ndarray:
+    """A named scorer takes the class 1 as positive."""
+    return classes if 1 in classes.tolist() else np.arange(len(classes))
 
 
 def _with_every_class(judged: RowsBackend, test: Indices) -> RowsBackend:

@@ -9,6 +9,7 @@ from .._backends import backend_for
 from .._backends.rows import with_rows
 from .._data.per_row import paired
 from .._design import Design
+from .._fitting.partitioned.path import trace_together
 from .._fitting.path import alpha_grid, progress, trace, warn_of_failures
 from .._fitting.spec import Spec
 from .._storage import stored
@@ -81,11 +82,17 @@ def path(
     """
     if (spec := plain_spec("path", estimator)).firth:
         raise ValueError("firth=True has no alpha, and so no path.")
-    with_rows(backend_for(X), "path")
+    if not (is_partitioned := backend_for(X).is_partitioned):
+        with_rows(backend_for(X), "path")
     training = spec._replace(alpha=1.0).load(paired(X, y, sample_weight, offset, exposure))
     grid = alpha_grid(training, alphas, [spec.l1_ratio])
     with progress(len(grid), spec.verbose) as advance:
-        solutions, failures = trace(training, training.backend, grid, spec.l1_ratio, advance)
+        if is_partitioned:
+            ((solutions,),), failures = trace_together(
+                training, None, grid, [spec.l1_ratio], advance
+            )
+        else:
+            solutions, failures = trace(training, training.backend, grid, spec.l1_ratio, advance)
     warn_of_failures(failures)
     coefs, intercepts = training.unpacked(solutions)
     return Path(grid, coefs, intercepts, training.backend.design)

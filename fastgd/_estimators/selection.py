@@ -11,13 +11,14 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, Stratified
 from .. import _checks
 from .._backends import backend_for
 from .._backends.rows import RowsBackend, with_rows
-from .._data.per_row import Inputs, paired
+from .._data.per_row import Inputs, named_groups, paired
 from .._fitting.fit import Fit, fit
 from .._fitting.search import Search
 from .._fitting.training import Training
 from .._types import Indices
 from .base import LinearModel
 from .held_out import judge
+from .partitioned_search import search_of
 
 
 @dataclass(eq=False, repr=False)
@@ -38,8 +39,8 @@ class CrossValidated(LinearModel):
         ----------
         X, y, sample_weight, offset
             As in the plain estimator's `fit`. The weights also weight the scores.
-        groups : array_like of shape (n_rows,), optional
-            Rows of one group stay in one fold.
+        groups : array_like of shape (n_rows,), or str, optional
+            Rows of one group stay in one fold. A name is that of a column of X, as for y.
 
         Returns
         -------
@@ -62,10 +63,20 @@ class CrossValidated(LinearModel):
         return routing
 
     def _fitted(self, inputs: Inputs, groups: Any, callback_for: Any) -> tuple[Training, Fit, Any]:
-        with_rows(backend_for(inputs.X), type(self).__name__)
-        training = self._spec().at(1.0, 0.0).load(inputs)
-        folds = self._folds(inputs.X, with_rows(training.backend, "cv"), groups)
-        chosen = self._choose(Search(training, folds, partial(judge, self, training)))
+        if isinstance(groups, str):
+            X, (column,) = named_groups(inputs.X, groups)
+            inputs, groups = (
+                inputs._replace(X=X, sources=inputs.sources | {"groups": groups}),
+                column,
+            )
+        load = partial(self._spec().at(1.0, 0.0).load, inputs)
+        if backend_for(inputs.X).is_partitioned:
+            search: Search = search_of(self, load, groups)
+        else:
+            with_rows(backend_for(inputs.X), type(self).__name__)
+            folds = self._folds(inputs.X, with_rows((training := load()).backend, "cv"), groups)
+            search = Search(training, folds, partial(judge, self, training))
+        training, chosen = search.training, self._choose(search)
         spec = training.spec.at(chosen["alpha_"], chosen["l1_ratio_"])
         return training, fit(training, spec, None, callback_for(training)), chosen
 

@@ -20,7 +20,7 @@ from .._types import Matrix
 
 def exported(model: Model, template: Any, n_iter: Any) -> Any:
     """`template` is an unfitted estimator of the class that holds the coefficients."""
-    for needed in (key for key in model.sources if key not in ("y", "sample_weight")):
+    for needed in (key for key in model.sources if key not in ("y", "sample_weight", "groups")):
         raise ValueError(f"The model needs an {needed}, which scikit-learn's models cannot take.")
     for term in model.design.own_terms or ():
         if type(term) not in (Number, Levels) or term.takes_missing:

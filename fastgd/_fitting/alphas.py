@@ -68,6 +68,7 @@ def _past_weak_directions(unit: LinearProblem, alpha: float) -> float:
     share = backend.n_rows / unit.backend.n_rows
     if LinearProblem(backend, unit.penalty).newton_cost > budget + costs.UNNOTICED:
         return alpha
+    backend.prefetch([x])
     value, gradient = backend.value_gradient(x)
     if not value > 0:
         return alpha

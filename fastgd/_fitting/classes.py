@@ -90,19 +90,16 @@ class ClassTraining(Training):
         """A fold may lack a class, whose intercept would fall for ever. Writes that limit down."""
         if not part.intercept or part.loss.recession(part.targets[0][:1], part.outputs) is None:
             return slice(None), part
-        rows = with_rows(part, "path")
-        present = Labels(np.arange(max(rows.outputs, 2)), *rows.targets).totals() > 0
+        present = Labels(np.arange(max(part.outputs, 2)), *part.targets).totals() > 0
         if present.all():
             return slice(None), part
-        if rows.outputs == 1:
+        if part.outputs == 1:
             solutions[:, 0, 0] = NEVER * (int(present[0]) - int(present[1]))
             return None, None
         solutions[:, ~present, 0] = NEVER
         if present.sum() < 2:
             return None, None
-        y = np.maximum(np.cumsum(present) - 1.0, 0)[rows.targets[0].astype(np.intp)]
-        offset = None if rows.offset is None else np.ascontiguousarray(rows.offset[:, present])
-        return present, replace(rows, y=y, offset=offset, outputs=int(present.sum()))
+        return present, part.take_classes(present)
 
     def judged(self, rows: RowsBackend) -> RowsBackend:
         """Class weights shape the fit and not the score, as in scikit-learn."""

@@ -15,7 +15,7 @@ import numpy as np
 from .._backends.cpu import in_memory
 from .._data import per_row
 from .._model.links import log_shares
-from . import sandwich
+from . import clusters, sandwich
 from .errors import Errors
 from .minimum import Minimum
 from .options import Options
@@ -61,7 +61,8 @@ class ConditionalReport(Report):
             rows = in_memory(self.backend, "absorb")
             estimates.backend = replace(rows, weights=np.sqrt(rows.row_weights))
         scale = (1 - 1 / weights.n_rows) * (self.n_obs / self.df_resid) ** (options.cov == "HC1")
-        spread = sandwich.clustered(estimates, self.estimates.polished, weights, [self.sets], scale)
+        sums = clusters.of_rows(estimates, x := self.estimates.polished, [self.sets])
+        spread = sandwich.clustered(estimates, x, weights, sums, scale)
         return Errors("robust (HC1)" if options.cov == "HC1" else "robust", np.inf, spread)
 
     def _title(self) -> str:

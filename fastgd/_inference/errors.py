@@ -8,7 +8,7 @@ import numpy as np
 from .._data import per_row
 from .._types import Vector
 from .._warnings import Finding
-from . import sandwich
+from . import clusters, sandwich
 from .absorb import Absorbed
 from .estimates import Estimates
 from .options import Options
@@ -64,8 +64,12 @@ def robust(
 def clustered(
     estimates: Estimates, x: Vector, options: Options, weights: Weights, absorbed: Absorbed | None
 ) -> Errors:
-    ways = per_row.clusters(options.groups, estimates.backend.n_rows)
-    counts = [sandwich.count_groups(estimates, groups) for groups in ways]
+    if estimates.backend.is_partitioned:
+        ways, sums = [], clusters.of_partitions(estimates, x)
+    else:
+        ways = per_row.clusters(options.groups, estimates.backend.n_rows)
+        sums = clusters.of_rows(estimates, x, ways)
+    counts = [own.size for own in sums[:2]]
     if (count := min(counts)) < 2:
         raise ValueError("groups has a single group: clustered errors need at least 2.")
     n_parameters = estimates.n_parameters
@@ -76,13 +80,13 @@ def clustered(
         scale, df = 1.0, max(count - estimates.n_parameters, 1.0)
     least = count if absorbed else None  # as in fixest
     spread = sandwich.clustered(
-        estimates, x, weights, ways, 1 if options.is_conditional else scale, least
+        estimates, x, weights, sums, 1 if options.is_conditional else scale, least
     )
     if count < FEW_GROUPS and not estimates.problem.quadratic:
         told = (
             f"With only {count} groups, clustered errors are rough. Finer groups would be better."
         )
         spread = spread._replace(findings=(*spread.findings, Finding(told)))
-    kind = "clustered" if len(ways) == 1 else "two-way clustered"
+    kind = "clustered" if len(sums) == 1 else "two-way clustered"
     note = f"clusters: {' and '.join(f'{count:,}' for count in counts)}"
     return Errors(kind, df, spread, (note,))

@@ -1,6 +1,7 @@
 """How well a classifier does on some data."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,18 @@ from sklearn import metrics
 from sklearn.pipeline import Pipeline
 
 from .._backends import backend_for
+from .._config import thread_count
 from .._data import per_row
+from .._data.histogram import Histogram
 from .._data.labels import class_numbers, cost_matrix
 from .._storage import stored
-from .._types import Indices, Matrix, Vector
+from .._types import Indices, Mask, Matrix, Vector
 from .bins import binned
 from .classifiers import OfFormula, as_classifier
 from .tables import as_html, as_text
 
 MOST_STEPS = 400  # of a precision-recall curve
+MOST_BINS, LEAST_BINS = 2**16, 2**10  # of partitions' probabilities: for all classes, and for one
 
 
 class Outcomes(NamedTuple):
@@ -27,6 +31,30 @@ class Outcomes(NamedTuple):
     predicted: Indices
     probabilities: Matrix  # or scores, which rank the rows, from a model that has none
     weights: Vector
+
+
+class Ranking(NamedTuple):
+    """One class against the rest. An entry may stand for several rows, as in `binned`."""
+
+    probability: Vector
+    truth: Mask
+    weights: Vector
+    squares: Vector | None = None
+    rows: Any = 1
+
+    def histogram(self, most: int, has_shares: bool) -> Histogram:
+        """By the log odds, so that the bins are as fine near 1 as near 0."""
+        p, weights = self.probability.astype(np.float64), self.weights
+        amounts = np.column_stack([weights * p, weights, weights**2, np.ones(len(p))])
+        by_truth = np.hstack([amounts * ~self.truth[:, None], amounts * self.truth[:, None]])
+        return Histogram.of(np.log(p) - np.log1p(-p) if has_shares else p, by_truth, most)
+
+    @classmethod
+    def of(cls, histogram: Histogram) -> "Ranking":
+        sums = histogram.sums.reshape(-1, 2, 4)
+        means = sums[..., 0].sum(axis=1) / sums[..., 1].sum(axis=1)
+        bins, truth = sums[..., 1].nonzero()
+        return cls(means[bins], truth == 1, *sums[bins, truth, 1:].T)
 
 
 @stored
@@ -123,8 +151,10 @@ def evaluate(
         A formula's fit leaves out the rows that lack a value. A `Result`, or its `x`, is read as
         the weights of a logistic or multinomial `Objective`.
     X : array_like, sparse matrix or table of shape (n_rows, n_columns)
-    y : array_like of shape (n_rows,)
-        Labels, or proportions of successes. For a formula's fit, by default its own column of X.
+        Dask's collections and lazy tables are read once.
+    y : array_like of shape (n_rows,), or str
+        Labels, or proportions of successes. Like the next two, it may name a column of X. For a
+        formula's fit, by default its own column of X.
     sample_weight : array_like of shape (n_rows,), optional
         Weights count as repeated rows.
     offset : array_like, optional
@@ -147,14 +177,17 @@ def evaluate(
     array([[0.75, 0.25],
            [0.25, 0.75]])
     """
+    if not ((kind := backend_for(X)).is_partitioned and hasattr(model, "get_params")):
+        kind.require_rows("evaluate" + " of a formula's fit or of weights" * kind.is_partitioned)
     model, y = as_classifier(model, X, y, "evaluate")
     has_shares = hasattr(model, "predict_proba")
-    backend_for(X).require_rows("evaluate")
-    outcomes = _outcomes(model, X, y, sample_weight, offset)
-    truth, predicted, probabilities, weights = outcomes
+    inputs = per_row.paired(X, y, sample_weight, offset)
     classes = np.asarray(getattr(model, "ordered_classes_", model.classes_))
-    shared = {"labels": np.arange(len(classes)), "sample_weight": weights}
-    counts = metrics.confusion_matrix(truth, predicted, **shared)
+    if kind.is_partitioned:
+        counts, (log_loss, brier), rankings = _of_partitions(model, inputs)
+    else:
+        X = X if isinstance(model, OfFormula) else inputs.X  # a formula picks its own columns
+        counts, (log_loss, brier), rankings = _totals(model, X, *inputs[1:4])
     support = counts.sum(axis=1)
     with np.errstate(invalid="ignore"):
         confusion, precision = counts / support[:, None], counts.diagonal() / counts.sum(axis=0)
@@ -167,30 +200,76 @@ def evaluate(
         support=support,
         confusion=confusion,
         cost=float((counts * _costs(model, costs, classes)).sum() / support.sum()),
-        log_loss=metrics.log_loss(truth, probabilities, **shared) if has_shares else np.nan,
-        roc_auc=_roc_auc(outcomes, np.flatnonzero(support)),
-        brier=_brier(truth, probabilities, weights) if has_shares else np.nan,
-        _curves=curves(outcomes, has_shares),
+        log_loss=float(log_loss / support.sum()),
+        roc_auc=_roc_auc(rankings),
+        brier=float(brier / support.sum()),
+        _curves=curves(rankings, has_shares),
     )
 
 
-def curves(outcomes: Outcomes, has_shares: bool = True) -> tuple[Matrix, Matrix] | None:
-    """Recall and precision at some thresholds, and the bins of a calibration. They hold no rows."""
+def _totals(model: Any, *given: Any) -> tuple[np.ndarray, Vector, list[Any]]:
+    """The confusion's weights; the summed log loss and Brier score; and the classes' `Ranking`."""
+    truth, predicted, probabilities, weights = outcomes = _outcomes(model, *given)
+    count = probabilities.shape[1]
+    counts = np.bincount(truth * count + predicted, weights, count**2).reshape(count, count)
+    if not hasattr(model, "predict_proba"):
+        return counts, np.full(2, np.nan), rankings_of(outcomes)
+    log_loss = metrics.log_loss(truth, probabilities, labels=range(count), sample_weight=weights)
+    losses = weights.sum() * np.array([log_loss, _brier(truth, probabilities, weights)])
+    return counts, losses, rankings_of(outcomes)
+
+
+def rankings_of(outcomes: Outcomes) -> list[Ranking]:
+    """For each class, or for the second of two."""
     truth, _, probabilities, weights = outcomes
-    if probabilities.shape[1] != 2:
+    ranked = range(count) if (count := probabilities.shape[1]) > 2 else [1]
+    return [Ranking(probabilities[:, k], truth == k, weights) for k in ranked]
+
+
+def _of_partitions(model: Any, inputs: per_row.Inputs) -> tuple[Matrix, Vector, list[Ranking]]:
+    from .._backends.partitioned.findings import first_read
+
+    threads = thread_count(getattr(model, "n_jobs", None))
+    found = first_read(inputs, partial(_of_part, model), _merged, threads)[1]
+    if not found:
+        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+    return found[0], found[1], [*map(Ranking.of, found[2])]
+
+
+def _of_part(model: Any, part: Any) -> tuple[Any, ...]:
+    y, weights = part.targets
+    if weights is not None and not weights.any():
+        return ()
+    counts, losses, rankings = _totals(model, part.X, y, weights, part.offset)
+    most = max(MOST_BINS // len(rankings), LEAST_BINS)
+    return (
+        counts,
+        losses,
+        [own.histogram(most, hasattr(model, "predict_proba")) for own in rankings],
+    )
+
+
+def _merged(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not (first and second):
+        return first or second
+    return first[0] + second[0], first[1] + second[1], [*map(Histogram.merged, first[2], second[2])]
+
+
+def curves(rankings: list[Ranking], has_shares: bool = True) -> tuple[Matrix, Matrix] | None:
+    """Recall and precision at some thresholds, and the bins of a calibration. They hold no rows."""
+    if len(rankings) > 1:
         return None
-    steps = np.empty((2, 0))
+    (probability, truth, weights, *more), steps = rankings[0], np.empty((2, 0))
     if truth.any():
-        found = metrics.precision_recall_curve(truth, probabilities[:, 1], sample_weight=weights)
+        found = metrics.precision_recall_curve(truth, probability, sample_weight=weights)
         places = np.unique(np.linspace(0, len(found[0]) - 1, MOST_STEPS).astype(np.intp))
         steps = np.array([found[1][places], found[0][places]])
     if not has_shares:
         return steps, np.empty((4, 0))
-    return steps, np.array(binned(probabilities[:, 1], truth.astype(float), weights))
+    return steps, np.array(binned(probability, truth.astype(float), weights, *more))
 
 
 def _outcomes(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Outcomes:
-    _, y, sample_weight, *_ = per_row.paired(X, y, sample_weight, offset)
     extra = {} if offset is None else {"offset": offset}
     classes = np.asarray(getattr(model, "ordered_classes_", model.classes_))
     order = [*map(list(model.classes_).index, classes)]
@@ -238,12 +317,10 @@ def _brier(truth: np.ndarray, probabilities: Matrix, weights: Any) -> float:
     return float(np.average((errors**2).sum(axis=1), weights=weights)) / (2 if count == 2 else 1)
 
 
-def _roc_auc(outcomes: Outcomes, present: Indices) -> float:
-    truth, _, probabilities, weights = outcomes
-    if len(present) < 2:
-        return np.nan
+def _roc_auc(rankings: list[Ranking]) -> float:
     areas = [
-        metrics.roc_auc_score(truth == k, probabilities[:, k], sample_weight=weights)
-        for k in (present if probabilities.shape[1] > 2 else [1])
+        metrics.roc_auc_score(own.truth, own.probability, sample_weight=own.weights)
+        for own in rankings
+        if own.truth.any() and not own.truth.all()
     ]
-    return float(np.mean(areas))
+    return float(np.mean(areas)) if areas else np.nan

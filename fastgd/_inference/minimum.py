@@ -7,7 +7,7 @@ import numpy as np
 from .._backends.base import Backend
 from .._data.frames import as_table
 from .._data.labels import Labels, class_factors
-from .._data.per_row import Inputs
+from .._data.per_row import Inputs, are_columns
 from .._design.matching import require_table
 from .._fitting.spec import Spec
 from .._fitting.training import Training
@@ -37,13 +37,19 @@ class Minimum(NamedTuple):
     absorbed: Absorbed | None
 
 
-def reloaded(spec: Spec, model: Model, inputs: Inputs, who: str = "The model") -> Training:
+def reloaded(
+    spec: Spec, model: Model, inputs: Inputs, who: str = "The model", groups: Any = None
+) -> Training:
     """The rows of a fit, with its columns and its order of classes."""
     if (table := as_table(inputs.X)) is not None:
         require_table(model.design, table, who)
     ranks = getattr(model.link, "ranks", None)
     order = None if ranks is None else model.link.classes[np.argsort(ranks)]
-    return spec.load(inputs, model.design, order)
+    training = spec.load(inputs, model.design, order)
+    if groups is not None and (backend := training.backend).is_partitioned:
+        columns = list(groups) if are_columns(groups, backend.n_rows) else [groups]
+        training.backend = backend.with_groups(inputs.X, columns)
+    return training
 
 
 @np.errstate(divide="ignore", invalid="ignore", under="ignore")  # a perfect fit

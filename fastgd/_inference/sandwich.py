@@ -11,12 +11,13 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from .._backends.rows import RowsBackend
 from .._tensors import as_numpy
-from .._types import Indices, Mask, Matrix, Vector
+from .._types import Mask, Matrix, Vector
 from .._warnings import Finding
+from .clusters import Clusters
 from .estimates import Estimates, with_targets
 from .leverage import leverages
 from .weights import Weights
@@ -64,25 +65,22 @@ def clustered(
     estimates: Estimates,
     x: Vector,
     weights: Weights,
-    ways: list[Indices],
+    sums: list[Clusters],
     scale: float,
     least: int | None = None,
 ) -> Spread:
     """With two ways, rows that share both groups are counted twice, and so taken away once. Each
     part is corrected for its own number of groups, or else for the `least`.
     """
-    of_groups = partial(_of_groups, estimates, x, least)
-    gradients, meat = of_groups(ways[0])
-    if len(ways) == 2:
-        cells = np.unique(ways[0] * (ways[1].max() + 1) + ways[1], return_inverse=True)[1]
-        meat = meat + of_groups(ways[1])[1] - of_groups(cells)[1]
-        return _made_positive(estimates, scale * meat)
+    meat, *others = ((n := least or own.size) / (n - 1) * own.meat for own in sums)
+    if others:
+        return _made_positive(estimates, scale * (meat + others[0] - others[1]))
     spread = _spread(estimates, scale * meat)
-    if (count := count_groups(estimates, ways[0])) > len(x) + 1:
+    if (count := sums[0].size) > len(x) + 1:
         return spread
     # So few groups cannot span all directions. That spoils only a column inside a single group.
     sizes = estimates.inverse.lengths**2 * meat.diagonal().mean() / count
-    is_inside = (gradients**2).sum(axis=0) < NO_SPREAD * sizes
+    is_inside = sums[0].squares < NO_SPREAD * sizes
     inside = estimates.reported(is_inside[None] * 1.0, bound=True)[0] > 0
     of_rows = robust(estimates, x, weights.in_sandwich)
     # It leaves no spread at all where the model fits each group's mean.
@@ -90,20 +88,6 @@ def clustered(
     return Spread(
         spread.root, inside | of_rows.unmeasured | (next(lengths) < INVOLVED * next(lengths))
     )
-
-
-def count_groups(estimates: Estimates, groups: Indices) -> int:
-    """Those that have weight."""
-    return int(np.count_nonzero(np.bincount(groups, estimates.backend.targets[1])))
-
-
-def _of_groups(
-    estimates: Estimates, x: Vector, count: Any, groups: Indices
-) -> tuple[Matrix, Matrix]:
-    """The groups' gradients, and their M."""
-    gradients = estimates.backend.total("groups", partial(_group_gradients, x, groups))
-    count, moves = count or count_groups(estimates, groups), gradients @ estimates.root.T
-    return gradients, count / (count - 1) * (moves.T @ moves)
 
 
 def _made_positive(estimates: Estimates, meat: Matrix) -> Spread:
@@ -153,16 +137,3 @@ def _whitened_products(x: Vector, factors: RowFactors, root: Matrix, part: RowsB
         moves = put(sizes[rows, None]) * (gradients @ whitening)
         meat += moves.T @ moves
     return as_numpy(meat)
-
-
-def _group_gradients(x: Vector, groups: Indices, part: RowsBackend) -> Matrix:
-    """The gradient of each group's rows, a row for each group."""
-    sums = np.zeros((groups.max() + 1, len(x)))
-    for rows, gradients in part.row_gradients(x):
-        places = np.arange(len(gradients) + 1)
-        members = sparse.csc_array((np.ones(len(gradients)), groups[rows], places))
-        if members.shape[0] < len(gradients):
-            sums[: members.shape[0]] += members @ gradients
-        else:  # most groups have none of these rows
-            np.add.at(sums, groups[rows], gradients)
-    return sums

@@ -253,9 +253,8 @@ def test_wrong_columns_are_refused_before_anything_is_computed():
         ("firth=True", fg.LogisticRegression(firth=True).fit),
         ("loss='absolute'", fg.LinearRegression(loss="absolute").fit),
         ("multi_class='ovo'", fg.LogisticRegression(multi_class="ovo").fit),
-        ("LogisticRegressionCV", fg.LogisticRegressionCV().fit),
-        ("path", lambda X, y: fg.path(fg.LinearRegression(), X, y)),
-        ("evaluate", lambda X, y: fg.evaluate(fg.LogisticRegression().fit(X, y), X, y)),
+        ("A scoring function", fg.LogisticRegressionCV(scoring=lambda *_: 0).fit),
+        ("A cv of the type list", fg.LogisticRegressionCV(cv=[([0], [1])]).fit),
     ],
 )
 def test_what_dask_cannot_do_is_refused_by_name(name, call):

@@ -145,7 +145,7 @@ def test_what_a_lazy_table_cannot_do_is_refused_by_name():
         "y='click' names no column": lambda: model.fit(lazy, "click"),
         "0 sample": lambda: model.fit(pa.dataset.dataset(table[:0]), "clicked"),
         "0 feature": lambda: model.fit(pa.dataset.dataset(table.select(["n"])), "n"),
-        "partial_fit is not supported": lambda: model.partial_fit(lazy, "clicked"),
+        "partial_fit is not supported": lambda: fg.LinearRegression().partial_fit(lazy, "n"),
         "needs a table in memory": lambda: fg.fit("n ~ age", lazy, "poisson"),
         "missing:\n- clicked": lambda: model.fit(lazy, "n").predict(lazy.scanner(columns=["age"])),
     }.items():

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._data import as_data, per_row
 from ..._data.frames import MatrixTable
-from ..._data.labels import ClassList
+from ..._data.labels import ClassList, renumbered
 from ..._data.per_row import Inputs
 from ..._design import Design
 from ..._design.terms.filled import Filled
@@ -20,7 +20,7 @@ from ..._losses import Loss, Squared
 from ..._losses.ordinal import Ordinal
 from ..._losses.several import Several
 from ..._storage import stored
-from ..._types import Indices, Matrix, Vector
+from ..._types import Indices, Mask, Matrix, Vector
 from .. import costs
 from ..base import Backend
 from ..cpu import CpuBackend
@@ -77,10 +77,8 @@ class PartitionedBackend(Backend):
         return self.partitions.total(name, (*self.steps, function), combine)
 
     def forked(self) -> Self:
-        """For a job of its own, which starts with the sums that are known here."""
-        twin = replace(self, tally=kernels.Tally())
-        twin._known = self._known
-        return twin
+        """For a job of its own, since a run keeps its last sums and its count of rows here."""
+        return replace(self, tally=kernels.Tally())
 
     def with_groups(self, X: Any, groups: list[Any]) -> Self:
         source = self.partitions.source.with_groups(X, groups, self.threads)
@@ -98,10 +96,17 @@ class PartitionedBackend(Backend):
             return
         if self.loss.is_quadratic and self._known:  # its Hessian is the same everywhere
             matrix = next(iter(self._known.values()))[2]
-            answers = [(*self._ask("value_gradient", x), matrix) for x in points]
+            answers: Any = [(*self._ask("value_gradient", x), matrix) for x in points]
         else:
-            answers = self.total("newton", partial(_derivatives, list(points)))
+            answers = self.derivatives_at(points)
         self._known = {x.tobytes(): answer for x, answer in zip(points, answers, strict=True)}
+
+    def derivatives_at(self, points: Sequence[Vector]) -> Any:
+        """The value, the gradient and the Hessian at each."""
+        return self.total("newton", partial(_derivatives, list(points)))
+
+    def values_at(self, points: Matrix) -> Vector:
+        return self._ask("values_at", points)
 
     def value_gradient(self, x: Vector) -> tuple[float, Vector]:
         if self._second_order:
@@ -177,6 +182,17 @@ class PartitionedBackend(Backend):
             loss=cast(Several, self.loss).each,
             targets=(y[:, k].copy(), weights),
             outputs=1,
+        )
+
+    def take_classes(self, present: Mask) -> Self:
+        offsets, (y, weights) = self.offset_range, self.targets
+        return self.map(
+            methodcaller("take_classes", present),
+            findings=replace(
+                self.findings, offset_range=offsets if offsets is None else offsets[:, present]
+            ),
+            targets=(renumbered(y, present), weights),
+            outputs=int(present.sum()),
         )
 
     def plain_squares(self) -> Self:

@@ -74,7 +74,7 @@ class LazySource:
 
     def _evaluated(self, part: Part) -> Part:
         own, groups = ([on_batch(v, part.X) for v in vs] for vs in (self.arguments, self.groups))
-        return Part(part.number, part.place, *own, groups or None)  # type: ignore[misc]
+        return Part(part.number, part.place, *own, *[groups] * bool(groups))
 
 
 class _Read:

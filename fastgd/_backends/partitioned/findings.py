@@ -51,7 +51,7 @@ class Findings:
             mean = np.average(mean, 0, [f.weights.sum() for f in counted])
             offset_range = np.array([least.min(axis=0), mean, most.max(axis=0)])
         columns, moments = _joined(self.columns, other.columns), counted[0].moments
-        if moments is not None and len(counted) == 2:
+        if moments is not None and other.moments is not None and len(counted) == 2:
             share = other.weights.sum() / (self.weights.sum() + other.weights.sum())
             changes = other.moments - moments
             moments = moments + share * changes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -51,7 +52,7 @@ class Partitions:
     verbose: int = 0
     lengths: Sequence[int] = ()  # this and the next two are known after the first read
     fingerprint: Fingerprint | None = None
-    first_read: float = 0.0
+    first_read: float = math.inf
     needs_order: bool = False
 
     @property
@@ -60,8 +61,8 @@ class Partitions:
         return sum(map(bool, self.lengths))
 
     def read(self, name: str, function: Callable[[Part], Any], combine: Combine) -> Any:
-        source = self.source
-        with self._progress(name) as advance, naming_damage(source.name, source.places):
+        source, since = self.source, self.first_read
+        with self._progress(name) as advance, naming_damage(source.name, source.places, since):
             return source.total(name, function, combine, self.threads, advance)
 
     def surveyed(
@@ -75,8 +76,10 @@ class Partitions:
             return None, None
         if findings is None:
             raise ValueError("X is empty: it has 0 sample(s) while a minimum of 1 is required.")
-        known = {"lengths": lengths, "fingerprint": fingerprint, "first_read": started}
-        return replace(self, source=self.source.with_lengths(lengths), **known), findings
+        source = self.source.with_lengths(lengths)
+        return Partitions(
+            source, self.threads, self.verbose, lengths, fingerprint, started
+        ), findings
 
     def total(self, name: str, steps: Sequence[Any], combine: Combine | None = None) -> Any:
         """By default the partitions' answers are added."""

@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from ..._backends import costs
+from ..._backends.base import Backend
 from ..._backends.cpu import CpuBackend
 from ..._penalties import Penalty
 from ..._problem.linear import LinearProblem
@@ -26,9 +28,13 @@ def sample_goal(size: int, n_rows: int) -> Goal:
     return Goal(SAMPLE_NOISE * size / n_rows, max_iter=SAMPLE_ITERATIONS, proof=False)
 
 
+def is_hessian_costly(backend: Backend) -> bool:
+    factor = costs.of_factor(backend.outputs * backend.width)
+    return backend.hessian_cost + factor > ROUNDS_PER_HESSIAN * backend.pass_cost
+
+
 def in_few_rounds(problem: LinearProblem, x: Vector, stop: Stopping, auto: Solver) -> Iterates:
-    is_costly = problem.newton_cost > ROUNDS_PER_HESSIAN * problem.backend.pass_cost
-    if is_costly and not stop.goal.polishes(problem):
+    if is_hessian_costly(problem.backend) and not stop.goal.polishes(problem):
         if wants_working_sets(problem):
             return on_working_sets(problem, x, stop, auto)
         return quasi_newton(problem, x, stop)

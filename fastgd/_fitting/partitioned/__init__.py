@@ -1,0 +1,1 @@
+"""Paths and searches on partitions, where each read serves many fits."""
