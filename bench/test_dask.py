@@ -1,6 +1,6 @@
 """Fits on a cluster, and from Parquet files that are far larger than the memory used.
 
-The second is opt-in: FASTGD_BENCH_PARQUET_GB=8 writes that much under pytest's temporary folder.
+The latter are opt-in: FASTGD_BENCH_PARQUET_GB=8 writes that much to a temporary folder.
 """
 
 import json
@@ -108,26 +108,41 @@ def test_five_times_faster_than_scipy_over_dask_arrays(lead, on_cluster):
 
 FIT_FROM_FILES = """
 import json, sys, time
-import dask.dataframe as dd
+from importlib import import_module
 import fastgd as fg
+from fastgd._backends.partitioned.partitions import Partitions
 
-table, model = dd.read_parquet(sys.argv[1:]), fg.LogisticRegression(n_jobs=2)
-start = time.perf_counter()
-model.fit(table.drop(columns="y"), table["y"])
+def counted(*arguments, read=Partitions.read):
+    reads.append(arguments[1])
+    return read(*arguments)
+
+kind, module, function, *files = sys.argv[1:]
+table, model = getattr(import_module(module), function)(files), getattr(fg, kind)(n_jobs=2)
+reads, Partitions.read, start = [], counted, time.perf_counter()
+model.fit(table, "y")
 seconds = time.perf_counter() - start
 with open("/proc/self/status") as status:
     peak = next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-report = {"seconds": seconds, "peak": peak, "passes": model.result_.n_passes}
+report = {"seconds": seconds, "peak": peak, "reads": len(reads)}
 print(json.dumps(report | {"converged": model.result_.converged, "coef": model.coef_[0].tolist()}))
 """
+SOURCES = {
+    "dask": ("dask.dataframe", "read_parquet"),
+    "polars": ("polars", "scan_parquet"),
+    "duckdb": ("duckdb", "read_parquet"),
+    "arrow": ("pyarrow.dataset", "dataset"),
+}
 
 
-@pytest.fixture
-def parquet_files(tmp_path):
+@pytest.fixture(scope="module")
+def parquet_files(tmp_path_factory):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    files = [tmp_path / f"{number:04}.parquet" for number in range(round(10 * PARQUET_GB))]
+    if PARQUET_GB < 1 or sys.platform != "linux":  # the peak memory is read from /proc
+        pytest.skip("set FASTGD_BENCH_PARQUET_GB, on Linux")
+    folder = tmp_path_factory.mktemp("parquet")
+    files = [folder / f"{number:04}.parquet" for number in range(round(10 * PARQUET_GB))]
     try:
         for number, file in enumerate(files):
             X, y = partition(number)
@@ -135,21 +150,38 @@ def parquet_files(tmp_path):
             pq.write_table(table, file, use_dictionary=False)
         yield files
     finally:
-        shutil.rmtree(tmp_path)
+        shutil.rmtree(folder)
 
 
-@pytest.mark.skipif(PARQUET_GB < 1, reason="set FASTGD_BENCH_PARQUET_GB")
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
-def test_parquet_streams_in_bounded_memory_and_linear_time(benchmark, note, parquet_files):
-    def fit(files):
-        command = [sys.executable, "-P", "-c", FIT_FROM_FILES, *files]
-        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def fit_files(source, files, kind="LogisticRegression"):
+    command = [sys.executable, "-P", "-c", FIT_FROM_FILES, kind, *SOURCES[source], *files]
+    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    assert report["converged"]
+    return report
 
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_parquet_streams_in_bounded_memory_and_linear_time(benchmark, note, parquet_files, source):
     tenth = parquet_files[: len(parquet_files) // 10]
-    small, large = fit(tenth), benchmark.pedantic(fit, (parquet_files,), rounds=1)
-    assert small["converged"] and large["converged"]
+    small = fit_files(source, tenth)
+    large = benchmark.pedantic(fit_files, (source, parquet_files), rounds=1)
     np.testing.assert_allclose(large.pop("coef"), small.pop("coef"), atol=0.03)
     benchmark.extra_info.update(small=small, large=large)
-    assert note("GB at the peak", large["peak"] / 1e9) < 1.5
-    growth = note("times the time", large["seconds"] / small["seconds"])
-    assert growth <= len(parquet_files) / len(tenth)
+    peak = note("GB at the peak", large["peak"] / 1e9)
+    growth = note("times the memory", large["peak"] / small["peak"])
+    slowdown = note("times the time", large["seconds"] / small["seconds"])
+    assert peak < 1.5 and growth < 1.25 and slowdown <= len(parquet_files) / len(tenth)
+
+
+@pytest.mark.parametrize("source", ["polars", "duckdb", "arrow"])
+def test_a_lazy_table_is_no_slower_than_dask(benchmark, note, parquet_files, source):
+    theirs = fit_files("dask", files := parquet_files[:16])
+    ours = benchmark.pedantic(fit_files, (source, files), rounds=1)
+    assert note("times faster", theirs["seconds"] / ours["seconds"]) >= 1
+
+
+def test_a_search_takes_at_most_four_times_the_reads_of_a_fit(benchmark, note, parquet_files):
+    one = fit_files("arrow", files := parquet_files[:8])
+    search = benchmark.pedantic(fit_files, ("arrow", files, "LogisticRegressionCV"), rounds=1)
+    note("times the time", search["seconds"] / one["seconds"])
+    assert note("times the reads", search["reads"] / one["reads"]) <= 4

@@ -57,26 +57,33 @@ def test_a_persisted_table_gives_the_same_bits_as_on_the_local_scheduler(client)
     assert_array_equal(model.coef_, local.coef_)
 
 
-def test_a_fit_survives_the_loss_of_a_worker(client, tmp_path):
-    def fatal_at_third_reading(block, block_id=None):
-        """A worker of this test's cluster dies in the third round, with partitions in memory."""
+@pytest.mark.parametrize(
+    ("make", "reading"),
+    [(fg.LogisticRegression, 3), (partial(fg.LogisticRegressionCV, 3, cv=3), 8)],
+)
+def test_a_fit_and_a_search_survive_the_loss_of_a_worker(client, tmp_path, make, reading):
+    def fatal_at_one_reading(block, block_id=None):
+        """A worker of this test's cluster dies in that read, with partitions in memory."""
         if block_id[0] == 2:
             with open(tmp_path / "readings", "a") as log:
                 log.write(".")
-            if (tmp_path / "readings").read_text() == "...":
+            if (tmp_path / "readings").read_text() == "." * reading:
                 get_worker()  # raises anywhere but on a worker
                 os._exit(1)
         return block
 
     X, y = problem(n=8000)
     held = client.persist(da.from_array(X, chunks=(1000, -1)) * 1.0)
+    client.wait_for_workers(2)
     wait(held)
     before = set(client.run(os.getpid).values())
-    blocks = held.map_blocks(fatal_at_third_reading, meta=X[:0])
-    model = fg.LogisticRegression().fit(blocks, da.from_array(y, chunks=1000))
+    blocks = held.map_blocks(fatal_at_one_reading, meta=X[:0])
+    model = make().fit(blocks, labels := da.from_array(y, chunks=1000))
     assert len(before - set(client.run(os.getpid).values())) == 1
-    expected = fg.LogisticRegression().fit(X, y)
-    assert model.result_.value == pytest.approx(expected.result_.value, rel=1e-8)
+    assert model.result_.value == pytest.approx(make().fit(X, y).result_.value, rel=1e-8)
+    unharmed = make().fit(held, labels)
+    assert_array_equal(model.coef_, unharmed.coef_)
+    assert_array_equal(getattr(model, "scores_", 0), getattr(unharmed, "scores_", 0))
 
 
 def test_retries_that_the_input_was_annotated_with_are_kept(client, tmp_path):

@@ -21,6 +21,7 @@ from ..._solvers.base import Goal
 from ..._solvers.certificate import certify
 from ..._solvers.driver import Run, solve
 from ..._solvers.strategies.rounds import is_hessian_costly, sample_goal
+from ..._solvers.strategies.shared import CARRIED, carried
 from ..._types import Matrix, Vector
 from ..outer import solve_one
 from ..path import Advance
@@ -171,6 +172,15 @@ def _by_one_hessian(
     if not np.isfinite(matrix).all():
         return anchor, False
     model, last = penalty.kernel.quadratic_model(problem.threads), np.inf
+    if problem.quadratic:  # the Hessian gives the new gradient too, but for its rounding
+        x = penalty.project(anchor + model.step(matrix, point.gradient, anchor))
+        start = point._replace(value=point.value - penalty.kernel.nonsmooth_value(anchor))
+        (end,), (drift,) = carried(matrix, [start], x[None])
+        end = end._replace(value=end.value + penalty.kernel.nonsmooth_value(x))
+        if kernels.gram_error * drift**2 < CARRIED * goal.tol * end.value:
+            evidence, allowed = Curvature(matrix, anchor, drift=drift), goal.allowed(end.value)
+            if certify(problem, end, allowed, evidence).gap <= allowed:
+                return x, True
     while True:
         step = model.step(matrix, point.gradient, point.x)
         ahead = problem.sum_to_zero(penalty.project(point.x + step))

@@ -78,7 +78,7 @@ def _by_one_hessian(
         steps = np.array([model.step(matrix, point.gradient, point.x) for point in before])
     x = joint.penalty.project((steps + [point.x for point in before]).ravel())
     is_smooth, results = first.penalty.is_smooth, []
-    ends, drifts = _carried(matrix, before, joint.blocks(x))
+    ends, drifts = carried(matrix, before, joint.blocks(x))
     pairs = zip(ends, drifts, strict=True)
     is_near = all(kernels.gram_error * d**2 < CARRIED * goal.tol * end.value for end, d in pairs)
     if not (is_smooth and is_near):
@@ -94,7 +94,7 @@ def _by_one_hessian(
     return results
 
 
-def _carried(matrix: Matrix, starts: list[Point], ends: Matrix) -> tuple[list[Point], list[float]]:
+def carried(matrix: Matrix, starts: list[Point], ends: Matrix) -> tuple[list[Point], list[float]]:
     """The points of a quadratic with no pass over X, and how far its rounding was carried."""
     steps = ends - [start.x for start in starts]
     points = []
