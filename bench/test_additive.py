@@ -59,7 +59,7 @@ def explainable_boosting():
 
 
 @pytest.mark.parametrize(
-    ("peer", "most_loss", "least_lead"), [(boosting, 0.98, 0.5), (explainable_boosting, 1, 20)]
+    ("peer", "most_loss", "least_lead"), [(boosting, 0.98, 1), (explainable_boosting, 1, 20)]
 )
 def test_real_tables(benchmark, note, peer, most_loss, least_lead):
     def race(make):

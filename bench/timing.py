@@ -105,6 +105,7 @@ def _serve(pipe, module):
     """Imports a library once, and forks for each race, so that a slow fit can be stopped."""
     warnings.simplefilter("ignore")
     multiprocessing.current_process().daemon = False  # a peer may start workers
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # which stops a race too
     import_module(module)
     while True:
         try:
@@ -117,9 +118,11 @@ def _serve(pipe, module):
             os.setsid()  # so that its workers are stopped with it
             report.send(_race(gap, fit, *limits))
             os._exit(0)
-        status = os.waitpid(child, 0)[1]
-        with suppress(ProcessLookupError):
-            os.killpg(child, signal.SIGKILL)
+        try:
+            status = os.waitpid(child, 0)[1]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(child, signal.SIGKILL)
         is_late = os.waitstatus_to_exitcode(status) == -signal.SIGALRM
         pipe.send(answers.recv() if answers.poll() else np.inf if is_late else "it crashed")
 
