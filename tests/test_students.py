@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 from sklearn import metrics
 from sklearn.datasets import load_iris
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fastgd as fg
 
@@ -115,6 +115,12 @@ def test_a_formula_of_zeros_and_ones_is_judged_too(model):
     assert fg.evaluate(fit, table).log_loss == pytest.approx(-fit.loglik / 100)
     with pytest.raises(ValueError, match="For a regression"):
         fg.evaluate(fg.fit("width ~ length", table, "squared"), table)
+
+
+@pytest.mark.parametrize("call", [fg.evaluate, fg.plot.boundary])
+def test_an_unfitted_model_is_refused(call):
+    with pytest.raises(NotFittedError):
+        call(fg.LogisticRegression(), X, Y)
 
 
 def test_a_picture_has_the_given_symbols_and_its_legend_below():

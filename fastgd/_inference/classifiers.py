@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 from sklearn.base import is_classifier
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from .. import _checks
 from .._data import per_row
@@ -83,6 +83,7 @@ def as_classifier(model: Any, X: Any, y: Any, caller: str) -> tuple[Any, Any]:
             f"minimize found, and this {type(model).__name__} is none of them. For a regression "
             "use model.score or sklearn.metrics."
         )
+    check_is_fitted(model)
     return model, y
 
 

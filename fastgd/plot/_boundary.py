@@ -38,13 +38,11 @@ def boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     'x[0]'
     """
     import pandas as pd
-    from sklearn.utils.validation import check_is_fitted, check_X_y
+    from sklearn.utils.validation import check_X_y
 
-    from .._inference.classifiers import Likeliest, OfFormula, as_classifier
+    from .._inference.classifiers import OfFormula, as_classifier
 
     model, y = as_classifier(model, X, y, "boundary")
-    if not isinstance(model, Likeliest):
-        check_is_fitted(model)
     X, y, *_ = paired(X, y)
     if isinstance(model, OfFormula):
         X = pd.DataFrame({name: np.asarray(X[name]) for name in model.fit._model.design.names})
