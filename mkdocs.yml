@@ -21,26 +21,31 @@ plugins:
             inherited_members: true
             filters: ["!^_"]
 nav:
-  - Getting started: index.md
-  - Logistic regression from the ground up: tutorial.md
-  - Choosing a model: models.md
-  - Examples: examples.md
-  - An insurance example: insurance.md
-  - Additive models: additive.md
-  - From scikit-learn and statsmodels: migrating.md
-  - From a table to a finding: formulas.md
-  - Inference: inference.md
-  - Fixed effects, and tables for a paper: fixed-effects.md
-  - Gradient descent: gradient-descent.md
-  - Any function: functions.md
-  - Tables: tables.md
-  - Shipping a model: storing.md
-  - Large data: large-data.md
-  - Tensors: tensors.md
-  - The certificate: certificate.md
-  - How it works: how-it-works.md
-  - Benchmarks: benchmarks.md
-  - Warnings: warnings.md
-  - Limits: limits.md
-  - Glossary: glossary.md
-  - API reference: api.md
+  - Fit and predict:
+      - Getting started: index.md
+      - Choosing a model: models.md
+      - Examples: examples.md
+      - Additive models: additive.md
+      - From scikit-learn and statsmodels: migrating.md
+  - Data and shipping:
+      - Tables: tables.md
+      - Large data: large-data.md
+      - Tensors: tensors.md
+      - Shipping a model: storing.md
+  - Statistics:
+      - From a table to a finding: formulas.md
+      - Inference: inference.md
+      - Fixed effects: fixed-effects.md
+  - For students:
+      - Logistic regression from the ground up: tutorial.md
+      - Gradient descent: gradient-descent.md
+      - Any function: functions.md
+  - Look it up:
+      - Warnings: warnings.md
+      - Limits: limits.md
+      - Glossary: glossary.md
+      - API reference: api.md
+  - Inside:
+      - The certificate: certificate.md
+      - How it works: how-it-works.md
+      - Benchmarks: benchmarks.md
