@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _checks
-from ..._backends.rows import RowsBackend
+from ..._backends.base import Backend
 from ..._data.base import refuse_value
 from ..._data.coded import MOST_CODES
 from ..._data.frames import Table
@@ -17,8 +17,10 @@ from ..._design.terms.coded import Coded
 from ..._design.terms.grouped import Grouped
 from ..._design.terms.line import Line
 from ..._design.terms.shrunk import Shrunk
+from ..._losses.base import total_weight
 from ..._types import Indices, Vector
 from . import bases
+from .tallies import Tally
 
 KINDS = "smooth", "levels", "linear", "bins"
 FEW_VALUES, SCORECARD_BINS = 5, 10
@@ -85,13 +87,18 @@ def _capped(weights: Vector, count: int) -> Vector:
 
 
 def learn_columns(
-    design: Design, table: Table, rows: RowsBackend, kinds: list[Any], signs: Indices, n_obs: float
+    design: Design,
+    tallies: list[Tally],
+    rows: Backend,
+    kinds: list[Any],
+    signs: Indices,
+    n_obs: float,
 ) -> tuple[list[Term], list[Coded]]:
     """Each column's term, and its coarser codes for pairs. `kinds` has the user's, or None."""
     side_codes = SIDE_CODES[int(n_obs > MANY_ROWS)]
     found: list[tuple[Any, Coded]] = []
-    for plain, kind, sign in zip(
-        replace(design, own_terms=None).terms, kinds, signs.tolist(), strict=True
+    for plain, (table, weights), kind, sign in zip(
+        replace(design, own_terms=None).terms, tallies, kinds, signs.tolist(), strict=True
     ):
         name = kind if isinstance(kind, str) else None if kind is None else "bins"
         if name is not None:
@@ -102,9 +109,11 @@ def learn_columns(
                 f"The column {plain.name!r} holds categories, so its term is 'levels'."
             )
         if is_category or (name == "levels" and not sign):
-            found.append(_of_levels(plain, table, rows, sign, side_codes, n_obs, kind is not None))
+            found.append(
+                _of_levels(plain, table, weights, sign, side_codes, n_obs, kind is not None)
+            )
             continue
-        values = Values.of(plain, table, rows.weights)
+        values = Values.of(plain, table, weights)
         name = name or ("levels" if len(values.distinct) <= FEW_VALUES else "smooth")
         side = values.binned(plain, values.edges(side_codes - 1))
         found.append((_of_numbers(plain, values, name, kind, sign), side))
@@ -161,13 +170,13 @@ def _line(plain: Term, values: Values, sign: int) -> Line:
 def _of_levels(
     plain: Term,
     table: Table,
-    rows: RowsBackend,
+    weights: Vector | None,
     sign: int,
     side_codes: int,
     n_obs: float,
     is_declared: bool,
 ) -> tuple[Term, Coded]:
-    factor, weights = table.factor(plain.variable), rows.weights
+    factor = table.factor(plain.variable)
     if sign and not (factor.is_ranked and len(factor.levels) <= MOST_CODES - 2):
         raise ValueError(
             f"monotonic_cst needs numbers, or an ordered category of up to {MOST_CODES - 2} "
@@ -179,7 +188,7 @@ def _of_levels(
     term = replace(term, levels=factor.levels) if sign else term
     term = term.taking_missing(0, bool(counted.codes.min() < 0))
     places = term.codes(table)[0] + 1
-    shares = np.bincount(places, weights, term.width + 1)[1:] / rows.total_weight
+    shares = np.bincount(places, weights, term.width + 1)[1:] / total_weight(places, weights)
     if sign:
         side = Grouped(term.name, term.variable, np.append(shares, 0), term, True, form="levels")
         return side, side

@@ -12,7 +12,7 @@ from ... import _checks
 from ..._backends import backend_for
 from ..._data.base import require_matrix
 from ..._data.frames import Table, column_names, columns_of
-from ..._data.per_row import Inputs
+from ..._data.per_row import Inputs, labels_of
 from ..._design import Design, per_column
 from ..._design.terms.binned import Binned
 from ..._design.terms.pair import Pair
@@ -27,6 +27,7 @@ from .columns import learn_columns
 from .counts import KINDS, Counts
 from .pairs import pair_term
 from .screening import Found, Screen, n_splits
+from .tallies import tallies_of
 
 MOST_ROUNDS = 6
 MOST_SCREENED = 64  # columns; a wider table's pairs are sought among those that matter most
@@ -77,9 +78,11 @@ def fit_additive(
     spec: Spec, inputs: Inputs, structure: Structure, advance: Callable[[], Any]
 ) -> tuple[Training, Fit]:
     """The training's `spec` has the strengths that were chosen."""
-    inputs = inputs._replace(X=(table := _table_of(inputs.X)))
-    names = column_names(table.labels)
-    bare = Design(len(table.labels), names, None if table.labels == names else table.labels, [])
+    table = None if backend_for(inputs.X).is_partitioned else _table_of(inputs.X)
+    inputs = inputs if table is None else inputs._replace(X=table)
+    labels = _labels_of_partitions(inputs.X) if table is None else table.labels
+    names = column_names(labels)
+    bare = Design(len(labels), names, None if labels == names else labels, [])
     kinds, signs = structure.kinds(bare), structure.signs(bare)
     asked, rows = structure.pairs(bare, signs), spec.load(inputs, bare).backend
     if signs.any() and rows.outputs > 1:
@@ -87,7 +90,12 @@ def fit_additive(
     if structure.weight_kind is not None:
         _checks.choice("weight_kind", structure.weight_kind, KINDS)
     counts = Counts.of(rows, table, inputs.sample_weight, structure.weight_kind)
-    mains, sides = learn_columns(bare, table, rows, kinds, signs, counts.n_obs)
+    if table is None:
+        as_levels = [isinstance(kind, str) and kind == "levels" for kind in kinds] & (signs == 0)
+        inputs, tallies = inputs._replace(X=rows.survey), tallies_of(rows, bare, as_levels)
+    else:
+        tallies = [(table, rows.weights)] * len(labels)
+    mains, sides = learn_columns(bare, tallies, rows, kinds, signs, counts.n_obs)
     spec = spec._replace(reml=Reml(counts.n_obs, counts.dispersion, advance=advance), warns=False)
     paired = {j for pair in asked or () for j in pair}
     if asked is None:
@@ -98,7 +106,7 @@ def fit_additive(
     model: Model | None = None
     pairs: dict[tuple[int, int], Pair] = {}
     plain, jumps = mains.copy(), defaultdict[int, list[float]](list)
-    del rows
+    del rows, tallies
     for rounds_left in range(MOST_ROUNDS, -1, -1):
         design = replace(bare, own_terms=[*mains, *pairs.values(), *sides])
         training = fitted = None  # so that two rounds' rows are never held together
@@ -129,6 +137,12 @@ def fit_additive(
     training.spec = spec.with_strengths(fitted.model.estimated["strengths"])
     design = replace(bare, own_terms=[*mains, *pairs.values()])
     return training, fitted._replace(model=replace(fitted.model, design=design))
+
+
+def _labels_of_partitions(X: Any) -> list[Any]:
+    if getattr(X, "ndim", 0) != 2:
+        require_matrix(np.shape(X))
+    return labels_of(X) or list(range(X.shape[1]))
 
 
 def _table_of(X: Any) -> Table:

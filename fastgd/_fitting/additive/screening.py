@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from scipy import special
 
+from ..._backends.partitioned.partitions import WithPart
 from ..._backends.rows import RowsBackend
 from ..._data.coded import CodedData
 from ..._design.terms.coded import Coded
@@ -23,7 +24,7 @@ from .counts import Counts
 FIRST_PAIR, FURTHER_SPLIT = 0.01, 0.5
 MOST_PAIRS, MOST_SPLITS = 20, 7
 PAIRS_A_ROUND, SPLITS_A_ROUND = 4, 3
-MOST_HELD = 2**19  # numbers in the cross-tables of one batch
+MOST_HELD, MOST_READ = 2**19, 2**22  # numbers in the cross-tables of one batch, and of one read
 
 
 class Found(NamedTuple):
@@ -53,16 +54,19 @@ class Screen:
         self.side, dispersion = self.sizes.max(), counts.dispersion_at(backend, x)
         # Exact fits leave residuals of rounding, which are no noise.
         dispersion = max(dispersion, 1e12 * backend.loss.resolution(*backend.targets), 1e-200)
-        self.values = lru_cache(maxsize=1)(partial(_row_values, x, counts.repeats, dispersion))
+        self.at = x, counts.repeats, dispersion
+        self.values = lru_cache(maxsize=1)(partial(_row_values, *self.at))
         # As much as one row tells of a mean; or what a prior of variance 1 does of a log odds.
         is_plain = backend.loss.is_quadratic
         self.ridge = backend.total_weight / counts.n_obs if is_plain else dispersion
 
     def tables(self, pairs: Indices) -> np.ndarray:
         """By pair, score and two codes: the sums of `_row_values`."""
-        return self.backend.total(
-            "pairs", partial(_tables, self.values, pairs - len(self.sides), self.side)
-        )
+        own = pairs - len(self.sides), self.side
+        task: Any = partial(_tables, self.values, *own)
+        if self.backend.is_partitioned:
+            task = WithPart(partial(_tables_of_part, *self.at, *own))
+        return self.backend.total("pairs", task)
 
     def best(self, pairs: Indices, tables: np.ndarray) -> tuple[Vector, Indices]:
         """For each pair: the logarithm of how many splits would be as good by chance; the split."""
@@ -79,7 +83,8 @@ class Screen:
 
         They share no column, since two that do often tell the same thing.
         """
-        step = max(MOST_HELD // (4 * self.backend.outputs * self.side**2), 1)
+        most = MOST_READ if self.backend.is_partitioned else MOST_HELD
+        step = max(most // (4 * self.backend.outputs * self.side**2), 1)
         batches = np.split(candidates, range(step, len(candidates), step))
         chances = np.concatenate([self.best(own, self.tables(own))[0] for own in batches])
         chosen, busy, count, is_needed = [], set[int](), len(found), False
@@ -129,6 +134,13 @@ def _row_values(
     variance += curvature
     variance /= 2
     return values
+
+
+def _tables_of_part(
+    x: Vector, repeats: Any, dispersion: float, pairs: Indices, side: int, rows: Any, part: Any
+) -> np.ndarray:
+    values = partial(_row_values, x, repeats and repeats(rows, part), dispersion)
+    return _tables(values, pairs, side, rows)
 
 
 def _tables(values: Any, pairs: Indices, side: int, part: RowsBackend) -> np.ndarray:
