@@ -10,6 +10,8 @@ include "single_lines.pxi"
 include "column_moments.pxi"
 include "gram.pxi"
 include "cholesky.pxi"
+include "product.pxi"
+include "band.pxi"
 
 include "layouts/layout.pxi"
 include "layouts/convert.pxi"

@@ -36,6 +36,11 @@ def of_factor(size: int) -> float:
     return size**2 * (size / 60 + 12) if size <= MOST_FACTORED else math.inf
 
 
+def of_gram(lines: int, size: int) -> float:
+    """The sum of the outer products of so many dense lines."""
+    return lines * size * (size / 45 + 1)
+
+
 def of_solves(size: int, sides: int) -> float:
     """With a factor, which is read twice from beyond the core's own cache."""
     return size**2 * (0.3 + 0.05 * sides)

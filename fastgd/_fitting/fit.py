@@ -15,9 +15,10 @@ from .._solvers.strategies.shared import solve_together
 from .._types import Matrix
 from .._warnings import Finding
 from .outer import Solved, solve_one
+from .ridge import fit_directly
 from .spec import Spec
 from .training import Training
-from .verdict import review
+from .verdict import review, underdetermined
 from .workers import count_workers, for_worker, in_order
 
 USUAL_PASSES = 20  # of a fit, with its Hessians
@@ -38,9 +39,16 @@ def fit(
     """`spec` may have another penalty than the training's own."""
     spec = spec or training.spec
     is_one = training.n_parts == 1
-    parts = [solve_one(spec, training.backend, start, callback)] if is_one else None
+    direct = [] if callback or spec.verbose else fit_directly(training, spec)
     results, findings, values = [], [], []
-    for part in parts or _solve_parts(training, spec, start):
+    if direct and all(result.converged for result in direct):
+        parts: Any = direct
+        findings += underdetermined(training.backend) * (spec.alpha == 0)
+    elif is_one:
+        parts = [solve_one(spec, training.backend, start, callback)]
+    else:
+        parts = _solve_parts(training, spec, start, direct)
+    for part in parts:
         is_new = isinstance(part, Solved)
         result: Any
         result, own = review(part.problem, part.run, not spec.firth) if is_new else (part, [])
@@ -53,17 +61,17 @@ def fit(
     estimated = {spec.estimated.name: values[0] if is_one else np.array(values)} if values else {}
     if spec.reml is not None:
         estimated["strengths"] = part.strengths
-    moments = training.moments(part.problem if is_one else None)
+    moments = training.moments(part.problem if is_one and is_new else None)
     model = training.model(x, estimated=estimated, moments=moments)
     if is_one and values:
         model = replace(model, link=Mean(spec.estimated.loss(values[0])))
     return Fit(training.completed(model), results[0] if is_one else results, findings)
 
 
-def _solve_parts(training: Training, spec: Spec, start: Matrix | None) -> Any:
+def _solve_parts(training: Training, spec: Spec, start: Any, shared: list[Result]) -> Any:
     """For each part, its `Solved`; or its `Result`, if the shared passes have proved that."""
-    backend, shared, workers = training.backend, list[Result](), 1
-    if spec.is_open and training.shares_passes:
+    backend, workers = training.backend, 1
+    if spec.is_open and training.shares_passes and not shared:
         shared = solve_together(*spec.prepare(backend, start), spec.goal)
     if shared and all(result.converged for result in shared):
         return shared

@@ -15,6 +15,7 @@ from .._warnings import warn
 from .alphas import useful_range
 from .continuation import solve_path
 from .outer import null_value, solve_one
+from .ridge import Ridge
 from .spec import Spec
 from .training import Training
 
@@ -45,6 +46,8 @@ def trace(
     """
     order, pieces, failures = np.argsort(-alphas, kind="stable"), [], []
     falling, parts, spec = alphas[order], training.n_parts, training.spec.at(1.0, l1_ratio)
+    if ridge := Ridge.if_it_pays(spec, backend, len(alphas)):
+        return _by_one_factor(training, backend, spec, ridge, alphas, advance)
     for part in training.parts(backend):
         solutions = np.zeros((len(alphas), part.outputs, part.width))
         pieces.append(solutions.reshape(len(alphas), -1))
@@ -60,6 +63,20 @@ def trace(
             solutions[:, present] = points.reshape(len(alphas), reduced.outputs, -1)
     joined = pieces[0] if parts == 1 else np.hstack(pieces)
     return joined if np.array_equal(falling, alphas) else joined[order.argsort()], failures
+
+
+def _by_one_factor(
+    training: Training, backend: Backend, unit: Spec, ridge: Ridge, alphas: Vector, advance: Advance
+) -> tuple[Matrix, list[str]]:
+    (x, converged), failures = ridge.points(alphas), []
+    order = np.argsort(-alphas, kind="stable")
+    for k in np.flatnonzero(~converged.all(axis=0)):
+        part = backend.take_target(k) if training.n_parts > 1 else backend
+        left = order[~converged[order, k]]
+        x[left, k], messages = _along(unit, part, alphas[left], float)
+        failures += messages
+    advance(len(alphas))
+    return x.reshape(len(alphas), -1), failures
 
 
 def _along(unit: Spec, part: Backend, alphas: Vector, advance: Advance) -> tuple[Matrix, list[str]]:

@@ -39,6 +39,7 @@ class Training:
     """
 
     classes: np.ndarray | None = None  # those that the fit has, in the order of their numbers
+    ridge: Any = None  # the `Ridge` equations of these rows, once a fit has made them
     listed: Any  # the `ClassList` of y, if it has classes
 
     def __init__(self, spec: Spec, inputs: Inputs, design: Design | None, classes: Any) -> None:

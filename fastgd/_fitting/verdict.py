@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._backends.base import Backend
 from .._diagnostics.collinearity import Dependence, find_dependence, shortest, unpenalised
 from .._problem.linear import LinearProblem
 from .._solvers.driver import CALLED_OFF, RAN_ALL, Run, no_minimum
@@ -12,6 +14,7 @@ from .._warnings import CollinearityWarning, Finding
 
 # How far F may rise, as a share of itself and of its resolution, for the shortest weights.
 RISE, RESOLUTIONS = 1e-13, 1e6
+SHORTEST = "the shortest that fit"
 
 
 def review(problem: LinearProblem, run: Run, may_separate: bool) -> tuple[Result, list[Finding]]:
@@ -35,18 +38,29 @@ def review(problem: LinearProblem, run: Run, may_separate: bool) -> tuple[Result
         stored = problem.from_user(problem.to_user(least))
         rise = problem.value(stored) - result.value / unit
         if rise <= RISE * result.value / unit + RESOLUTIONS * problem.resolution():
-            result, chosen = replace(result, x=problem.to_user(least)), "the shortest that fit"
-    right = "Predictions for rows like these are right, but the " if result.converged else "The "
+            result, chosen = replace(result, x=problem.to_user(least)), SHORTEST
+    return result, [*findings, _finding(backend, dependence, chosen, result.converged)]
+
+
+def underdetermined(backend: Backend) -> list[Finding]:
+    """What to say of the shortest weights that fit, if they outnumber the rows."""
+    if backend.width <= backend.n_rows:
+        return []
+    return [_finding(backend, Dependence(np.arange(backend.n_columns), False, None), SHORTEST, True)]
+
+
+def _finding(backend: Backend, dependence: Dependence, chosen: str, converged: bool) -> Finding:
+    right = "Predictions for rows like these are right, but the " if converged else "The "
     told = (
-        f"{_describe(problem, dependence)} {right}coefficients are {chosen}. Drop a column of each "
+        f"{_describe(backend, dependence)} {right}coefficients are {chosen}. Drop a column of each "
         "dependent set, or penalise them (alpha > 0)."
     )
-    return result, [*findings, Finding(told, CollinearityWarning)]
+    return Finding(told, CollinearityWarning)
 
 
-def _describe(problem: LinearProblem, dependence: Dependence) -> str:
-    columns = problem.backend.design.listed(dependence.columns)
-    if problem.backend.width > problem.backend.n_rows:
+def _describe(backend: Backend, dependence: Dependence) -> str:
+    columns = backend.design.listed(dependence.columns)
+    if backend.width > backend.n_rows:
         return f"X has too few rows to determine its {columns}."
     if len(dependence.columns) == 1:
         return f"X's {columns} is constant."

@@ -1,0 +1,88 @@
+"""Sums of least squares in memory, where there are enough targets to make them matrix products."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from .._data import Data
+from .._data.dense import DenseData
+from .._data.sparse import SparseData
+from .._kernels import kernels
+from .._types import Matrix, Vector
+from .cpu import CpuBackend
+
+MANY_TARGETS = 8
+CACHED, LEAST_LINES = 2**16, 256  # values in a block that is copied, and its fewest lines
+MOST_COPIED = 2**21
+
+
+def dense_blocks(data: Data, others: int = 0) -> Iterator[tuple[slice, Matrix]]:
+    """Runs of rows, as views where X allows. The caller holds so many `others` for each row."""
+    is_plain = isinstance(data, DenseData) and data.transposed() is not None
+    width = others + data.n_columns
+    step = min(max(CACHED // width, LEAST_LINES), MOST_COPIED // width + 1)
+    for start in range(0, data.n_rows, step):
+        rows = slice(start, start + step)
+        yield rows, data.X[rows] if is_plain else data.block(rows)  # type: ignore[attr-defined]
+
+
+def targets_of(backend: CpuBackend) -> Matrix:
+    """y, with a row for each target."""
+    return np.atleast_2d(backend.targets[0].T)
+
+
+def values_and_slopes(backend: CpuBackend, x: Matrix) -> tuple[Vector, Matrix]:
+    """The loss and its gradient, where x has a row for each target."""
+    if len(x) < MANY_TARGETS or not isinstance(backend.data, DenseData):
+        values, slopes = backend.values_gradient(x.ravel())
+        return values, slopes.reshape(x.shape)
+    first, y, threads = int(backend.intercept), targets_of(backend), backend.threads
+    values, totals, slopes = np.zeros(len(x)), np.zeros(len(x)), np.zeros(x[:, first:].shape)
+    has_weights = x[:, first:].any()
+    for rows, block in dense_blocks(backend.data, len(x)):
+        errors = np.subtract(first * x[:, :1], y[:, rows], order="C")
+        if has_weights:
+            kernels.product(x[:, first:], block.T, threads, errors)
+        weighted = errors if backend.weights is None else errors * backend.weights[rows]
+        values += np.einsum("ti,ti->t", weighted, errors) / 2
+        totals += np.einsum("ti->t", weighted)
+        kernels.product(weighted, block, threads, slopes)
+    backend.tally.rows += backend.n_rows
+    return values, np.column_stack([totals, slopes]) if first else slopes
+
+
+def combined_rows(backend: CpuBackend, amounts: Matrix) -> Matrix:
+    """Xᵀa for each column a of `amounts`, as a row."""
+    count, data = amounts.shape[1], backend.data
+    if count < MANY_TARGETS or not isinstance(data, DenseData):
+        plain = replace(backend.least_squares(), y=None, intercept=True, outputs=count)
+        return plain.transposed_product(amounts).reshape(count, -1)[:, 1:]
+    sums = np.zeros((count, data.n_columns))
+    for rows, block in dense_blocks(data):
+        kernels.product(amounts[rows].T, block, backend.threads, sums)
+    backend.tally.rows += backend.n_rows
+    return sums
+
+
+def products_of_rows(backend: CpuBackend, centre: Vector, scale: Vector) -> Matrix:
+    """ZZᵀ, where Z = (X − centre)·scale. Sparse X is not centred."""
+    data, n, is_scaled = backend.data, backend.n_rows, (scale != 1).any()
+    backend.tally.rows += n
+    if isinstance(data, SparseData):
+        X = sparse.csr_array(data.by_rows().X, dtype=float)[data.stored_rows(slice(None))]
+        return (X.multiply(scale**2).tocsr() @ X.T).toarray()
+    products, step = np.zeros((n, n)), max(CACHED // n, LEAST_LINES)
+    for start in range(0, data.n_columns, step):
+        span = slice(start, min(start + step, data.n_columns))
+        if isinstance(data, DenseData) and data.columns is None:
+            block = data.X[data.stored_rows(slice(None)), span]
+            block = block if data.shift is None else block - data.shift[span]
+        else:
+            block = data.take_columns(np.arange(span.start, span.stop)).block(slice(None))
+        block = block - centre[span]
+        if is_scaled:
+            block *= scale[span]
+        kernels.product(block, block.T, backend.threads, products, symmetric=True)
+    return products

@@ -1,0 +1,104 @@
+"""Solves ridge regression directly, for many alphas and targets at once.
+
+One reduction to a band serves all alphas. Its rounding is that of M's largest entries, so an alpha
+that it leaves unproven gets a Cholesky factor of its own, and then steps from passes over X.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._kernels import kernels
+from ..._problem.ridge import RidgeSystem
+from ..._types import Matrix, Vector
+from ..base import Goal
+from ..certificate.ridge import RidgeCertificate, Verdicts
+
+BAND_PRICE = 4  # Cholesky factors
+MOST_SOLVED = 2**19  # numbers in the solutions that are worked on at once
+FACTOR_SIZE = 17  # of the band's, for each row
+MOST_STEPS = 3  # from passes; each gains as many digits as the first solution had
+
+
+class DirectRidge:
+    def __init__(self, system: RidgeSystem, goal: Goal) -> None:
+        self.system, self.certificate = system, RidgeCertificate(system, goal.relative)
+        self.rotated: Matrix | None = None  # the sides, once there is a band
+        self.factored: set[float] = set()  # the alphas whose solutions are not the band's
+        self.last: tuple[float, kernels.Cholesky] | None = None
+
+    def solutions(self, alphas: Vector) -> Iterator[tuple[slice, np.ndarray, Verdicts]]:
+        """For a few of the alphas at a time. It takes no pass over X."""
+        size, targets = self.system.sides.shape
+        if len(alphas) >= BAND_PRICE and self.system.penalised.all() and self.rotated is None:
+            self.system.band.rotate(rotated := self.system.sides.copy())
+            self.rotated = rotated
+        step = max(MOST_SOLVED // (size * max(targets, FACTOR_SIZE)), 1)
+        for start in range(0, len(alphas), step):
+            yield (span := slice(start, start + step)), *self._solved(alphas[span])
+
+    def points(self, alphas: Vector, values: bool = False) -> tuple[np.ndarray, Verdicts]:
+        """The user's x for each alpha and target. With `values`, those are as exact as the gaps."""
+        system = self.system
+        x, parts = np.empty((len(alphas), len(system.means), system.backend.width)), []
+        for span, v, verdicts in self.solutions(alphas):
+            x[span] = system.points(v)
+            is_done = verdicts.proven & (values * verdicts.doubts <= verdicts.allowed)
+            for k in np.flatnonzero(~is_done.all(axis=1)):
+                found = self.refine(alphas[span][k], v[:, k], x[span][k])
+                for each, row in zip(verdicts, found, strict=True):
+                    each[k] = row
+            parts.append(verdicts)
+        return self.certificate.as_returned(Verdicts(*np.concatenate(parts, axis=1)), x)
+
+    def refine(self, alpha: float, v: Matrix, x: Matrix) -> Verdicts:
+        """Improves the solutions and their points where they lie."""
+        system = self.system
+        for taken in range(MOST_STEPS + 1):
+            found = system.measured(alpha, v, x)
+            verdicts = self.certificate.from_pass(alpha, v, x, found, is_last=taken > 0)
+            if verdicts.proven.all() or taken == MOST_STEPS or self._factor(alpha).least_pivot == 0:
+                break
+            v += (change := self._by_factor(alpha, found.residuals))
+            x += system.steps(change)
+            x[:, 0] -= found.levels / system.backend.total_weight
+        return verdicts
+
+    def inverse_forms(self, alphas: Vector, sides: Matrix) -> Matrix:
+        """sᵀ(M + αI)⁻¹s for each alpha, and each column s of the sides."""
+        forms = np.empty((len(alphas), sides.shape[1]))
+        self.system.band.rotate(rotated := np.array(sides, order="C"))
+        step = max(MOST_SOLVED // (len(sides) * FACTOR_SIZE), 1)
+        for span in (slice(start, start + step) for start in range(0, len(alphas), step)):
+            forms[span] = self.system.band.inverse_forms(alphas[span], rotated)
+        for k in np.flatnonzero([alpha in self.factored for alpha in alphas]):
+            forms[k] = np.einsum("ik,ik->k", sides, self._by_factor(alphas[k], sides))
+        return forms
+
+    def _solved(self, alphas: Vector) -> tuple[np.ndarray, Verdicts]:
+        if self.rotated is None:
+            return self._by_factors(alphas)
+        v = self.system.band.solve(np.ascontiguousarray(alphas), self.rotated)
+        self.system.band.rotate(v.reshape(len(v), -1), back=True)
+        verdicts = self.certificate.from_matrix(alphas, v)
+        if (unproven := ~verdicts.proven.all(axis=1)).any():
+            v[:, unproven], again = self._by_factors(alphas[unproven])
+            self.factored.update(alphas[unproven])
+            for each, rows in zip(verdicts, again, strict=True):
+                each[unproven] = rows
+        return v, verdicts
+
+    def _by_factors(self, alphas: Vector) -> tuple[np.ndarray, Verdicts]:
+        v = np.empty((len(self.system.sides), len(alphas), len(self.system.means)))
+        for k, alpha in enumerate(alphas):
+            v[:, k] = self._by_factor(alpha, self.system.sides)
+        return v, self.certificate.from_matrix(alphas, v)
+
+    def _factor(self, alpha: float) -> kernels.Cholesky:
+        if self.last is None or self.last[0] != alpha:
+            self.last = alpha, self.system.factor(alpha * self.system.penalised)
+        return self.last[1]
+
+    def _by_factor(self, alpha: float, sides: Matrix) -> Matrix:
+        self._factor(alpha).solve_rows(rows := np.array(sides.T, order="C"))
+        return rows.T
