@@ -8,10 +8,12 @@ import numpy as np
 
 from .. import _checks
 from .._data import labels, per_row
-from .._losses import Logistic, Loss, Multinomial
+from .._kernels import kernels
+from .._losses import Logistic, Loss, Multinomial, Squared, SquaredHinge
 from .._losses.several import Several
-from .._types import Vector
+from .._types import Matrix, Vector
 
+CACHED = 2**15  # values
 Encoding: TypeAlias = Callable[[np.ndarray, Vector | None], tuple[Vector, Vector | None]]
 
 
@@ -40,7 +42,8 @@ class Numbers(NamedTuple):
 
     def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
         weights = per_row.sample_weights(sample_weight, n_rows)
-        y = _checks.finite("y", per_row.targets(y, n_rows, weights, self.warns, self.several))
+        y = per_row.targets(y, n_rows, weights, self.warns, self.several)
+        y = _checks.finite("y", y) if y.ndim == 1 else _finite_by_columns(y)
         loss = self.loss if y.ndim == 1 else Several(self.loss)
         return Targets(loss, y, weights, loss.check_targets(y))
 
@@ -66,7 +69,7 @@ class Classes(NamedTuple):
         return targets._replace(classes=labels.ClassList(np.arange(targets.outputs)))
 
     def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
-        if self.several and _has_columns(y):
+        if self.several and has_columns(y):
             return self._read_several(y, sample_weight, n_rows)
         if self.known is None:
             found = labels.read_labels(y, sample_weight, self.class_weight, n_rows)
@@ -100,9 +103,51 @@ class Classes(NamedTuple):
         return partial(_as_class_numbers, seen.classes, factors, labels.fitted_classes(seen))
 
 
-def _has_columns(y: Any) -> bool:
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
-    return len(shape) == 2 and shape[1] > 1
+class Signs(NamedTuple):
+    """For least squares: 1 for a row's class or labels, and −1 for the others."""
+
+    class_weight: Any
+
+    def read(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
+        if has_columns(y):
+            found = Classes(self.class_weight, False, several=True).read(y, sample_weight, n_rows)
+            SquaredHinge().check_targets(found.y)
+            return found._replace(loss=Several(Squared()), y=2 * found.y - 1)
+        read = labels.read_labels(y, sample_weight, None, n_rows)
+        if (read.y % 1).any():
+            raise ValueError("Unknown label type: continuous. y must hold class labels.")
+        if (
+            self.class_weight
+        ):  # scikit-learn balances the counts of rows here, and not their weights
+            counts = read._replace(weights=None).totals()
+            factors = labels.class_factors(self.class_weight, read.classes, counts)
+            read = labels.weighted(read, factors)
+        listed, count = labels.ClassList(read.classes), len(read.classes)
+        if count == 2:
+            return Targets(Squared(), 2 * read.y - 1, read.weights, 1, listed)
+        signs = np.where(np.arange(count)[:, None] == read.y, 1.0, -1.0).T
+        return Targets(Several(Squared()), signs, read.weights, count, listed)
+
+
+def _finite_by_columns(y: np.ndarray) -> Matrix:
+    """In column-major order. A few rows at a time are transposed within the cache."""
+    if y.flags.f_contiguous:
+        columns = _checks.floats("y", y.T).T
+    else:
+        columns, step = np.empty(y.shape, order="F"), max(CACHED // y.shape[1], 32)
+        for start in range(0, len(y), step):
+            columns[start : start + step] = _checks.floats("y", y[start : start + step])
+    if not np.isfinite(kernels.sum_of(columns.ravel("F"))):
+        _checks.finite("y", columns)
+    return columns
+
+
+def shape_of(y: Any) -> tuple[int, ...]:
+    return tuple(y.shape if hasattr(y, "shape") else np.asarray(y).shape)
+
+
+def has_columns(y: Any) -> bool:
+    return len(shape := shape_of(y)) == 2 and shape[1] > 1
 
 
 def _as_floats(y: np.ndarray, weights: Vector | None) -> tuple[Vector, Vector | None]:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import multiclass
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, LabelBinarizer, OneHotEncoder
@@ -44,16 +45,19 @@ def exported(model: Model, template: Any, n_iter: Any) -> Any:
 
     if isinstance(link, links.Mean):
         return _with_encoder(holding(x[0] if len(x) == 1 and link.is_flat else x), model.design)
-    if isinstance(link, links.Softmax):
+    is_whole = isinstance(link, links.Softmax) or isinstance(template, RidgeClassifier)
+    labels = np.eye(len(x), dtype=int) if isinstance(link, links.MultiLabel) else link.classes
+    if is_whole:
         twin = classifier(x, link.classes)
+        if isinstance(template, RidgeClassifier):
+            twin._label_binarizer = LabelBinarizer(neg_label=-1).fit(labels)
     elif isinstance(link, links.OneVsOne):
         twin = multiclass.OneVsOneClassifier(template)
         twin.pairwise_indices_ = None
     else:
         twin = multiclass.OneVsRestClassifier(template)
-        labels = link.classes if isinstance(link, links.OneVsRest) else np.eye(len(x), dtype=int)
         twin.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(labels)
-    if not isinstance(link, links.Softmax):
+    if not is_whole:
         twin.estimators_ = [classifier(row[None], [0, 1]) for row in x]
         twin.classes_ = link.classes.copy()
     twin = _with_encoder(_with_columns(twin, model.design, x.shape[1] - 1), model.design)

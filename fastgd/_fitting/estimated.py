@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from .._backends.base import Backend
-from .._backends.rows import RowsBackend
+from .._backends.rows import RowsBackend, with_rows
 from .._losses import Huber, Loss, NegativeBinomial, Poisson
 from .._types import Vector
 from .._warnings import Finding
@@ -43,6 +43,10 @@ class Estimated(ABC):
 
     def findings(self, value: float) -> list[Finding]:
         return []
+
+    def on_penalty(self, backend: Backend) -> float:
+        """What alpha is multiplied by, at the back end's value."""
+        return 1.0
 
 
 class Theta(Estimated):
@@ -144,6 +148,32 @@ class Delta(Estimated):
         return (
             delta or backend.total("scale", partial(_total_size, x)) / backend.total_weight or 1.0
         )
+
+
+class JointScale(Delta):
+    """delta is epsilon times the scale s that minimises Σ weight·s + 2·(loss + s·penalty) / s.
+    That is convex in s and the weights together (Owen, 2007).
+    """
+
+    def __init__(self, epsilon: float) -> None:
+        self.epsilon = epsilon
+
+    def on_penalty(self, backend: Backend) -> float:
+        return self.of(backend) / self.epsilon
+
+    def best(self, backend: Backend, x: Vector, first: float | None = None) -> float:
+        """The mean of min(|residual| / s, epsilon)² is then 1. Taking any other rows for the
+        outliers would give a larger s.
+        """
+        sizes, weights = _sizes(x, with_rows(backend, "A joint scale"))
+        sizes, weights = sizes[order := np.argsort(sizes)], weights[order]
+        inside = weights.cumsum()
+        room = inside[-1] - self.epsilon**2 * (inside[-1] - inside)
+        squares = (weights * sizes**2).cumsum()[room > 0] / room[room > 0]
+        delta = self.epsilon * math.sqrt(squares.min())
+        if first is not None:
+            return max(delta, LEAST_DELTA * first)
+        return self.epsilon * math.sqrt(squares[-1]) or 1.0
 
 
 def _sizes(x: Vector, part: RowsBackend) -> tuple[Vector, Vector]:

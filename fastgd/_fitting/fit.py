@@ -43,7 +43,7 @@ def fit(
     results, findings, values = [], [], []
     if direct and all(result.converged for result in direct):
         parts: Any = direct
-        findings += underdetermined(training.backend) * (spec.alpha == 0)
+        findings += underdetermined(training.backend) if spec.alpha == 0 else []
     elif is_one:
         parts = [solve_one(spec, training.backend, start, callback)]
     else:

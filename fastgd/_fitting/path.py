@@ -47,7 +47,7 @@ def trace(
     order, pieces, failures = np.argsort(-alphas, kind="stable"), [], []
     falling, parts, spec = alphas[order], training.n_parts, training.spec.at(1.0, l1_ratio)
     if ridge := Ridge.if_it_pays(spec, backend, len(alphas)):
-        return _by_one_factor(training, backend, spec, ridge, alphas, advance)
+        return by_one_factor(training, backend, spec, ridge, alphas, advance)
     for part in training.parts(backend):
         solutions = np.zeros((len(alphas), part.outputs, part.width))
         pieces.append(solutions.reshape(len(alphas), -1))
@@ -65,12 +65,13 @@ def trace(
     return joined if np.array_equal(falling, alphas) else joined[order.argsort()], failures
 
 
-def _by_one_factor(
+def by_one_factor(
     training: Training, backend: Backend, unit: Spec, ridge: Ridge, alphas: Vector, advance: Advance
 ) -> tuple[Matrix, list[str]]:
+    """As `trace`, for the equations of this back end's rows."""
     (x, converged), failures = ridge.points(alphas), []
     order = np.argsort(-alphas, kind="stable")
-    for k in np.flatnonzero(~converged.all(axis=0)):
+    for k in np.flatnonzero(~converged.all(axis=0)).tolist():
         part = backend.take_target(k) if training.n_parts > 1 else backend
         left = order[~converged[order, k]]
         x[left, k], messages = _along(unit, part, alphas[left], float)

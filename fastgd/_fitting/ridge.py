@@ -5,30 +5,45 @@ Whatever it cannot prove is left to the general solvers, which also say why.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import eigvals_banded
 
 from .._backends import costs
 from .._backends.base import Backend
 from .._backends.cpu import CpuBackend
 from .._backends.squares import targets_of
+from .._kernels import kernels
+from .._problem.inverse import STRONG, Inverse
 from .._problem.ridge import ColumnSystem, RidgeSystem, RowProducts, RowSystem, Sums
 from .._solvers.base import MOST_RECORDED
 from .._solvers.driver import CONVERGED
 from .._solvers.methods.ridge import BAND_PRICE, DirectRidge
 from .._solvers.results import History, Result
-from .._types import Indices, Mask, Matrix, Vector
+from .._types import Indices, Mask, Vector
 from .spec import Spec
 from .training import Training
 from .workers import for_worker
 
-USUAL_PASSES = 60  # of an iterative fit to correlated columns
+# Of an iterative fit to correlated columns, and of one that must go on to rounding level.
+USUAL_PASSES, UNDERDETERMINED_PASSES = 60, 600
 MOST_HELD = 2**22  # numbers in the Hessians of the folds, if all are to be kept
 MOST_SIDE_BY_SIDE = 600  # rows of the folds' matrices; a larger one has work for every thread
 Fold = tuple[Indices, Indices]
+
+
+class HeldOut(NamedTuple):
+    """One fold's x at each alpha, the message of each fit that stopped short, and the mean losses
+    on its test rows if those are known. The x need not be formed unless a scorer asks for them.
+    """
+
+    points: Any
+    failures: list[str]
+    losses: Vector | None = None
 
 
 def unit_ridge(spec: Spec, backend: Backend) -> Vector | None:
@@ -47,7 +62,7 @@ class Ridge:
     """The equations of all rows, and those of each of the `folds`, which are taken from them."""
 
     def __init__(
-        self, spec: Spec, backend: Any, ridge: Vector, by_rows: bool, folds: list[Fold]
+        self, spec: Spec, backend: Any, ridge: Vector, by_rows: bool, folds: Sequence[Fold] = ()
     ) -> None:
         backend = backend.without_offsets()
         self.shift = backend.far_values() if backend.intercept else None
@@ -70,8 +85,10 @@ class Ridge:
     @classmethod
     @np.errstate(all="ignore")
     def if_it_pays(
-        cls, spec: Spec, backend: Any, n_alphas: int, folds: list[Fold] | None = None
-    ) -> Ridge | None:
+        cls, spec: Spec, backend: Any, n_alphas: int, folds: Sequence[Fold] = (),
+        passes: float = USUAL_PASSES,
+    ) -> Ridge | None:  # fmt: skip
+        """None, unless it costs less than so many passes for each fit."""
         if (ridge := unit_ridge(spec, backend)) is None:
             return None
         n, p, count = backend.n_rows, backend.n_columns, len(folds or [0])
@@ -79,9 +96,9 @@ class Ridge:
         by_rows = fewest <= p and n <= 2 * p and ridge.all() and not backend.data.is_sparse
         cost = count * min(n_alphas, BAND_PRICE) * costs.of_factor(n if by_rows else p)
         cost += costs.of_gram(p, n) if by_rows else backend.least_squares().hessian_cost
-        if cost > count * n_alphas * USUAL_PASSES * backend.pass_cost + costs.UNNOTICED:
+        if cost > count * n_alphas * passes * backend.pass_cost + costs.UNNOTICED:
             return None
-        return cls(spec, backend, ridge, by_rows, folds or [])
+        return cls(spec, backend, ridge, bool(by_rows), folds)
 
     def _are_all(self, parts: Any) -> bool:
         """Whether each row is in exactly one of them."""
@@ -105,8 +122,8 @@ class Ridge:
         return x, verdicts.proven
 
     @np.errstate(all="ignore")
-    def held_out(self, k: int, alphas: Vector, workers: int) -> Matrix | None:
-        """The loss on fold k's test rows for each alpha and target, if all its fits converge."""
+    def held_out(self, k: int, alphas: Vector, workers: int) -> HeldOut | None:
+        """None, unless all of fold k's fits converge."""
         backend: Any = for_worker(self.backend, workers)
         train, test = (backend.take_rows(rows) for rows in self.folds[k])
         if (ridge := unit_ridge(self.spec, train)) is None:
@@ -115,19 +132,22 @@ class Ridge:
         if self.by_rows:
             is_same = np.array_equal(ridge, self.ridge)
             products = self.products if is_same else RowProducts.of(backend, ridge)
-            system, known = RowSystem(train, ridge, self.shift, products, self.folds[k][0]), None
+            system = RowSystem(train, ridge, self.shift, products, self.folds[k][0])
+            known: Any = self.folds[k][1]
         elif self._are_all(self.folds[k]) and test.n_rows <= 2 * train.n_rows:
             known = self.held[k] if self.held else Sums.of(test, self.intercepts)
             system = ColumnSystem(train, ridge, self.shift, self.intercepts, self.sums, known)
         else:
             sums, known = Sums.of(train, self.intercepts), None
             system = ColumnSystem(train, ridge, self.shift, self.intercepts, sums)
-        losses = np.empty((len(alphas), self.backend.outputs))
+        losses, solutions = np.empty(len(alphas)), []
         for span, v, verdicts in DirectRidge(system, self.spec.goal).solutions(alphas):
             if not verdicts.proven.all():
                 return None
-            losses[span] = system.losses_on(test, self.folds[k][1] if self.by_rows else known, v)
-        return losses
+            losses[span] = system.losses_on(test, known, v).sum(axis=1) / test.total_weight
+            solutions.append(v)
+        points = (system.to_user(x)[0].ravel() for v in solutions for x in system.points(v))
+        return HeldOut(points, [], losses)
 
 
 @np.errstate(all="ignore")
@@ -137,14 +157,15 @@ def fit_directly(training: Training, spec: Spec) -> list[Result]:
     """
     backend, began, rows_before = training.backend, perf_counter(), training.backend.tally.rows
     ridge, alpha = training.ridge, spec.alpha
-    if ridge is None or spec.l1_ratio * alpha > 0 or (alpha == 0 and (ridge.ridge != 1).any()):
+    if ridge is None or not np.array_equal(ridge.ridge, unit_ridge(spec, backend)):  # type: ignore[arg-type]
         is_underdetermined = alpha == 0 and backend.width > backend.n_rows
         if not (training.n_parts > 1 or is_underdetermined):
             return []
-        ridge = training.ridge = Ridge.if_it_pays(spec, backend, 1 + 99 * is_underdetermined)
-    if ridge is None:
-        return []
-    (x,), verdicts = ridge.whole.points(np.array([alpha]), values=True)
+        price = UNDERDETERMINED_PASSES if is_underdetermined else USUAL_PASSES
+        if (ridge := Ridge.if_it_pays(spec, backend, 1, passes=price)) is None:
+            return []
+        training.ridge = ridge
+    (x,), verdicts = ridge.whole.points(np.array([alpha]), polish=True)
     system = ridge.whole.system
     if not np.isfinite(x).all():
         return []
@@ -152,11 +173,32 @@ def fit_directly(training: Training, spec: Spec) -> list[Result]:
     starts = np.multiply.outer(system.means, np.arange(backend.width) == 0)
     values = np.column_stack([system.null_values, verdicts.values[0]])
     counts, results = np.tile([[0, passes], [0, seconds]], (len(x), 1, 1)), []
+    name = repr(spec.solver)
     for k, (value, gap, is_proven) in enumerate(
         zip(*(each[0].tolist() for each in (*verdicts[:2], verdicts.proven)), strict=True)
     ):
         drawn = np.array([starts[k], x[k]]) if backend.width <= MOST_RECORDED else None
         history = History(values[k], counts[k, 0], counts[k, 1], drawn)
         outcome = is_proven, CONVERGED.message, 1, passes, is_proven, history
-        results.append(Result(x[k], value, gap, *outcome, repr(spec.solver), [], CONVERGED.status))
+        results.append(Result(x[k], value, gap, *outcome, name, [], CONVERGED.status))
     return results
+
+
+@np.errstate(all="ignore")
+def rank_and_singular_values(training: Training) -> tuple[int, Vector]:
+    """Of dense X, centred and weighted as in the fit. The smaller Gram matrix gives them."""
+    backend: Any = training.backend
+    n, p, first = backend.n_rows, backend.n_columns, int(backend.intercept)
+    by_rows, ridge = n <= p and backend.has_rows, training.ridge
+    ridge = ridge or Ridge(training.spec, backend.least_squares(), np.ones(p), by_rows)
+    system = ridge.whole.system
+    band = kernels.Band(system.gram(), backend.threads).lower_diagonals()
+    squares = eigvals_banded(band, lower=True)[::-1].clip(0)[: min(n, p)]
+    if system.factor(-STRONG * system.lengths**2).least_pivot > 0:
+        rank = np.count_nonzero(backend.row_weights) - first if ridge.by_rows else p
+    elif ridge.by_rows:
+        rank = np.count_nonzero(squares > kernels.gram_error * system.lengths.max() ** 2)
+    else:
+        zero = np.zeros(backend.width)
+        rank = p - Inverse(ridge.backend.least_squares(), zero, zero, None, ridge.shift).nullity
+    return int(rank), np.sqrt(squares * (np.arange(len(squares)) < rank))

@@ -10,6 +10,7 @@ from .._backends.rows import RowsBackend, with_rows
 from .._types import Indices, Matrix, Vector
 from .outer import null_value, solve_one
 from .path import alpha_grid, progress, trace, warn_of_failures
+from .ridge import MOST_SIDE_BY_SIDE, HeldOut, Ridge
 from .training import Training
 from .trials import Trials
 from .workers import count_workers, for_worker, in_order
@@ -44,16 +45,23 @@ class Search:
         if training.spec.estimated is not None and not self.values:
             self.values = [self._common_value(p, alphas.min()) for p in training.parts(backend)]
 
-        def run(job: tuple[int, ...]) -> tuple[Matrix, list[str]]:
+        ridge = self._ridge(len(alphas)) if 0 in ratios else None
+        workers = 1 if ridge and ridge.size > MOST_SIDE_BY_SIDE else workers
+
+        def run(job: tuple[int, ...]) -> HeldOut:
+            if ridge and not ratios[job[1]] and (held := ridge.held_out(job[0], alphas, workers)):
+                advance(len(alphas))
+                return held
             fold = for_worker(backend, workers).take_rows(self.folds[job[0]][0])
-            return trace(training, fold, alphas, ratios[job[1]], advance)
+            return HeldOut(*trace(training, fold, alphas, ratios[job[1]], advance))
 
         with progress(scores.size, training.spec.verbose) as advance:
-            for job, (points, messages) in zip(jobs, in_order(run, jobs, workers), strict=True):
+            for job, held in zip(jobs, in_order(run, jobs, workers), strict=True):
+                points, messages, known = held
                 if job[1] == 0:
                     test = self.folds[job[0]][1]
                     rows, score = self.judged.take_rows(test), self.judge(self.judged, test)
-                losses[job] = self._mean_losses(rows, points)
+                losses[job] = self._mean_losses(rows, points) if known is None else known
                 scores[job] = score(points, losses[job])
                 failures += messages
                 if self.paths is not None:
@@ -62,6 +70,14 @@ class Search:
         if np.isnan(scores).all():
             raise ValueError("scoring gave NaN for every penalty.")
         return Trials(alphas, scores, losses)
+
+    def _ridge(self, n_alphas: int) -> Ridge | None:
+        """The last fit, to all rows, finds it on the training."""
+        training = self.training
+        if training.ridge is None:
+            spec = training.spec.at(1.0, 0.0)
+            training.ridge = Ridge.if_it_pays(spec, self.backend, n_alphas, self.folds)
+        return training.ridge
 
     def _common_value(self, part: Any, alpha: float) -> float:
         """Of the estimated parameter, so that all fits are scored by the same loss."""

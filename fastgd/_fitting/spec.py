@@ -45,6 +45,8 @@ class Spec(NamedTuple):
 
     def problem(self, backend: Backend) -> LinearProblem:
         alpha = self.alpha * backend.total_weight if self.averages else self.alpha
+        if self.estimated is not None:
+            alpha *= self.estimated.on_penalty(backend)
         return LinearProblem(backend, self.per_column.penalty(backend, alpha, self.l1_ratio))
 
     def at(self, alpha: float, l1_ratio: float) -> Spec:

@@ -46,7 +46,9 @@ def underdetermined(backend: Backend) -> list[Finding]:
     """What to say of the shortest weights that fit, if they outnumber the rows."""
     if backend.width <= backend.n_rows:
         return []
-    return [_finding(backend, Dependence(np.arange(backend.n_columns), False, None), SHORTEST, True)]
+    return [
+        _finding(backend, Dependence(np.arange(backend.n_columns), False, None), SHORTEST, True)
+    ]
 
 
 def _finding(backend: Backend, dependence: Dependence, chosen: str, converged: bool) -> Finding:

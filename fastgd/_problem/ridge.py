@@ -36,11 +36,13 @@ class Pass(NamedTuple):
 
 
 class RidgeSystem(ABC):
-    """`ridge` is each column's penalty at alpha = 1. X has lost `shift`, as in a `LinearProblem`."""
+    """`ridge` is each column's penalty at alpha = 1. X has lost `shift`."""
 
     matrix: Matrix
     sides: Matrix
-    lengths: Vector  # the roots of M's diagonal before anything was subtracted: its rounding's scale
+    lengths: (
+        Vector  # the roots of M's diagonal before anything was subtracted: its rounding's scale
+    )
     penalised: Vector  # 1 where alpha is added to the diagonal, and 0 elsewhere
     centre: Vector  # of the columns, if there is an intercept; else zeros
     column_lengths: Vector  # of X, with its weights
@@ -86,6 +88,17 @@ class RidgeSystem(ABC):
             x[:, 0] = -np.einsum("kj,j->k", weights, self.centre)
         return x
 
+    def to_user(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Also returns what each intercept has lost to rounding."""
+        if self.shift is None:
+            return x, np.zeros(x.shape[:-1])
+        flat, lost = kernels.move_intercepts(x.ravel(), self.shift, -1)
+        return flat.reshape(x.shape), np.abs(lost).reshape(x.shape[:-1])
+
+    def gram(self) -> Matrix:
+        """ZᵀZ or ZZᵀ, without whatever keeps M from being singular."""
+        return self.matrix
+
     def penalties(self, alpha: float, x: Matrix) -> Vector:
         return alpha / 2 * np.einsum("tj,tj,j->t", *[x[:, self.first :]] * 2, self.ridge)
 
@@ -124,7 +137,7 @@ class ColumnSystem(RidgeSystem):
         first, scale, self.intercepts, self.sums = self.first, self.scale, intercepts, sums
         hessian, slopes, values = sums if held is None else map(np.subtract, sums, held)
         self.column_lengths = np.sqrt(sums.hessian.diagonal()[first:])
-        self.lengths, self.penalised = self.column_lengths * scale, 1.0 * (ridge > 0)
+        self.lengths, self.penalised = self.column_lengths * scale, (ridge > 0).astype(float)
         self.target_lengths, self.total = np.sqrt(2 * sums.values), hessian[0, 0] if first else 1.0
         self.centre, level = first * hessian[0, first:] / self.total, first * slopes[:, 0]
         self.means = intercepts - level / self.total
@@ -203,6 +216,7 @@ class RowSystem(RidgeSystem):
         self.mean_row = np.einsum("i,ij->j", self.shares, matrix)
         # Centring leaves the constant with no curvature. Any will do, as no side has a part in it.
         typical = kernels.dot(self.lengths, self.lengths) / len(weights)
+        self.typical = typical
         corner = kernels.dot(self.shares, self.mean_row) + typical / backend.total_weight
         if self.first:
             matrix -= np.add.outer(*[self.mean_row - corner / 2] * 2)
@@ -211,13 +225,19 @@ class RowSystem(RidgeSystem):
             matrix.ravel()[:: len(matrix) + 1] += typical * (weights == 0)
         self.lengths = np.sqrt(np.maximum(self.lengths**2, matrix.diagonal()))
         self.matrix, self.means = matrix, np.einsum("ti,i->t", targets_of(backend), self.shares)
-        self.sides = self.centred(np.subtract(targets_of(backend).T, self.means, order="C"))
+        deviations = np.subtract(targets_of(backend).T, self.means, order="C")
+        self.means += np.einsum("it,i->t", deviations, self.shares)  # what the first sum lost
+        self.sides = self.centred(deviations)
         self.null_values = np.einsum("it,it->t", self.sides, self.sides) / 2
 
     @cached_property
     def centre(self) -> Vector:  # type: ignore[override]
         moments = self.products.moments if self.train is None else _moments(self.backend)
         return self.first * moments[0] / self.backend.total_weight
+
+    def gram(self) -> Matrix:
+        matrix = self.matrix - self.typical * np.multiply.outer(*[np.sqrt(self.shares)] * 2)
+        return matrix * (self.roots > 0)
 
     def centred(self, values: Matrix) -> Matrix:
         """Values of the rows, a column each, as sides."""

@@ -21,6 +21,14 @@ CASES = [
     ("LinearRegression", "squared", {}),
     ("LinearRegression", "squared", {"positive": True, "fit_intercept": False}),
     ("Ridge", "squared", {"alpha": 30}),
+    ("RidgeCV", "squared", {"alphas": [300, 0.1, 10], "store_cv_results": True}),
+    ("RidgeCV", "squared", {"scoring": "neg_mean_absolute_error", "store_cv_results": True}),
+    ("RidgeCV", "squared", {"alphas": [0, 30, 3000], "cv": 4, "fit_intercept": False}),
+    ("RidgeClassifier", "logistic", {"alpha": 30}),
+    ("RidgeClassifier", "multinomial", {"class_weight": "balanced"}),
+    ("RidgeClassifierCV", "logistic", {"class_weight": {0: 3}, "store_cv_results": True}),
+    ("RidgeClassifierCV", "multinomial", {"alphas": [1e4, 1], "scoring": "accuracy"}),
+    ("RidgeClassifierCV", "multinomial", {"alphas": [1e4, 1], "cv": 3, "class_weight": {2: 3}}),
     ("Lasso", "squared", {"alpha": 0.1, **TIGHT}),
     ("ElasticNet", "squared", {"alpha": 0.1, "positive": True, **TIGHT}),
     ("LassoCV", "squared", {"alphas": 10, **TIGHT}),
@@ -58,7 +66,10 @@ def test_every_fitted_attribute_is_scikit_learns(name, loss, options, weights):
 
 
 @pytest.mark.filterwarnings("ignore:.*(collinear|depend|constant|least populated)")
-@with_checks([getattr(ours, n)(**{"cv": 3} if "CV" in n else {}) for n in ours.__all__])
+@with_checks(
+    [getattr(ours, n)(**{"cv": 3} if "CV" in n else {}) for n in ours.__all__]
+    + [ours.RidgeCV(), ours.RidgeClassifierCV()]
+)
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -123,8 +123,8 @@ def estimators():
     models["gaps"] = fg.LinearRegression(missing="indicator").fit(gappy, y), gappy, none
     models["additive"] = fg.AdditiveRegressor("gaussian", kinds, **own).fit(gappy, y), gappy, none
     models["additive classes"] = fg.AdditiveClassifier().fit(NUMBERS, DATA.grade), NUMBERS, none
-    for name in linear_model.__all__[:12]:
-        target = won if "Logistic" in name else DATA["cost $"]
+    for name in linear_model.__all__:
+        target = won if "Logistic" in name or "Classifier" in name else DATA["cost $"]
         models[name] = getattr(linear_model, name)().fit(NUMBERS, target), NUMBERS, none
     return models
 

@@ -13,10 +13,11 @@ from ..base import LinearModel
 LEAST_TOL = 1e-12
 # The parameters that are honoured, or that only choose among ways to the same minimum.
 KNOWN = {
-    "C", "Cs", "alpha", "alphas", "class_weight", "copy_X", "cv", "dual", "eps", "fit_intercept",
-    "intercept_scaling", "l1_ratio", "l1_ratios", "link", "max_iter", "multi_class", "n_alphas",
-    "n_jobs", "penalty", "positive", "power", "precompute", "quantile", "random_state", "refit",
-    "scoring", "selection", "solver", "tol", "use_legacy_attributes", "verbose", "warm_start",
+    "C", "Cs", "alpha", "alpha_per_target", "alphas", "class_weight", "copy_X", "cv", "dual", "eps",
+    "epsilon", "fit_intercept", "gcv_mode", "intercept_scaling", "l1_ratio", "l1_ratios", "link",
+    "max_iter", "multi_class", "n_alphas", "n_jobs", "penalty", "positive", "power", "precompute",
+    "quantile", "random_state", "refit", "scoring", "selection", "solver", "store_cv_results",
+    "tol", "use_legacy_attributes", "verbose", "warm_start",
 }  # fmt: skip
 
 

@@ -8,47 +8,43 @@ import numpy as np
 from scipy import sparse
 
 from ..._backends.rows import RowsBackend
+from ..._backends.targets import shape_of
 from ..._fitting.fit import Fit
 from ..._fitting.path import alpha_grid
+from ..._fitting.ridge import rank_and_singular_values
 from ..._fitting.search import Search
 from ..._fitting.training import Training
 from ..._model import Model
-from ..._problem.inverse import Inverse
 from ..regressor import ResidualRegressor
 from ..selection import CrossValidated
 from .base import Adapter
 
-MOST_DECOMPOSED = 2000  # columns, for which there are singular values
+MOST_DECOMPOSED = 2000  # rows or columns, whichever are fewer, for which there are singular values
 
 
-class _Squares(Adapter, ResidualRegressor):
+class Squares(Adapter, ResidualRegressor):
     def _task(self) -> dict[str, Any]:
         return super()._task() | {"warns": False}
 
 
-class LinearRegression(_Squares):
-    """scikit-learn's `LinearRegression`. Up to 2,000 dense columns give `rank_`, `singular_`."""
+class LinearRegression(Squares):
+    """scikit-learn's `LinearRegression`. Dense X has `rank_` and `singular_`, unless it has over
+    2,000 rows and over 2,000 columns.
+    """
 
     def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
         backend, model, y = training.backend, fitted.model, training.inputs.y
         is_dense = isinstance(backend, RowsBackend) and not backend.data.is_sparse
-        if is_dense and not self.positive and backend.n_columns <= MOST_DECOMPOSED:
-            problem = training.spec.problem(backend.least_squares()).recentred()
-            zero, first = np.zeros(backend.width), int(backend.intercept)
-            inverse = Inverse(problem.backend, zero, zero, None, problem.shift)
-            sums, total = first * inverse.matrix[0, first:], inverse.matrix[0, 0] or 1
-            gram = inverse.matrix[first:, first:] - np.outer(sums, sums) / total
-            more["rank_"] = backend.n_columns - inverse.nullity
-            more["singular_"] = np.sqrt(np.linalg.eigvalsh(gram)[::-1].clip(0))[: backend.n_rows]
-        if training.n_parts == 1 and len((y if hasattr(y, "shape") else np.asarray(y)).shape) == 2:
+        is_small = min(backend.n_rows, backend.n_columns) <= MOST_DECOMPOSED
+        if is_dense and is_small and not self.positive:
+            more["rank_"], more["singular_"] = rank_and_singular_values(training)
+        if training.n_parts == 1 and len(shape_of(y)) == 2:
             column = {"coef": model.coef[None], "intercept": np.reshape(model.intercept, 1)}
             model = replace(model, link=replace(model.link, is_flat=False), **column)
         return model, fitted.result
 
 
-class Ridge(_Squares):
-    """scikit-learn's `Ridge`, with one alpha for all targets."""
-
+class OneAlpha(Adapter):
     def _strength(self) -> tuple[float, float]:
         if len(alphas := np.unique(self.alpha)) != 1 or alphas[0] < 0:
             raise ValueError(
@@ -57,7 +53,11 @@ class Ridge(_Squares):
         return float(alphas[0]), 0.0
 
 
-class _Averaged(_Squares):
+class Ridge(OneAlpha, Squares):
+    """scikit-learn's `Ridge`, with one alpha for all targets."""
+
+
+class _Averaged(Squares):
     _averages = True
 
     def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:

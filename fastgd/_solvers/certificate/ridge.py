@@ -81,13 +81,12 @@ class RidgeCertificate:
 
     def as_returned(self, verdicts: Verdicts, x: np.ndarray) -> tuple[np.ndarray, Verdicts]:
         """x in the user's coordinates, and the gaps with the rounding of its intercepts."""
-        system = self.system
-        errors = system.first * kernels.unit_roundoff * np.abs(x[..., 0])
-        if system.shift is not None:
-            flat, lost = kernels.move_intercepts(x.ravel(), system.shift, -1)
-            x, errors = flat.reshape(x.shape), errors + np.abs(lost).reshape(errors.shape)
+        user, errors = self.system.to_user(x)
+        errors += (
+            self.system.first * kernels.unit_roundoff * (abs(x[..., 0]) + abs(self.system.means))
+        )
         gaps = (np.sqrt(verdicts.gaps) + np.sqrt(self.total / 2) * errors) ** 2
-        return x, verdicts._replace(gaps=gaps)
+        return user, verdicts._replace(gaps=gaps)
 
     def _allowed(self, values: Matrix) -> Matrix:
         return np.maximum(self.relative * values, self.resolution)

@@ -17,6 +17,7 @@ from ..certificate.ridge import RidgeCertificate, Verdicts
 BAND_PRICE = 4  # Cholesky factors
 MOST_SOLVED = 2**19  # numbers in the solutions that are worked on at once
 FACTOR_SIZE = 17  # of the band's, for each row
+POLISHED = 1e-6  # of the allowed gap
 MOST_STEPS = 3  # from passes; each gains as many digits as the first solution had
 
 
@@ -37,27 +38,33 @@ class DirectRidge:
         for start in range(0, len(alphas), step):
             yield (span := slice(start, start + step)), *self._solved(alphas[span])
 
-    def points(self, alphas: Vector, values: bool = False) -> tuple[np.ndarray, Verdicts]:
-        """The user's x for each alpha and target. With `values`, those are as exact as the gaps."""
+    def points(self, alphas: Vector, polish: bool = False) -> tuple[np.ndarray, Verdicts]:
+        """The user's x for each alpha and target. To `polish` is to make the values as exact as
+        the gaps, and to give weak directions the digits that M lacks.
+        """
         system = self.system
         x, parts = np.empty((len(alphas), len(system.means), system.backend.width)), []
         for span, v, verdicts in self.solutions(alphas):
             x[span] = system.points(v)
-            is_done = verdicts.proven & (values * verdicts.doubts <= verdicts.allowed)
+            is_done = verdicts.proven
+            if polish:
+                is_done &= np.maximum(verdicts.doubts, verdicts.gaps / POLISHED) <= verdicts.allowed
             for k in np.flatnonzero(~is_done.all(axis=1)):
-                found = self.refine(alphas[span][k], v[:, k], x[span][k])
+                found = self.refine(alphas[span][k], v[:, k], x[span][k], polish)
                 for each, row in zip(verdicts, found, strict=True):
                     each[k] = row
             parts.append(verdicts)
         return self.certificate.as_returned(Verdicts(*np.concatenate(parts, axis=1)), x)
 
-    def refine(self, alpha: float, v: Matrix, x: Matrix) -> Verdicts:
+    def refine(self, alpha: float, v: Matrix, x: Matrix, polish: bool = False) -> Verdicts:
         """Improves the solutions and their points where they lie."""
         system = self.system
         for taken in range(MOST_STEPS + 1):
             found = system.measured(alpha, v, x)
             verdicts = self.certificate.from_pass(alpha, v, x, found, is_last=taken > 0)
-            if verdicts.proven.all() or taken == MOST_STEPS or self._factor(alpha).least_pivot == 0:
+            share = POLISHED if polish and taken == 0 else 1
+            is_done = (verdicts.gaps <= share * verdicts.allowed).all()
+            if is_done or taken == MOST_STEPS or self._factor(alpha).least_pivot == 0:
                 break
             v += (change := self._by_factor(alpha, found.residuals))
             x += system.steps(change)
