@@ -18,14 +18,20 @@ CACHED, LEAST_LINES = 2**16, 256  # values in a block that is copied, and its fe
 MOST_COPIED = 2**21
 
 
+def _in_place(data: Data) -> Matrix | None:
+    if isinstance(data, DenseData) and data.rows is data.shift is data.columns is None:
+        return data.X
+    return None
+
+
 def dense_blocks(data: Data, others: int = 0) -> Iterator[tuple[slice, Matrix]]:
     """Runs of rows, as views where X allows. The caller holds so many `others` for each row."""
-    is_plain = isinstance(data, DenseData) and data.transposed() is not None
+    whole = _in_place(data)
     width = others + data.n_columns
     step = min(max(CACHED // width, LEAST_LINES), MOST_COPIED // width + 1)
     for start in range(0, data.n_rows, step):
         rows = slice(start, start + step)
-        yield rows, data.X[rows] if is_plain else data.block(rows)  # type: ignore[attr-defined]
+        yield rows, data.block(rows) if whole is None else whole[rows]
 
 
 def targets_of(backend: CpuBackend) -> Matrix:
@@ -53,6 +59,20 @@ def values_and_slopes(backend: CpuBackend, x: Matrix) -> tuple[Vector, Matrix]:
     return values, np.column_stack([totals, slopes]) if first else slopes
 
 
+def gram(backend: CpuBackend) -> Matrix:
+    """The Hessian of one target. For few rows, a sweep's partial sums would cost the most."""
+    n, width, first = backend.n_rows, backend.width, int(backend.intercept)
+    if not isinstance(backend.data, DenseData) or n > 2 * width or n * width > MOST_COPIED:
+        return backend.least_squares().hessian(np.zeros(width))
+    rows = np.ones((n, width))
+    for span, block in dense_blocks(backend.data):
+        rows[span, first:] = block
+    if backend.weights is not None:
+        rows *= np.sqrt(backend.weights)[:, None]
+    backend.tally.rows += n
+    return kernels.product(rows.T, rows, backend.threads, symmetric=True)
+
+
 def combined_rows(backend: CpuBackend, amounts: Matrix) -> Matrix:
     """Xᵀa for each column a of `amounts`, as a row."""
     count, data = amounts.shape[1], backend.data
@@ -66,13 +86,16 @@ def combined_rows(backend: CpuBackend, amounts: Matrix) -> Matrix:
     return sums
 
 
-def products_of_rows(backend: CpuBackend, centre: Vector, scale: Vector) -> Matrix:
+def products_of_rows(backend: CpuBackend, centre: Vector | None, scale: Vector) -> Matrix:
     """ZZᵀ, where Z = (X − centre)·scale. Sparse X is not centred."""
     data, n, is_scaled = backend.data, backend.n_rows, (scale != 1).any()
     backend.tally.rows += n
     if isinstance(data, SparseData):
         X = sparse.csr_array(data.by_rows().X, dtype=float)[data.stored_rows(slice(None))]
         return (X.multiply(scale**2).tocsr() @ X.T).toarray()
+    X = _in_place(data)
+    if X is not None and X.dtype == float and centre is None and not is_scaled:
+        return kernels.product(X, X.T, backend.threads, symmetric=True)
     products, step = np.zeros((n, n)), max(CACHED // n, LEAST_LINES)
     for start in range(0, data.n_columns, step):
         span = slice(start, min(start + step, data.n_columns))
@@ -81,7 +104,7 @@ def products_of_rows(backend: CpuBackend, centre: Vector, scale: Vector) -> Matr
             block = block if data.shift is None else block - data.shift[span]
         else:
             block = data.take_columns(np.arange(span.start, span.stop)).block(slice(None))
-        block = block - centre[span]
+        block = np.subtract(block, 0 if centre is None else centre[span], dtype=float)
         if is_scaled:
             block *= scale[span]
         kernels.product(block, block.T, backend.threads, products, symmetric=True)

@@ -6,7 +6,6 @@ Whatever it cannot prove is left to the general solvers, which also say why.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ from .._solvers.base import MOST_RECORDED
 from .._solvers.driver import CONVERGED
 from .._solvers.methods.ridge import BAND_PRICE, DirectRidge
 from .._solvers.results import History, Result
-from .._types import Indices, Mask, Vector
+from .._types import Indices, Mask, Matrix, Vector
 from .spec import Spec
 from .training import Training
 from .workers import for_worker
@@ -58,6 +57,13 @@ def unit_ridge(spec: Spec, backend: Backend) -> Vector | None:
     return ridge if spec.alpha > 0 else np.ones(len(ridge))
 
 
+def _total(parts: Sequence[np.ndarray]) -> np.ndarray:
+    total = parts[0].copy()
+    for part in parts[1:]:
+        total += part
+    return total
+
+
 class Ridge:
     """The equations of all rows, and those of each of the `folds`, which are taken from them."""
 
@@ -78,7 +84,7 @@ class Ridge:
         tests = [test for _, test in folds]
         if folds and len(folds) * backend.width**2 <= MOST_HELD and self._are_all(tests):
             self.held = [Sums.of(self.backend.take_rows(test), self.intercepts) for test in tests]
-            self.sums = Sums(*(reduce(np.add, each) for each in zip(*self.held, strict=True)))
+            self.sums = Sums(*map(_total, zip(*self.held, strict=True)))
         else:
             self.sums = Sums.of(self.backend, self.intercepts)
 
@@ -104,6 +110,15 @@ class Ridge:
         """Whether each row is in exactly one of them."""
         return bool((np.bincount(np.concatenate(parts), minlength=self.backend.n_rows) == 1).all())
 
+    def moments(self) -> Matrix:
+        """The columns' means and deviations, given that there is an intercept."""
+        hessian = None if self.by_rows else self.sums.hessian
+        sums = (
+            self.products.moments if hessian is None else [hessian[0, 1:], hessian.diagonal()[1:]]
+        )
+        sums = np.array(sums, order="C")
+        return kernels.means_and_deviations(sums, self.backend.total_weight, self.shift)
+
     @property
     def whole(self) -> DirectRidge:
         if self._whole is None:
@@ -124,14 +139,14 @@ class Ridge:
     @np.errstate(all="ignore")
     def held_out(self, k: int, alphas: Vector, workers: int) -> HeldOut | None:
         """None, unless all of fold k's fits converge."""
-        backend: Any = for_worker(self.backend, workers)
+        backend: Any = for_worker(self.backend, workers) if workers > 1 else self.backend
         train, test = (backend.take_rows(rows) for rows in self.folds[k])
-        if (ridge := unit_ridge(self.spec, train)) is None:
+        is_common = not (self.spec.averages or self.spec.per_column.standardize)
+        if (ridge := self.ridge if is_common else unit_ridge(self.spec, train)) is None:
             return None
         system: Any
         if self.by_rows:
-            is_same = np.array_equal(ridge, self.ridge)
-            products = self.products if is_same else RowProducts.of(backend, ridge)
+            products = self.products if is_common else RowProducts.of(backend, ridge)
             system = RowSystem(train, ridge, self.shift, products, self.folds[k][0])
             known: Any = self.folds[k][1]
         elif self._are_all(self.folds[k]) and test.n_rows <= 2 * train.n_rows:
@@ -192,7 +207,7 @@ def rank_and_singular_values(training: Training) -> tuple[int, Vector]:
     by_rows, ridge = n <= p and backend.has_rows, training.ridge
     ridge = ridge or Ridge(training.spec, backend.least_squares(), np.ones(p), by_rows)
     system = ridge.whole.system
-    band = kernels.Band(system.gram(), backend.threads).lower_diagonals()
+    band = kernels.Band(system.singular_matrix(), backend.threads).lower_diagonals()
     squares = eigvals_banded(band, lower=True)[::-1].clip(0)[: min(n, p)]
     if system.factor(-STRONG * system.lengths**2).least_pivot > 0:
         rank = np.count_nonzero(backend.row_weights) - first if ridge.by_rows else p

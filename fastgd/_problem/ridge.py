@@ -17,6 +17,7 @@ from .._backends.cpu import CpuBackend
 from .._backends.squares import (
     combined_rows,
     dense_blocks,
+    gram,
     products_of_rows,
     targets_of,
     values_and_slopes,
@@ -24,6 +25,7 @@ from .._backends.squares import (
 from .._kernels import kernels
 from .._types import Indices, Matrix, Vector
 
+NEAR = 0.5  # of the rows' squared lengths: a centre that has less is subtracted from M alone
 CANCELLED = 1e-5  # of its terms: a held-out loss that is smaller is taken from the rows
 
 
@@ -95,7 +97,7 @@ class RidgeSystem(ABC):
         flat, lost = kernels.move_intercepts(x.ravel(), self.shift, -1)
         return flat.reshape(x.shape), np.abs(lost).reshape(x.shape[:-1])
 
-    def gram(self) -> Matrix:
+    def singular_matrix(self) -> Matrix:
         """ZᵀZ or ZZᵀ, without whatever keeps M from being singular."""
         return self.matrix
 
@@ -107,6 +109,12 @@ class RidgeSystem(ABC):
 
     @abstractmethod
     def measured(self, alpha: float, v: Matrix, x: Matrix) -> Pass: ...
+
+
+def _scale_both_sides(matrix: Matrix, scale: Vector) -> None:
+    if (scale != 1).any():
+        matrix *= scale
+        matrix *= scale[:, None]
 
 
 class Sums(NamedTuple):
@@ -121,7 +129,7 @@ class Sums(NamedTuple):
         x = np.zeros((len(intercepts), backend.width))
         x[:, 0] = intercepts
         values, slopes = values_and_slopes(backend, x)
-        return cls(backend.least_squares().hessian(np.zeros(backend.width)), slopes, values)
+        return cls(gram(backend), slopes, values)
 
 
 class ColumnSystem(RidgeSystem):
@@ -135,17 +143,19 @@ class ColumnSystem(RidgeSystem):
     ) -> None:  # fmt: skip
         super().__init__(backend, ridge, shift)
         first, scale, self.intercepts, self.sums = self.first, self.scale, intercepts, sums
-        hessian, slopes, values = sums if held is None else map(np.subtract, sums, held)
+        slopes, values = sums[1:] if held is None else map(np.subtract, sums[1:], held[1:])
+        own, top = sums.hessian[first:, first:], sums.hessian[0]
+        self.matrix = own.copy() if held is None else own - held.hessian[first:, first:]
+        top = top if held is None else top - held.hessian[0]
         self.column_lengths = np.sqrt(sums.hessian.diagonal()[first:])
         self.lengths, self.penalised = self.column_lengths * scale, (ridge > 0).astype(float)
-        self.target_lengths, self.total = np.sqrt(2 * sums.values), hessian[0, 0] if first else 1.0
-        self.centre, level = first * hessian[0, first:] / self.total, first * slopes[:, 0]
+        self.target_lengths, self.total = np.sqrt(2 * sums.values), top[0] if first else 1.0
+        self.centre, level = first * top[first:] / self.total, first * slopes[:, 0]
         self.means = intercepts - level / self.total
         self.null_values = values - level**2 / (2 * self.total)
-        self.matrix = np.multiply.outer(*[self.centre * np.sqrt(self.total)] * 2)
-        np.subtract(hessian[first:, first:], self.matrix, out=self.matrix)
-        if (scale != 1).any():
-            self.matrix *= np.multiply.outer(scale, scale)
+        if first:
+            kernels.product(-top[1:, None], self.centre[None], self.threads, self.matrix)
+        _scale_both_sides(self.matrix, scale)
         self.sides = self._descent(slopes)
 
     def _descent(self, slopes: Matrix) -> Matrix:
@@ -192,7 +202,8 @@ class RowProducts(NamedTuple):
     def of(cls, backend: CpuBackend, ridge: Vector) -> RowProducts:
         moments = _moments(backend)
         centre = backend.intercept * moments[0] / backend.total_weight
-        return cls(products_of_rows(backend, centre, 1 / np.sqrt(ridge)), moments)
+        is_far = kernels.dot(centre, moments[0] / ridge) > NEAR * (moments[1] / ridge).sum()
+        return cls(products_of_rows(backend, centre if is_far else None, ridge**-0.5), moments)
 
 
 def _moments(backend: CpuBackend) -> Matrix:
@@ -211,7 +222,11 @@ class RowSystem(RidgeSystem):
         self.products, self.train, weights = products, train, backend.row_weights
         self.roots, self.shares = np.sqrt(weights), self.first * weights / backend.total_weight
         self.column_lengths, self.penalised = np.sqrt(products.moments[1]), np.ones(len(weights))
-        matrix = products.matrix.copy() if train is None else products.matrix[train].take(train, 1)
+        matrix = (
+            products.matrix.copy()
+            if train is None
+            else products.matrix.take(train, 0).take(train, 1)
+        )
         self.lengths = self.roots * np.sqrt(matrix.diagonal())
         self.mean_row = np.einsum("i,ij->j", self.shares, matrix)
         # Centring leaves the constant with no curvature. Any will do, as no side has a part in it.
@@ -219,9 +234,10 @@ class RowSystem(RidgeSystem):
         self.typical = typical
         corner = kernels.dot(self.shares, self.mean_row) + typical / backend.total_weight
         if self.first:
-            matrix -= np.add.outer(*[self.mean_row - corner / 2] * 2)
+            pair = np.array([corner / 2 - self.mean_row, self.penalised])
+            kernels.product(pair.T, pair[::-1], self.threads, matrix)
         if backend.weights is not None:
-            matrix *= np.multiply.outer(self.roots, self.roots)
+            _scale_both_sides(matrix, self.roots)
             matrix.ravel()[:: len(matrix) + 1] += typical * (weights == 0)
         self.lengths = np.sqrt(np.maximum(self.lengths**2, matrix.diagonal()))
         self.matrix, self.means = matrix, np.einsum("ti,i->t", targets_of(backend), self.shares)
@@ -235,9 +251,9 @@ class RowSystem(RidgeSystem):
         moments = self.products.moments if self.train is None else _moments(self.backend)
         return self.first * moments[0] / self.backend.total_weight
 
-    def gram(self) -> Matrix:
-        matrix = self.matrix - self.typical * np.multiply.outer(*[np.sqrt(self.shares)] * 2)
-        return matrix * (self.roots > 0)
+    def singular_matrix(self) -> Matrix:
+        constant, matrix = np.sqrt(self.shares)[None], self.matrix * (self.roots > 0)
+        return kernels.product(-self.typical * constant.T, constant, self.threads, matrix)
 
     def centred(self, values: Matrix) -> Matrix:
         """Values of the rows, a column each, as sides."""

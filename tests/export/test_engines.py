@@ -107,6 +107,11 @@ MODELS = [
     ("ordered", fg.OrdinalRegression()),
     ("rank", fg.OrdinalRegression(link="probit")),
     ("rank", fg.OrdinalRegression(class_weight={0: 0})),
+    ("numbers", fg.linear_model.RidgeCV()),
+    ("word", fg.linear_model.RidgeClassifier()),
+    ("words", fg.linear_model.RidgeClassifierCV()),
+    ("labels", fg.linear_model.RidgeClassifier()),
+    ("number", fg.linear_model.HuberRegressor()),
 ]
 
 
