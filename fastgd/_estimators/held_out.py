@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from .._backends.rows import RowsBackend
@@ -61,6 +62,28 @@ def multiple_of_loss(name: str, training: Training) -> float | None:
 def scored_classes(classes: np.ndarray) -> np.ndarray:
     """A named scorer takes the class 1 as positive."""
     return classes if 1 in classes.tolist() else np.arange(len(classes))
+
+
+@dataclass(eq=False, repr=False)
+class Predicting(BaseEstimator):
+    """What a scorer is given. Its X is the scores."""
+
+    link: Any
+
+    def predict(self, scores: Matrix) -> Any:
+        return self.link.predict(scores)
+
+
+class Classifying(ClassifierMixin, Predicting):
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.link.classes
+
+    def predict_proba(self, scores: Matrix) -> Matrix:
+        return self.link.probabilities(scores)
+
+    def decision_function(self, scores: Matrix) -> Any:
+        return self.link.decision(scores)
 
 
 def _with_every_class(judged: RowsBackend, test: Indices) -> RowsBackend:

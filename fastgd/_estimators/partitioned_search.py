@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_random_state
 
@@ -19,7 +19,7 @@ from .._data.histogram import Histogram
 from .._fitting.partitioned.search import PartitionedSearch
 from .._fitting.training import Training
 from .._types import Matrix, Vector
-from .held_out import multiple_of_loss, scored_classes
+from .held_out import Classifying, Predicting, multiple_of_loss, scored_classes
 
 SPLITTERS = "KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold"
 OF_LABELS = re.compile("(balanced_)?accuracy|matthews_corrcoef|(f1|jaccard|precision|recall)_.*")
@@ -99,32 +99,8 @@ def _each_joined(combine: Any, first: list[Any], second: list[Any]) -> list[Any]
     return [*map(combine, first, second)]
 
 
-@dataclass(eq=False, repr=False)
-class _Predicting(BaseEstimator):
-    """What a scorer is given. Its X is the scores."""
-
-    link: Any
-
-    def predict(self, scores: Matrix) -> Any:
-        return self.link.predict(scores)
-
-
-class _Classifying(ClassifierMixin, _Predicting):
-    @property
-    def classes_(self) -> np.ndarray:
-        return self.link.classes
-
-    def predict_proba(self, scores: Matrix) -> Matrix:
-        return self.link.probabilities(scores)
-
-    def decision_function(self, scores: Matrix) -> Any:
-        return self.link.decision(scores)
-
-
 def _weighted_score(scorer: Any, link: Any, scores: Matrix, y: Any, weights: Vector) -> Vector:
-    return weights.sum() * np.array(
-        [scorer(_Predicting(link), scores, y, sample_weight=weights), 1]
-    )
+    return weights.sum() * np.array([scorer(Predicting(link), scores, y, sample_weight=weights), 1])
 
 
 def _squares(link: Any, centre: Any, scores: Matrix, y: Any, weights: Vector) -> Matrix:
@@ -149,7 +125,7 @@ def _by_score(scores: Matrix, y: Vector, weights: Vector) -> Histogram:
 def _of_histogram(scorer: Any, link: Any, found: Histogram) -> float:
     """Each bin is a row of each class."""
     scores, y = found.values.repeat(2)[:, None], np.tile(link.classes, len(found.sums))
-    return scorer(_Classifying(link), scores, y, sample_weight=found.sums.ravel())
+    return scorer(Classifying(link), scores, y, sample_weight=found.sums.ravel())
 
 
 def _confusion(link: Any, scores: Matrix, y: Vector, weights: Vector) -> np.ndarray:
@@ -161,5 +137,5 @@ def _confusion(link: Any, scores: Matrix, y: Vector, weights: Vector) -> np.ndar
 def _of_confusion(scorer: Any, link: Any, counts: Vector) -> float:
     """Each cell is a row, whose scores point to its prediction."""
     truth, predicted = np.divmod(cells := counts.nonzero()[0], count := len(link.classes))
-    model, scores = _Classifying(replace(link, costs=None)), np.eye(count)[predicted]
+    model, scores = Classifying(replace(link, costs=None)), np.eye(count)[predicted]
     return scorer(model, scores, link.classes[truth], sample_weight=counts[cells])

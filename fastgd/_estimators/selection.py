@@ -74,11 +74,14 @@ class CrossValidated(LinearModel):
             search: Search = search_of(self, load, groups)
         else:
             with_rows(backend_for(inputs.X), type(self).__name__)
-            folds = self._folds(inputs.X, with_rows((training := load()).backend, "cv"), groups)
-            search = Search(training, folds, partial(judge, self, training))
+            search = self._search(load(), groups)
         training, chosen = search.training, self._choose(search)
         spec = training.spec.at(chosen["alpha_"], chosen["l1_ratio_"])
         return training, fit(training, spec, None, callback_for(training)), chosen
+
+    def _search(self, training: Training, groups: Any) -> Search:
+        folds = self._folds(training.inputs.X, with_rows(training.backend, "cv"), groups)
+        return Search(training, folds, partial(judge, self, training))
 
     def _choose(self, search: Search) -> dict[str, Any]:
         """`alpha_`, `l1_ratio_`, and the attributes that say why."""

@@ -25,10 +25,12 @@ EXACT = 1e-3  # of the constant's loss: the least that is taken to be noise
 MOST_DECADES = 24
 
 
-def useful_range(unit: LinearProblem) -> tuple[float, float]:
+def useful_range(unit: LinearProblem, joint: LinearProblem | None = None) -> tuple[float, float]:
     """From an alpha that leaves next to nothing of the weights, down to one that hardly binds.
 
     `unit` has the penalty of alpha = 1. With L1, the first is the least that zeroes every weight.
+    Ridge regression has one Hessian for all targets, so the range may be that of a `joint` problem
+    whose first target is the unit's.
     """
     strength, backend = unit.penalty.strength, unit.backend
     penalised, weights = strength > 0, backend.targets[1]
@@ -52,43 +54,61 @@ def useful_range(unit: LinearProblem) -> tuple[float, float]:
     else:
         top, spreads = _least_that_zeroes(unit) or 1.0, np.sqrt(curvatures) / scales
         low = top * (LIGHT_L1 * np.median(spreads) / spreads.max() if tall else LIGHT_WIDE)
-    return top, _past_weak_directions(unit, low) if tall else low
+    return top, _past_weak_directions(unit, joint or unit, low) if tall else low
 
 
-def _past_weak_directions(unit: LinearProblem, alpha: float) -> float:
+def _past_weak_directions(unit: LinearProblem, joint: LinearProblem, alpha: float) -> float:
     """Lowers an alpha that still holds back far more than noise would gain.
 
     A typical column's scale says nothing of the difference of two nearly equal ones, or of one in
     small units. So this asks a quadratic model of the loss, at the best constant.
     """
-    backend, size, count = unit.backend, unit.size, max(ROWS_PER_ENTRY * unit.size, LEAST_ROWS)
-    x, budget = unit.penalty.project(unit.null_start()), MOST_PASSES * backend.pass_cost
-    if backend.takes_rows and backend.n_rows > 2 * count:
-        backend = with_rows(backend, "A sample").take_rows(spread_rows(backend.n_rows, count))
-    share = backend.n_rows / unit.backend.n_rows
+    every, size, count = joint.backend, unit.size, max(ROWS_PER_ENTRY * unit.size, LEAST_ROWS)
+    x, budget = joint.penalty.project(joint.null_start()), MOST_PASSES * unit.backend.pass_cost
+    if every.takes_rows and every.n_rows > 2 * count:
+        every = with_rows(every, "A sample").take_rows(spread_rows(every.n_rows, count))
+    backend, share = (
+        every if joint is unit else every.take_target(0),
+        every.n_rows / unit.backend.n_rows,
+    )
     if LinearProblem(backend, unit.penalty).newton_cost > budget + costs.UNNOTICED:
         return alpha
-    backend.prefetch([x])
-    value, gradient = backend.value_gradient(x)
-    if not value > 0:
+    every.prefetch([x])
+    values, gradient = every.value_gradient(x) if joint is unit else every.values_gradient(x)
+    if not np.max(values) > 0:
         return alpha
-    matrix = unit.made_definite(_curvature(backend, x, value))
+    x, gradient = x.reshape(-1, size), gradient.reshape(-1, size)
+    matrix = unit.made_definite(_curvature(backend, x[0], np.max(values)))
 
-    def lowest(alpha: float, x: Vector, slopes: Vector) -> tuple[float, Vector]:
-        """How the model's loss changes from x to its penalised minimum, and the step there."""
+    def lowest(alpha: float, x: Matrix, slopes: Matrix) -> tuple[Vector, Matrix, Matrix]:
+        """For each target: how the model's loss changes from x to its penalised minimum, that
+        point, and the slopes there.
+        """
         penalty = unit.penalty.scaled(alpha * share)
-        model = penalty.kernel.quadratic_model(unit.threads)
-        step = model.step(matrix + np.diag(penalty.ridge), slopes + penalty.ridge * x, x)
-        return kernels.dot(slopes + np.einsum("ij,j->i", matrix, step) / 2, step), step
+        curved, pulls = matrix + np.diag(penalty.ridge), slopes + penalty.ridge * x
+        if joint is unit:
+            steps = penalty.kernel.quadratic_model(unit.threads).step(curved, pulls[0], x[0])[None]
+        else:
+            (factor := kernels.Cholesky(size, unit.threads)).factor(curved, kernels.weak_pivot)
+            factor.solve_rows(steps := -pulls)
+        bent = kernels.product(matrix, steps.T, unit.threads).T
+        return (
+            np.einsum("tj,tj->t", slopes + bent / 2, steps),
+            x + steps,
+            np.add(slopes, bent, order="C"),
+        )
 
-    change, step = lowest(0, x, gradient)
-    best = x + step, gradient + np.einsum("ij,j->i", matrix, step)
+    change, *best = lowest(0, x, gradient)
     # What one direction gains by chance.
-    noise = max(value + change, EXACT * value) / max(backend.n_rows * backend.outputs - size, 1)
-    if not lowest(alpha, *best)[0] > (size + CHANCE * np.sqrt(size)) * noise:
+    noise = np.maximum(values + change, EXACT * values) / max(
+        backend.n_rows * backend.outputs - size, 1
+    )
+    held_back = lowest(alpha, *best)[0] > (size + CHANCE * np.sqrt(size)) * noise
+    if not held_back.any():
         return alpha
-    lower = alpha / 10.0 ** np.arange(1, MOST_DECADES)
-    return next((each for each in lower if lowest(each, *best)[0] < noise), lower[-1])
+    lower, noise = alpha / 10.0 ** np.arange(1, MOST_DECADES), noise[held_back]
+    best = [each[held_back] for each in best]
+    return next((each for each in lower if (lowest(each, *best)[0] < noise).all()), lower[-1])
 
 
 def _curvature(backend: Backend, x: Vector, value: float) -> Matrix:

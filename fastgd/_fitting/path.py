@@ -15,7 +15,7 @@ from .._warnings import warn
 from .alphas import useful_range
 from .continuation import solve_path
 from .outer import null_value, solve_one
-from .ridge import Ridge
+from .ridge import Ridge, unit_ridge
 from .spec import Spec
 from .training import Training
 
@@ -25,17 +25,23 @@ Advance = Callable[[float], object]
 def alpha_grid(training: Training, alphas: Any, l1_ratios: Iterable[float]) -> Vector:
     if isinstance(alphas, Integral):
         count, spec, grids = _checks.integer("alphas", alphas, 1), training.spec, []
-        parts = list(training.parts(training.backend))
-        if spec.estimated is not None:
-            parts = [spec.estimated.at(part, null_value(spec, part)) for part in parts]
         for l1_ratio in l1_ratios:  # each has a range of its own
-            ends = [useful_range(spec.at(1.0, l1_ratio).problem(p).recentred()) for p in parts]
+            ends = _ranges(training, spec.at(1.0, l1_ratio))
             grids.append(np.geomspace(np.max(ends), np.min(ends), count))
         return grids[0] if len(grids) == 1 else np.unique(grids)[::-1].copy()
     grid = _checks.finite("alphas", alphas, "index").copy()
     if grid.ndim != 1 or len(grid) == 0 or grid.min() < 0:
         raise ValueError(f"alphas must be a count, or a list of numbers from 0 up; got {alphas!r}.")
     return grid
+
+
+def _ranges(training: Training, unit: Spec) -> list[tuple[float, float]]:
+    parts = iter(training.parts(backend := training.backend))
+    if training.n_parts > 1 and unit_ridge(unit, backend) is not None:
+        return [useful_range(*(unit.problem(each).recentred() for each in (next(parts), backend)))]
+    if unit.estimated is not None:
+        parts = (unit.estimated.at(part, null_value(unit, part)) for part in parts)
+    return [useful_range(unit.problem(part).recentred()) for part in parts]
 
 
 def trace(

@@ -31,7 +31,8 @@ from .workers import for_worker
 # Of an iterative fit to correlated columns, and of one that must go on to rounding level.
 USUAL_PASSES, UNDERDETERMINED_PASSES = 60, 600
 MOST_HELD = 2**22  # numbers in the Hessians of the folds, if all are to be kept
-MOST_SIDE_BY_SIDE = 600  # rows of the folds' matrices; a larger one has work for every thread
+# Rows of a fold's matrix. A smaller one is mostly Python, and a larger has work for every thread.
+LEAST_SIDE_BY_SIDE, MOST_SIDE_BY_SIDE = 150, 600
 Fold = tuple[Indices, Indices]
 
 
@@ -110,6 +111,11 @@ class Ridge:
         """Whether each row is in exactly one of them."""
         return bool((np.bincount(np.concatenate(parts), minlength=self.backend.n_rows) == 1).all())
 
+    def runs_alone(self, with_other_fits: bool) -> bool:
+        """Whether the folds should take turns."""
+        is_slight = self.size < LEAST_SIDE_BY_SIDE and not with_other_fits
+        return is_slight or self.size > MOST_SIDE_BY_SIDE
+
     def moments(self) -> Matrix:
         """The columns' means and deviations, given that there is an intercept."""
         hessian = None if self.by_rows else self.sums.hessian
@@ -161,6 +167,7 @@ class Ridge:
                 return None
             losses[span] = system.losses_on(test, known, v).sum(axis=1) / test.total_weight
             solutions.append(v)
+        system.release()
         points = (system.to_user(x)[0].ravel() for v in solutions for x in system.points(v))
         return HeldOut(points, [], losses)
 

@@ -10,7 +10,7 @@ from .._backends.rows import RowsBackend, with_rows
 from .._types import Indices, Matrix, Vector
 from .outer import null_value, solve_one
 from .path import alpha_grid, progress, trace, warn_of_failures
-from .ridge import MOST_SIDE_BY_SIDE, HeldOut, Ridge
+from .ridge import HeldOut, Ridge
 from .training import Training
 from .trials import Trials
 from .workers import count_workers, for_worker, in_order
@@ -46,7 +46,7 @@ class Search:
             self.values = [self._common_value(p, alphas.min()) for p in training.parts(backend)]
 
         ridge = self._ridge(len(alphas)) if 0 in ratios else None
-        workers = 1 if ridge and ridge.size > MOST_SIDE_BY_SIDE else workers
+        workers = 1 if ridge and ridge.runs_alone(any(ratios)) else workers
 
         def run(job: tuple[int, ...]) -> HeldOut:
             if ridge and not ratios[job[1]] and (held := ridge.held_out(job[0], alphas, workers)):

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._backends.rows import RowsBackend, with_rows
 from .._backends.targets import Signs, has_columns
-from .._losses import SquaredHinge
 from .._model import links
 from .training import Training
 
@@ -34,4 +33,4 @@ class SignTraining(Training):
         if self.has_several_labels:
             return replace(backend, y=y)
         y = y if y.ndim == 1 else y.argmax(axis=1).astype(float)
-        return replace(backend, loss=SquaredHinge(), y=y, outputs=1, offset=None)
+        return replace(backend.least_squares(), y=y)

@@ -60,6 +60,11 @@ class RidgeSystem(ABC):
     def band(self) -> kernels.Band:
         return kernels.Band(self.matrix, self.threads)
 
+    def release(self) -> None:
+        """Frees the square matrices. `points` does not need them."""
+        for name in ("matrix", "band"):
+            vars(self).pop(name, None)
+
     def factor(self, added: Vector) -> kernels.Cholesky:
         """Of M with this added to its diagonal."""
         factor, diagonal = kernels.Cholesky(len(added), self.threads), self.matrix.diagonal().copy()
@@ -84,10 +89,11 @@ class RidgeSystem(ABC):
 
     def steps(self, v: Matrix) -> Matrix:
         """How x moves with each column of v, as a row."""
+        weights = self.weights(v)
+        if not self.first:
+            return np.ascontiguousarray(weights)
         x = np.empty((v.shape[1], self.backend.width))
-        weights = self.weights(v, x[:, self.first :])
-        if self.first:
-            x[:, 0] = -np.einsum("kj,j->k", weights, self.centre)
+        x[:, 0], x[:, 1:] = -np.einsum("kj,j->k", weights, self.centre), weights
         return x
 
     def to_user(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +111,7 @@ class RidgeSystem(ABC):
         return alpha / 2 * np.einsum("tj,tj,j->t", *[x[:, self.first :]] * 2, self.ridge)
 
     @abstractmethod
-    def weights(self, v: Matrix, out: Matrix) -> Matrix: ...
+    def weights(self, v: Matrix) -> Matrix: ...
 
     @abstractmethod
     def measured(self, alpha: float, v: Matrix, x: Matrix) -> Pass: ...
@@ -163,8 +169,8 @@ class ColumnSystem(RidgeSystem):
         centred = np.multiply.outer(self.centre, slopes[:, 0]) - slopes[:, self.first :].T
         return np.multiply(centred, self.scale[:, None], order="C")
 
-    def weights(self, v: Matrix, out: Matrix) -> Matrix:
-        return np.multiply(v.T, self.scale, out=out)
+    def weights(self, v: Matrix) -> Matrix:
+        return v.T * self.scale
 
     def measured(self, alpha: float, v: Matrix, x: Matrix) -> Pass:
         values, slopes = values_and_slopes(self.backend, x)
@@ -265,8 +271,9 @@ class RowSystem(RidgeSystem):
         amounts -= np.multiply.outer(self.shares, np.einsum("ik->k", amounts))
         return amounts
 
-    def weights(self, v: Matrix, out: Matrix) -> Matrix:
-        return np.divide(combined_rows(self.backend, self.amounts(v)), self.ridge, out=out)
+    def weights(self, v: Matrix) -> Matrix:
+        sums = combined_rows(self.backend, self.amounts(v))
+        return sums if (self.ridge == 1).all() else np.divide(sums, self.ridge, out=sums)
 
     def measured(self, alpha: float, v: Matrix, x: Matrix) -> Pass:
         errors = targets_of(self.backend).T - self.backend.scores(x.ravel())

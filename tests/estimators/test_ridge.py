@@ -242,3 +242,18 @@ def test_each_of_scikit_learns_other_names_says_what_to_use():
         AttributeError, match=r"use fastgd\.LinearRegression, which has partial_fit"
     ):
         ours.SGDRegressor  # noqa: B018
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_grid_of_several_targets_spans_each_ones_own(seed):
+    X, Y, weights = drawn("tall", seed=seed, spread=2, noise=np.array([1, 0.1, 10.0**-seed]))
+    grids = [fg.path(fg.LinearRegression(), X, y, 5, weights).alphas for y in (Y, *Y.T)]
+    assert_allclose(grids[0][[0, -1]], [np.max(grids[1:]), np.min(grids[1:])])
+
+
+@every_shape
+def test_a_chosen_ridge_knows_its_own_rows_in_a_summary(shape):
+    X, Y, _ = drawn(shape, 1, noise=1e-3)
+    model = ours.RidgeCV([1e-3]).fit(X, y := Y[:, 0])
+    errors = fg.LinearRegression(1e-3).fit(X, y).summary(X, y, cov="posterior").std_err
+    assert_allclose(model.summary(X, y, cov="posterior").std_err, errors, rtol=1e-3)

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
 
 from ... import _checks
 from ..._backends import backend_for
@@ -20,9 +20,9 @@ from ..._fitting.training import Training
 from ..._losses import Squared
 from ..._model import Model
 from ..._solvers.base import Goal
-from ..._types import Matrix, Vector
+from ..._types import Vector
 from ..classifier import ScoringClassifier
-from ..held_out import judge
+from ..held_out import Classifying, Predicting, judge
 from ..selection import CrossValidated
 from .base import Adapter
 from .squares import OneAlpha, Squares
@@ -78,21 +78,20 @@ class _Chosen(CrossValidated):
         return float(np.max(vars(self).get("alpha_", 1.0))), 0.0
 
     def _fitted(self, inputs: Inputs, groups: Any, callback_for: Any) -> tuple[Training, Fit, Any]:
-        with_rows(backend_for(inputs.X), type(self).__name__)
-        training, alphas = self._spec().at(1.0, 0.0).load(inputs), self._checked_alphas()
-        rows = training.labelled() if isinstance(training, SignTraining) else training.backend
-        if self.cv is None:
-            if groups is not None:
-                raise ValueError("groups need a cv, since cv=None leaves out single rows.")
-            scores, more = self._left_out(training, rows, alphas)
-        else:
-            folds = self._folds(inputs.X, rows, groups)
-            search = Search(training, folds, lambda _, test: judge(self, training, rows, test))
-            scores, more = search.trials([0.0], alphas).scores.mean(axis=(0, 1)), {}
-        best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
-        chosen = alphas[best] if best.ndim else float(alphas[best])
-        more |= {"alpha_": chosen, "best_score_": np.fmax.reduce(scores, axis=0)}
-        return training, _fit_each(training, chosen), more
+        alphas = self._checked_alphas()
+        if self.cv is not None:
+            return super()._fitted(inputs, groups, callback_for)
+        if groups is not None:
+            raise ValueError("groups need a cv, since cv=None leaves out single rows.")
+        backend_for(inputs.X).require_rows("cv=None, which leaves one row out,")
+        training = self._spec().at(1.0, 0.0).load(inputs)
+        scores, more = self._left_out(training, alphas)
+        more |= _best(alphas, scores)
+        return training, _fit_each(training, more["alpha_"]), more
+
+    def _choose(self, search: Search) -> dict[str, Any]:
+        scores = search.trials([0.0], alphas := self._checked_alphas()).scores
+        return _best(alphas, scores.mean(axis=(0, 1))) | {"l1_ratio_": 0.0}
 
     def _checked_alphas(self) -> Vector:
         for name in ("store_cv_results", "alpha_per_target"):
@@ -105,9 +104,10 @@ class _Chosen(CrossValidated):
             raise ValueError("alphas must be above 0 to leave one row out. Drop the 0, or give cv.")
         return alphas
 
-    def _left_out(self, training: Training, rows: Any, alphas: Vector) -> tuple[np.ndarray, Any]:
+    def _left_out(self, training: Training, alphas: Vector) -> tuple[np.ndarray, Any]:
         """The score of each alpha, which may have one for each target; and `cv_results_`."""
-        y, weights = training.backend.targets[0].T, rows.row_weights
+        y, weights = training.backend.targets[0].T, with_rows(training.backend, "cv").row_weights
+        scorer = self.scoring and _scorer(training, self.scoring)
         by_target, scores, kept = self.alpha_per_target and training.n_parts > 1, [], []
         is_flat = not is_classifier(self) and len(shape_of(training.inputs.y)) == 1
         for errors in left_out_errors(training, alphas):
@@ -116,19 +116,12 @@ class _Chosen(CrossValidated):
                 scores.append(-shown.mean(axis=1 if by_target else None))
             else:
                 shown = y - errors
-                scores.append(self._score_of(shown.reshape(y.shape), rows, by_target))
+                scores.append(
+                    [*map(scorer, shown[:, :, None], y)] if by_target else scorer(shown.T)
+                )
             if self.store_cv_results:
                 kept.append(shown[0] if is_flat else shown)
         return np.array(scores), {"cv_results_": np.array(kept).T} if kept else {}
-
-    def _score_of(self, predicted: Matrix, rows: Any, by_target: bool) -> Any:
-        y, weights = rows.targets
-        count = len(predicted) if predicted.ndim == 2 else 2
-        given = _GivenDecisions(count, y.ndim == 2) if is_classifier(self) else _GivenNumbers()
-        scorer, extra = check_scoring(given, self.scoring), {"sample_weight": weights}
-        pairs = zip(predicted, y.T, strict=True) if by_target else [(predicted.T, y)]
-        scores = [scorer(given, *pair, **({} if weights is None else extra)) for pair in pairs]
-        return scores if by_target else scores[0]
 
 
 class RidgeCV(_Chosen, Squares):
@@ -142,6 +135,27 @@ class RidgeClassifierCV(_Chosen, _Signs):
 
     _usual_scoring = "accuracy"
 
+    def _search(self, training: Any, groups: Any) -> Search:
+        folds = self._folds(training.inputs.X, rows := training.labelled(), groups)
+        return Search(training, folds, lambda _, test: judge(self, training, rows, test))
+
+
+def _best(alphas: Vector, scores: np.ndarray) -> dict[str, Any]:
+    """As in scikit-learn, the first of equal scores wins."""
+    best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
+    chosen = alphas[best] if best.ndim else float(alphas[best])
+    return {"alpha_": chosen, "best_score_": np.fmax.reduce(scores, axis=0)}
+
+
+def _scorer(training: Any, scoring: Any) -> Any:
+    """A function of the rows' scores, and of a y if that is not the training's."""
+    link, (own, weights) = training.link(), training.backend.targets
+    model, extra = Predicting(link), {} if weights is None else {"sample_weight": weights}
+    if training.classes is not None:
+        model = Classifying(replace(link, classes=np.arange(len(link.classes))))
+        own = training.labelled().y.astype(int)
+    return lambda scores, y=own: get_scorer(scoring)(model, scores, y, **extra)
+
 
 def _fit_each(training: Training, alphas: Any) -> Fit:
     """With one alpha, or one for each target."""
@@ -152,25 +166,3 @@ def _fit_each(training: Training, alphas: Any) -> Fit:
     x, moments = np.concatenate([each.x for each in results]), fits[alphas[0]].model.moments
     findings = [finding for each in fits.values() for finding in each.findings]
     return Fit(training.model(x, moments=moments), results, findings)
-
-
-class _GivenNumbers(RegressorMixin, BaseEstimator):
-    """For a scorer, which is handed the predictions in place of X."""
-
-    def fit(self, X: Any, y: Any) -> Any:
-        return self
-
-    def predict(self, predicted: Matrix) -> Matrix:
-        return predicted
-
-
-class _GivenDecisions(ClassifierMixin, BaseEstimator):
-    """The same for the scores of classes."""
-
-    fit, decision_function = _GivenNumbers.fit, _GivenNumbers.predict
-
-    def __init__(self, count: int, are_labels: bool) -> None:
-        self.count, self.are_labels, self.classes_ = count, are_labels, np.arange(count)
-
-    def predict(self, scores: Matrix) -> np.ndarray:
-        return 1 * (scores > 0) if self.are_labels or scores.ndim == 1 else scores.argmax(axis=1)

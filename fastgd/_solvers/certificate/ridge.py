@@ -24,7 +24,8 @@ class Verdicts(NamedTuple):
     values: Matrix
     gaps: Matrix
     allowed: Matrix
-    doubts: Matrix  # how far rounding may have moved the values
+    doubts: Matrix  # how far rounding is likely to have moved the values
+    floors: Matrix  # no better solution could get smaller gaps from this evidence
 
     @property
     def proven(self) -> np.ndarray:
@@ -50,17 +51,19 @@ class RidgeCertificate:
         sizes = _norms(v, system.lengths**2)
         if isinstance(system, ColumnSystem):
             sizes += system.target_lengths
-            values, doubts = system.null_values - gains, kernels.gram_error * sizes**2
-            allowed, errors = self._allowed(values - doubts), kernels.gram_error * sizes
+            values, terms = system.null_values - gains, sizes**2
+            allowed = self._allowed(values - kernels.gram_error * terms)
+            errors = kernels.gram_error * sizes
             distances = self._in_columns(alphas, residuals, errors, np.sqrt(2 * allowed) - errors)
-            distances += errors  # of the intercepts
         else:
-            values, doubts = alphas[:, None] * np.array([gains, kernels.gram_error * sizes**2])
-            allowed, trace = self._allowed(values - doubts), self._trace()
-            distances = _norms(residuals) + kernels.gram_error * system.lengths.max() * sizes
-            distances += kernels.sum_error * np.sqrt(2 * system.null_values)
-            distances += kernels.sum_error * _norms(v) * (trace + np.sqrt(alphas * trace)[:, None])
-        return Verdicts(values, distances**2 / 2, allowed, doubts)
+            values, terms = alphas[:, None] * np.array([gains, sizes**2])
+            allowed, trace = self._allowed(values - kernels.gram_error * terms), self._trace()
+            errors = kernels.gram_error * system.lengths.max() * sizes
+            errors += kernels.sum_error * np.sqrt(2 * system.null_values)
+            errors += kernels.sum_error * _norms(v) * (trace + np.sqrt(alphas * trace)[:, None])
+            distances = _norms(residuals)
+        gaps = (distances + errors) ** 2 / 2  # in the columns' space, the intercepts' errors
+        return Verdicts(values, gaps, allowed, kernels.sum_error * terms, errors**2 / 2)
 
     def from_pass(self, alpha: float, v: Matrix, x: Matrix, found: Pass, is_last: bool) -> Verdicts:
         """If this `is_last` step leaves F about zero, a share of the null model's F stands in."""
@@ -77,7 +80,8 @@ class RidgeCertificate:
         else:
             distances = _norms(residuals)
             distances += kernels.sum_error * np.sqrt(alpha * self._trace()) * _norms(v[:, None])
-        return Verdicts(values, (distances + rounding) ** 2 / 2, allowed, 0 * values)
+        gaps = (distances + rounding) ** 2 / 2
+        return Verdicts(values, gaps, allowed, 0 * values, rounding[None] ** 2 / 2)
 
     def as_returned(self, verdicts: Verdicts, x: np.ndarray) -> tuple[np.ndarray, Verdicts]:
         """x in the user's coordinates, and the gaps with the rounding of its intercepts."""

@@ -17,7 +17,8 @@ from ..certificate.ridge import RidgeCertificate, Verdicts
 BAND_PRICE = 4  # Cholesky factors
 MOST_SOLVED = 2**19  # numbers in the solutions that are worked on at once
 FACTOR_SIZE = 17  # of the band's, for each row
-POLISHED = 1e-6  # of the allowed gap
+POLISHED = 1e-14  # of the null model's F: a gap that leaves the scores seven digits
+LIKELY = 0.01  # of the allowed gap: the likely error of a value that needs no pass
 MOST_STEPS = 3  # from passes; each gains as many digits as the first solution had
 
 
@@ -42,19 +43,23 @@ class DirectRidge:
         """The user's x for each alpha and target. To `polish` is to make the values as exact as
         the gaps, and to give weak directions the digits that M lacks.
         """
-        system = self.system
-        x, parts = np.empty((len(alphas), len(system.means), system.backend.width)), []
+        system, points, parts = self.system, [], []
         for span, v, verdicts in self.solutions(alphas):
-            x[span] = system.points(v)
-            is_done = verdicts.proven
-            if polish:
-                is_done &= np.maximum(verdicts.doubts, verdicts.gaps / POLISHED) <= verdicts.allowed
+            x, is_done = system.points(v), verdicts.proven
+            if polish:  # `summary` knows one target's rows by the last digits of its value
+                is_done &= (verdicts.doubts <= LIKELY * verdicts.allowed) & (v.shape[2] > 1)
+                is_done &= self._is_polished(verdicts)
             for k in np.flatnonzero(~is_done.all(axis=1)):
-                found = self.refine(alphas[span][k], v[:, k], x[span][k], polish)
+                found = self.refine(alphas[span][k], v[:, k], x[k], polish)
                 for each, row in zip(verdicts, found, strict=True):
                     each[k] = row
+            points.append(x)
             parts.append(verdicts)
+        x = points[0] if len(points) == 1 else np.concatenate(points)
         return self.certificate.as_returned(Verdicts(*np.concatenate(parts, axis=1)), x)
+
+    def _is_polished(self, verdicts: Verdicts) -> np.ndarray:
+        return verdicts.gaps <= POLISHED * self.system.null_values + self.certificate.resolution
 
     def refine(self, alpha: float, v: Matrix, x: Matrix, polish: bool = False) -> Verdicts:
         """Improves the solutions and their points where they lie."""
@@ -62,8 +67,9 @@ class DirectRidge:
         for taken in range(MOST_STEPS + 1):
             found = system.measured(alpha, v, x)
             verdicts = self.certificate.from_pass(alpha, v, x, found, is_last=taken > 0)
-            share = POLISHED if polish and taken == 0 else 1
-            is_done = (verdicts.gaps <= share * verdicts.allowed).all()
+            is_done = verdicts.proven.all()
+            if polish and taken == 0:
+                is_done &= self._is_polished(verdicts).all()
             if is_done or taken == MOST_STEPS or self._factor(alpha).least_pivot == 0:
                 break
             v += (change := self._by_factor(alpha, found.residuals))
@@ -88,7 +94,8 @@ class DirectRidge:
         v = self.system.band.solve(np.ascontiguousarray(alphas), self.rotated)
         self.system.band.rotate(v.reshape(len(v), -1), back=True)
         verdicts = self.certificate.from_matrix(alphas, v)
-        if (unproven := ~verdicts.proven.all(axis=1)).any():
+        is_best = verdicts.proven | (verdicts.gaps < 2 * verdicts.floors)
+        if (unproven := ~is_best.all(axis=1)).any():
             v[:, unproven], again = self._by_factors(alphas[unproven])
             self.factored.update(alphas[unproven])
             for each, rows in zip(verdicts, again, strict=True):
