@@ -12,5 +12,6 @@ def on_device(monkeypatch):
     if os.environ.get("FASTGD_TEST_GPU") != "1":
         monkeypatch.setattr("fastgd._tensors.is_on_host", lambda tensor: False)
     monkeypatch.setattr("fastgd._data.tensor.LEAST_VALUES", 1)
+    monkeypatch.setattr("fastgd._data.tensor.LEAST_SCORES", 1)
     monkeypatch.setattr("fastgd._data.tensor.TILES", 3)
     monkeypatch.setattr("fastgd._data.tensor.LEAST_ROWS", 25)

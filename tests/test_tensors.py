@@ -4,18 +4,22 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from collections import Counter
 
 import array_api_strict
 import numpy as np
 import pytest
 from libraries import ON_GPU, TENSORS, strict
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
 from sklearn.base import clone
 from sklearn.metrics import make_scorer, mean_absolute_error
 from support import problem
 
 import fastgd as fg
 from fastgd._backends.tensor import backend
+from fastgd._data.tensor import TensorData
+from fastgd._losses import LOSSES
 from fastgd._tensors import as_numpy, is_tensor
 
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
@@ -37,6 +41,8 @@ MODELS = [
     ("negative_binomial", fg.GLM("negative_binomial")),
     ("gamma", fg.GLM("gamma", 1.0)),
     ("probit", fg.GLM("binomial", link="probit")),
+    ("cloglog", fg.GLM("binomial", link="cloglog")),
+    ("logistic", fg.GLM("binomial")),
 ]
 
 
@@ -87,6 +93,30 @@ def test_offsets_exposures_targets_and_labels(put):
     words = np.array(["a", "b", "c"])[y % 3]
     model = fg.LogisticRegression().fit(put(X), words, offset=put(X[:, :3]))
     assert_array_equal(model.predict(put(X), put(X[:, :3])), model.predict(X, X[:, :3]))
+
+
+@pytest.mark.parametrize("labels", [[False, True], [-1.0, 3.0], [7, 2**60 + 1], np.int8([2, 5])])
+def test_labels_keep_their_values_and_their_type(put, labels):
+    X, y = problem()
+    model = fg.LogisticRegression().fit(X, np.array(labels)[y.astype(int)])
+    assert_array_equal(as_numpy(model.predict(put(X), 0)), model.predict(X), strict=True)
+
+
+def test_far_scores_keep_their_digits(put):
+    z = np.linspace(-36, 36, 145)[:, None]
+    probit, logit = fg.GLM("binomial", link="probit"), fg.LogisticRegression()
+    for model in probit, logit:
+        model.fit([[0], [0], [1], [1]], [0, 1, 0, 1]).coef_[:] = 1
+    assert_allclose(as_numpy(probit.predict(put(z))), special.ndtr(z[:, 0]), 1e-12)
+    found = as_numpy(logit.predict_log_proba(put(19 * z)))
+    assert_allclose(found, special.log_expit(z * [-19, 19]), 1e-12)
+
+
+def test_ordered_classes_and_several_labels_are_predicted(put):
+    X, y = problem("multinomial")
+    for model in fg.OrdinalRegression().fit(X, y), fg.LogisticRegression().fit(X, X[:, :2] > 0):
+        assert_allclose(as_numpy(model.predict_proba(put(X))), model.predict_proba(X), 1e-10)
+        assert_array_equal(as_numpy(model.predict(put(X))), model.predict(X))
 
 
 @pytest.mark.parametrize(
@@ -166,7 +196,7 @@ def test_bad_values_and_shapes_are_named(put, value):
     X, y = problem()
     model, bad = fg.LogisticRegression().fit(X, y), X.copy()
     bad[150, 4] = value
-    for call in (clone(model).fit, model.score):
+    for call in (clone(model).fit, model.score, lambda X, _: model.predict_proba(X)):
         with pytest.raises(ValueError, match=r"(NaN|infinity) at row 150, column 4"):
             call(put(bad), y)
     for wrong, message in [(X[0], "2D"), (X[:0], "empty"), (X * 1j, "Complex"), (X.T, "features")]:
@@ -223,6 +253,77 @@ def test_a_pass_waits_for_the_device_once(put, monkeypatch):
     assert waits == [(22,)]
 
 
+@pytest.fixture
+def counted(torch, monkeypatch):
+    """Runs a call on a device, and counts the operations that PyTorch dispatches, views too."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, given=(), named=None):
+            counts["operations"] += 1
+            counts["uploads"] += operation is torch.ops.aten.lift_fresh.default
+            counts["waits"] += operation is torch.ops.aten._local_scalar_dense.default
+            return operation(*given, **named or {})
+
+    def download(tensor, **named):
+        counts["downloads"] += 1
+        return numpy(tensor, **named)
+
+    def count(call, *given):
+        counts.clear()
+        with Counting():
+            call(*given)
+        return counts
+
+    counts, numpy = Counter(), torch.Tensor.numpy
+    monkeypatch.setattr("fastgd._tensors.is_on_host", lambda tensor: False)
+    monkeypatch.setattr(torch.Tensor, "numpy", download)
+    return count
+
+
+def test_torch_takes_a_gradient_in_a_hundred_operations(torch, counted):
+    X = torch.ones(100_000, 128, device="cuda" if ON_GPU else "cpu")
+    for loss in sorted(LOSSES.keys() - {"absolute", "quantile"}):
+        _, y = problem(loss, len(X), 1)
+        f, x = fg.Objective(X, y, loss), np.zeros(129 * (3 if loss == "multinomial" else 1))
+        f.gradient(x)  # which uploads y
+        counts = counted(f.gradient, x + 1e-3)
+        assert 10 < counts["operations"] <= 100 and counts["downloads"] == 1, loss
+
+
+@pytest.mark.parametrize(
+    ("loss", "model"), [case for case in MODELS if "ovo" not in str(case)], ids=str
+)
+def test_torch_predicts_with_one_upload_and_no_download(torch, counted, monkeypatch, loss, model):
+    """In several tiles. The one wait is for the flag that says whether X has a NaN."""
+    monkeypatch.setattr("fastgd._data.tensor.LEAST_VALUES", 2**17)
+    model = clone(model).fit(*problem(loss, spread=0.5))
+    X = torch.ones(100_000, 6, device="cuda" if ON_GPU else "cpu")
+    for name in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+        if hasattr(model, name):
+            counts = counted(getattr(model, name), X)
+            assert [counts[key] for key in ("downloads", "waits")] == [0, 1], name
+            assert counts["uploads"] == 1, name
+
+
+def test_tiles_shrink_on_a_device_that_is_nearly_full(monkeypatch):
+    class OutOfMemoryError(Exception):
+        pass
+
+    def block(self, rows):
+        if (found := whole(self, rows)).size > 2**19:
+            refused.append(found.size)
+            raise OutOfMemoryError
+        return found
+
+    (X, y), whole, refused = problem("logistic", 20_000, 40, spread=0), TensorData.block, []
+    monkeypatch.setattr(TensorData, "block", block)
+    model = fg.LogisticRegression(tol=1e-12).fit(strict(X), y)
+    assert_same_fit(model, clone(model).fit(X, y))
+    assert 0 < len(refused) < 4
+    assert_array_equal(as_numpy(model.predict(strict(X))), model.predict(X))
+
+
 def test_a_pickle_needs_no_tensor_library(put):
     X, y = problem()
     stored = pickle.dumps(fg.LogisticRegressionCV([9, 1], cv=2).fit(put(X), put(y)))
@@ -271,7 +372,7 @@ def test_running_out_of_memory_is_explained(torch, on_device, monkeypatch):
 @needs_gpu
 def test_a_gpu_fit_keeps_to_its_memory_and_its_tolerance_under_tf32(torch, monkeypatch):
     monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
-    X, y = problem("multinomial", 200_000, 300, spread=0, classes=300)
+    X, y = problem("multinomial", 1_000_000, 300, spread=0, classes=300)
     tensor = TENSORS["torch"](X := X.astype(np.float32))
     torch.cuda.reset_peak_memory_stats()
     before, model = torch.cuda.memory_allocated(), fg.LogisticRegression(100).fit(tensor, y)

@@ -1,6 +1,5 @@
 """Where the rows lie, and how sums over them are taken. `backend_for` picks a back end."""
 
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -63,12 +62,3 @@ def _as_tensor(X: Any, request: Request) -> Data:
     if request.has_terms:
         raise ValueError("missing='indicator' is not supported on a device. Impute the values.")
     return TensorData.checked(X)
-
-
-def map_rows(function: Callable[..., Any], X: Any, offset: Any, shape: tuple[int, int]) -> Any:
-    """``function(rows, offset)`` of each partition or tile, joined into an array like X.
-
-    The function reads a matrix of weights of this `shape`, and has a result for each row.
-    """
-    home = ".partitioned.predictions" if is_partitioned(X) else ".tensor.predictions"
-    return import_module(home, __name__).map_rows(function, X, offset, shape)

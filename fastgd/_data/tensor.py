@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,10 +14,21 @@ from .._tensors import as_numpy, extra, untracked
 from .._types import Indices, Vector
 from .base import FAR, Data, require_matrix
 
-# A tile has a share of X's values, within limits. Fewer would leave the device idle between calls.
-TILES, LEAST_VALUES, MOST_VALUES, LEAST_ROWS = 48, 2**18, 2**25, 64
+# A tile has a share of X's values, within limits. A GPU reads the least in about the time that the
+# host takes to ask for a tile's operations. A loss makes many tables of scores, so those are fewer.
+TILES, LEAST_VALUES, LEAST_SCORES, MOST_VALUES, LEAST_ROWS = 48, 2**24, 2**19, 2**25, 64
+LAST_RESORT = 2**18  # values, down to which tiles shrink on a device that is nearly full
 PACKED_SHARE = 16  # a copy of working columns may take one part in so many of X
 SAMPLED_ROWS = 256
+T = TypeVar("T")
+
+
+@dataclass
+class TileSize:
+    """The most that a tile has of each. All the parts of one X share it."""
+
+    values: int
+    scores: int
 
 
 class TensorData(Data):
@@ -30,12 +42,12 @@ class TensorData(Data):
         rows: Indices | None = None,
         shift: Vector | None = None,
         columns: Indices | None = None,
-        tile_values: int = 0,
+        tile: TileSize | None = None,
     ) -> None:
         self.X, self.rows, self.shift, self.columns = X, rows, shift, columns
         self.xp = extra("array_api_compat").array_namespace(X)
-        share = X.shape[0] * X.shape[1] // TILES
-        self.tile_values = tile_values or min(max(share, LEAST_VALUES), MOST_VALUES)
+        share = min(X.shape[0] * X.shape[1] // TILES, MOST_VALUES)
+        self.tile = tile or TileSize(max(share, LEAST_VALUES), max(share, LEAST_SCORES))
 
     @classmethod
     def checked(cls, X: Any) -> TensorData:
@@ -67,6 +79,15 @@ class TensorData(Data):
             return None
         return self.xp.asarray(np.require(values, requirements=["C", "W"]), device=self.X.device)
 
+    def put_together(self, arrays: list[Any]) -> list[Any]:
+        """In one upload, as float64. None stays None."""
+        flat = [np.ravel([] if each is None else each) for each in arrays]
+        whole, ends = self.put(np.concatenate(flat, dtype=float)), np.cumsum([*map(len, flat)])
+        return [
+            each if each is None else self.xp.reshape(whole[end - each.size : end], each.shape)
+            for each, end in zip(arrays, ends.tolist(), strict=True)
+        ]
+
     @cached_property
     def on_device(self) -> tuple[Any, Any, Any]:
         """`rows`, `shift` and `columns`."""
@@ -85,29 +106,43 @@ class TensorData(Data):
                 raise
             raise MemoryError(
                 f"{device} ran out of memory. Beside X, fastgd needs room for several tiles of "
-                f"{8e-6 * self.tile_values:,.0f} MB. Free other tensors, or store X in 16 bits."
+                f"{8e-6 * self.tile.values:,.0f} MB. Free other tensors, or store X in 16 bits."
             ) from error
 
+    def within_memory(self, work: Callable[[], T]) -> T:
+        """Does work on `spans`, and again on smaller ones while the device runs out of memory."""
+        while True:
+            try:
+                with self.at_work():
+                    return work()
+            except MemoryError:
+                if self.tile.values <= LAST_RESORT:
+                    raise
+            self.tile.values //= 4
+            self.tile.scores = min(self.tile.scores, self.tile.values)
+
     def take_rows(self, rows: Indices) -> TensorData:
-        return TensorData(
-            self.X, self.stored_rows(rows), self.shift, self.columns, self.tile_values
-        )
+        return TensorData(self.X, self.stored_rows(rows), self.shift, self.columns, self.tile)
 
     def take_columns(self, columns: Indices, threads: int = 1) -> TensorData:
         shift = None if self.shift is None else self.shift[columns]
         columns = columns if self.columns is None else self.columns[columns]
         if len(columns) * PACKED_SHARE > self.X.shape[1]:
-            return TensorData(self.X, self.rows, shift, columns, self.tile_values)
+            return TensorData(self.X, self.rows, shift, columns, self.tile)
         with self.at_work():
             packed = self.xp.take(self.X, self.put(columns), axis=1)
-        return TensorData(packed, self.rows, shift, None, self.tile_values)
+        return TensorData(packed, self.rows, shift, None, self.tile)
 
     def most_fits(self) -> int:
         return 1
 
-    def spans(self, width: int = 1) -> list[slice]:
-        """The rows of each tile, if a row needs `width` values of working space."""
-        step = max(self.tile_values // max(width, self.X.shape[1]), LEAST_ROWS)
+    def spans(self, outputs: int, width: int = 1) -> list[slice]:
+        """The rows of each tile, if each of a row's scores needs `width` values to work in."""
+        fitting = self.tile.values // max(outputs * width, self.X.shape[1])
+        return self._every(min(fitting, self.tile.scores // outputs))
+
+    def _every(self, step: int) -> list[slice]:
+        step = max(step, LEAST_ROWS)
         return [slice(i, min(i + step, self.n_rows)) for i in range(0, self.n_rows, step)]
 
     def block(self, rows: Indices | slice) -> Any:
@@ -118,7 +153,9 @@ class TensorData(Data):
         return block if shift is None else block - shift
 
     def row_blocks(self, copies: int = 1) -> Iterator[tuple[int, Any]]:
-        return ((rows.start, self.block(rows)) for rows in self.spans(copies * self.n_columns))
+        """Small ones, since their reader cannot begin again if the memory runs out."""
+        step = self.tile.scores // max(copies * self.n_columns, self.X.shape[1])
+        return ((rows.start, self.block(rows)) for rows in self._every(step))
 
     def magnitudes(self) -> Vector:
         xp, largest = self.xp, np.zeros(self.n_columns)
@@ -141,4 +178,4 @@ class TensorData(Data):
         return np.array(values) if values.any() else None
 
     def shifted(self, shift: Vector) -> TensorData:
-        return TensorData(self.X, self.rows, shift, self.columns, self.tile_values)
+        return TensorData(self.X, self.rows, shift, self.columns, self.tile)

@@ -11,6 +11,8 @@ from .base import special
 from .logistic import LEAST_SHARE, Logistic
 from .terms import Tensor, Terms, at_least, exp_floored
 
+MILLS_SERIES = kernels.mills_series
+
 
 class Probit(Logistic):
     name = "probit"
@@ -33,8 +35,9 @@ class Probit(Logistic):
         return np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
 
     def terms(self, xp: Any, y: Tensor, z: Tensor) -> Terms:
-        a = xp.abs(z)
-        ratio, surprise = _mills_ratio(a), (a * a + math.log(2 * math.pi)) / 2  # −log φ(a)
+        a, series = xp.abs(z), xp.asarray(MILLS_SERIES, dtype=z.dtype, device=z.device)
+        ratio = mills_ratio(xp, a, series)
+        surprise = (a * a + math.log(2 * math.pi)) / 2  # −log φ(a)
         density = exp_floored(xp, -surprise)
         # The shares of the outcome that the score favours and of the other, and their slopes.
         likely, other = xp.where(z < 0, 1 - y, y), xp.where(z < 0, y, 1 - y)
@@ -51,9 +54,9 @@ class Probit(Logistic):
         return xp.sqrt(at_least(xp, -2 * xp.log(curvature), 0.0)) + 1
 
 
-def _mills_ratio(a: Tensor) -> Tensor:
-    """Φ(−a) / φ(a) for a ≥ 0, by Clenshaw's recurrence on the kernels' series."""
-    t, last, before = (a - 4) / (a + 4), 0.0, 0.0
-    for coefficient in kernels.mills_series[:0:-1]:
-        last, before = 2 * t * last + (coefficient - before), last
-    return (t * last + (kernels.mills_series[0] - before)) / (1 + a)
+def mills_ratio(xp: Any, a: Tensor, series: Tensor) -> Tensor:
+    """Φ(−a) / φ(a) for a ≥ 0. The terms of `MILLS_SERIES` are all taken at once, as
+    Tₖ(t) = cos(k·arccos t).
+    """
+    orders = xp.arange(series.shape[0], dtype=a.dtype, device=a.device)
+    return xp.cos(xp.acos(1 - 8 / (a + 4))[..., None] * orders) @ series / (1 + a)

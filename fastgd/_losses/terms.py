@@ -71,7 +71,7 @@ def log_of_ratio(xp: Any, top: Tensor, bottom: Tensor, difference: Tensor) -> Te
 
 def exp_remainder(xp: Any, x: Tensor, exponential: Tensor) -> Tensor:
     """eˣ − 1 − x, given eˣ. Near zero it comes from Taylor's series."""
-    series = 0.0
-    for degree in range(15, 1, -1):
-        series = (series + 1 / math.factorial(degree)) * x
-    return xp.where(xp.abs(x) < 0.5, series * x, exponential - 1 - x)
+    powers = xp.cumulative_prod(
+        x[..., None] / xp.arange(1, 16, dtype=x.dtype, device=x.device), axis=-1
+    )  # xᵏ / k!
+    return xp.where(xp.abs(x) < 0.5, xp.sum(powers[..., 1:], axis=-1), exponential - 1 - x)

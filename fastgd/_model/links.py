@@ -12,7 +12,6 @@ from .._data import per_row
 from .._losses import Loss
 from .._losses.ordinal import class_probabilities
 from .._storage import stored
-from .._tensors import as_numpy
 from .._types import Indices, Matrix, Vector
 
 BLOCK = 2**18  # entries of the rows' linear systems that are held at once
@@ -41,7 +40,7 @@ class Mean(Link):
 
     def predict(self, scores: Matrix) -> np.ndarray:
         scores = self.decision(scores) if self.is_flat else scores
-        return scores if self.loss.depends_on_residual else self.loss.mean(as_numpy(scores))
+        return scores if self.loss.depends_on_residual else self.loss.mean(scores)
 
 
 class WithinSets(Mean):
@@ -78,11 +77,11 @@ class Classes(Link):
         return np.exp(self.log_probabilities(scores))
 
     def highest(self, decision: Any) -> np.ndarray:
-        best = as_numpy(decision > 0) if decision.ndim == 1 else as_numpy(decision).argmax(axis=1)
+        best = decision > 0 if decision.ndim == 1 else decision.argmax(axis=1)
         return self.classes.take(best)
 
     def cheapest(self, probabilities: Matrix) -> np.ndarray:
-        return self.classes[(as_numpy(probabilities) @ self.costs).argmin(axis=1)]
+        return self.classes[(probabilities @ self.costs).argmin(axis=1)]
 
     def predict(self, scores: Matrix) -> np.ndarray:
         if self.costs is None:
@@ -103,7 +102,6 @@ class Softmax(Classes):
 
     @np.errstate(under="ignore")
     def log_probabilities(self, scores: Matrix) -> Matrix:
-        scores = as_numpy(scores)
         return log_expit(scores * [-1, 1]) if scores.shape[1] == 1 else log_softmax(scores, axis=1)
 
 
@@ -112,7 +110,7 @@ class OneVsRest(Classes):
 
     @np.errstate(under="ignore")
     def log_probabilities(self, scores: Matrix) -> Matrix:
-        return log_softmax(log_expit(as_numpy(scores)), axis=1)
+        return log_softmax(log_expit(scores), axis=1)
 
 
 class MultiLabel(Classes):
@@ -122,10 +120,10 @@ class MultiLabel(Classes):
 
     @np.errstate(under="ignore")
     def log_probabilities(self, scores: Matrix) -> Matrix:
-        return log_expit(as_numpy(scores))
+        return log_expit(scores)
 
     def highest(self, decision: Any) -> np.ndarray:
-        return as_numpy(decision > 0).astype(int)
+        return (decision > 0).astype(int)
 
 
 class OneVsOne(Classes):
@@ -139,7 +137,7 @@ class OneVsOne(Classes):
 
     def decision(self, scores: Matrix) -> Matrix:
         """Each class's wins, plus less than a third for its summed scores, which breaks ties."""
-        scores, count = as_numpy(scores), len(self.classes)
+        count = len(self.classes)
         wins, margins = np.zeros((2, count, len(scores)))
         for score, i, j in zip(scores.T, *np.triu_indices(count, 1), strict=True):
             wins[i] += score <= 0
@@ -149,7 +147,7 @@ class OneVsOne(Classes):
         return np.ascontiguousarray((wins + margins / (3 * (np.abs(margins) + 1))).T)
 
     def probabilities(self, scores: Matrix) -> Matrix:
-        return coupled(as_numpy(scores), len(self.classes))
+        return coupled(scores, len(self.classes))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -163,7 +161,7 @@ class Cumulative(Classes):
     offsets = Link.offsets
 
     def probabilities(self, scores: Matrix) -> Matrix:
-        return class_probabilities(self.binary, self.thresholds - as_numpy(scores))[:, self.ranks]
+        return class_probabilities(self.binary, self.thresholds - scores)[:, self.ranks]
 
     def decision(self, scores: Matrix) -> Matrix:
         return self.probabilities(scores)

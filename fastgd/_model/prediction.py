@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import CpuBackend, backend_for, map_rows
+from .._backends import CpuBackend, backend_for
 from .._data import Data, per_row
 from .._data.dense import DenseData
 from .._data.frames import column_names
@@ -24,10 +24,16 @@ def predict(model: Model, output: str, X: Any, offset: Any, threads: int, who: s
     """`output` is the name of a method of the link. `offset` has been through `new_inputs`."""
     if type(X) is not np.ndarray and (entries := read_one(model.design, X := as_lazy(X))):
         return model.of_rows(output, DenseData(entries[1]), offset, threads, (), entries[0])
-    if backend_for(X) is CpuBackend:
+    if (kind := backend_for(X)) is CpuBackend:
         return _of_part(model, output, threads, who, X, offset)
-    shape = np.size(model.intercept), model.design.width
-    return map_rows(for_parts(model, output, X, who), X, offset, shape)
+    if kind.is_partitioned:
+        from .._backends.partitioned.predictions import map_rows
+
+        shape = np.size(model.intercept), model.design.width
+        return map_rows(for_parts(model, output, X, who), X, offset, shape)
+    from .on_device import of_tensor
+
+    return of_tensor(_checked(model, X, who), output, X, offset)
 
 
 def contributions(model: Model, X: Any, offset: Any, threads: int, who: str) -> Any:
@@ -45,7 +51,12 @@ def _of_part(model: Model, output: str, threads: int, who: str, X: Any, offset: 
 
 
 def for_parts(model: Model, output: str, X: Any, who: str) -> Callable[[Any, Any], Any]:
-    """A function of a partition or a tile. X's columns are checked here, so that none warns."""
+    """A function of a partition."""
+    return partial(_of_part, _checked(model, X, who), output, 1, who)
+
+
+def _checked(model: Model, X: Any, who: str) -> Model:
+    """X's columns are checked here, so that none of its parts warns."""
     if not isinstance(X, Data):
         if getattr(X, "ndim", 0) != 2:
             raise ValueError("X must be a 2D array or a DataFrame. Reshape your data.")
@@ -54,7 +65,7 @@ def for_parts(model: Model, output: str, X: Any, who: str) -> Callable[[Any, Any
         names = column_names(labels := per_row.labels_of(X))
         require_columns(model.design, len(labels) or X.shape[1], names, bool(labels), who)
         model = replace(model, design=replace(model.design, names=names))
-    return partial(_of_part, model, output, 1, who)
+    return model
 
 
 def new_inputs(

@@ -1,6 +1,6 @@
 """Scores from `coef_` as it lies, so that a row costs time in proportion to its own entries."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -27,8 +27,6 @@ def linear_scores(
     coef = np.ascontiguousarray(coef, np.float64)
     intercepts = np.empty(len(coef) if coef.ndim == 2 else 1)
     intercepts[:] = intercept
-    if data.xp is not np:  # a `Span` of a tensor, whose scores stay on its device
-        return cast(Any, data).scores(coef, intercepts, offset, softmax)
     flat = None if offset is None else offset.ravel()
     loss = SQUARED if not softmax else LOGISTIC if len(intercepts) == 1 else MULTINOMIAL
     kernel = loss.kernel(len(intercepts))

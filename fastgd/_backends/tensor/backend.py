@@ -60,16 +60,20 @@ class TensorBackend(RowsBackend):
         The first `by_row` results are joined instead. `width` is its space for a row and output.
         """
         xp, data, self.tally.rows = self.data.xp, self.data, self.tally.rows + self.n_rows
-        with data.at_work():
+
+        def joined() -> tuple[np.ndarray, list[int]]:
             on_device = [data.put(x.reshape(self.outputs, self.width)) for x in points]
             pieces, sums = [], list[Tensor]()
-            for rows in data.spans(self.outputs * width):
+            for rows in data.spans(self.outputs, width):
                 found = work(Tile(self, rows), *on_device)
                 pieces.append(found[:by_row])
                 sums = [*map(add, sums, found[by_row:])] if sums else [*found[by_row:]]
             results = [*map(xp.concat, zip(*pieces, strict=True)), *sums]
-            flat = np.array(as_numpy(xp.concat([xp.reshape(each, (-1,)) for each in results])))
-        return np.split(flat, np.cumsum([math.prod(each.shape) for each in results])[:-1])
+            flat = [xp.reshape(each, (-1,)) for each in results]
+            return np.array(as_numpy(xp.concat(flat))), [each.shape[0] for each in flat]
+
+        found, sizes = data.within_memory(joined)
+        return np.split(found, np.cumsum(sizes)[:-1])
 
     def _by_output(self, values: Vector) -> Vector:
         return np.pad(values, (0, self.outputs - len(values)))
