@@ -146,10 +146,13 @@ def refuse_value(value: float, row: int, place: str) -> NoReturn:
 
 
 def require_matrix(shape: tuple[int, ...]) -> None:
+    if shape == (0,):
+        raise ValueError("X is empty: it has 0 sample(s) while a minimum of 1 is required.")
     if len(shape) != 2:
         raise ValueError(
             f"X must be a 2D array, but has shape {shape}. Reshape your data: X.reshape(-1, 1) "
-            "for a single column, X.reshape(1, -1) for a single row."
+            "for a single column, X.reshape(1, -1) for a single row. Of a DataFrame, "
+            "table[[name]] is one column and table.iloc[[k]] one row."
         )
     if 0 in shape:
         missing = "sample(s)" if shape[0] == 0 else "feature(s)"

@@ -289,6 +289,12 @@ def are_columns(values: Any, n_rows: int) -> bool:
     return _is_lazy(values[0]) or np.ndim(values[0]) > 0
 
 
+def names_of_groups(groups: Any) -> list[Any]:
+    """Of its columns, if it is a table or a list of different names."""
+    is_list = isinstance(groups, list) and all(type(name) is str for name in groups)
+    return list(groups) if is_list and len({*groups}) == len(groups) else labels_of(groups)
+
+
 def clusters(values: Any, n_rows: int) -> list[Indices]:
     """Each row's group number, in each of one or two columns."""
     if are_columns(values, n_rows):

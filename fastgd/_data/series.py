@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ from .._types import Indices, Mask
 Level: TypeAlias = str | int | float
 NUMBERS = {"floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty"}  # pandas'
 FEW_VALUES = 1000
+MIDNIGHT, WHOLE_ENDS = " 00:00:00", re.compile(r"([(\[]-?\d+)(?:\.0)?(, -?\d+)(?:\.0)?([)\]])")
 SCANNED_ROWS = 2**16  # at a time; the first of them usually hold every level
 
 
@@ -74,6 +76,23 @@ Series: TypeAlias = Any
 
 def in_order(levels: Any) -> list[Level]:
     return sorted(levels, key=lambda level: (isinstance(level, str), level))
+
+
+def spellings(text: str) -> list[str]:
+    """The texts of one date or interval, the shortest first. A date is its midnight, and pandas
+    gives an interval's whole ends a decimal point where the column has a gap.
+    """
+    if ends := WHOLE_ENDS.fullmatch(text):
+        return [point.join(ends.groups()) for point in ("", ".0")]
+    day = text.removesuffix(MIDNIGHT)
+    return [day, day + MIDNIGHT] if day[:1].isdigit() else [text]
+
+
+def places_of(levels: list[Any], by_text: bool) -> dict[Any, int]:
+    """Each level's position. One that goes `by_text` is there in all its spellings."""
+    places = {level: k for k, level in enumerate(levels)}
+    texts = [level for level in places if type(level) is str] if by_text else []
+    return {own: places[text] for text in texts for own in spellings(text)} | places
 
 
 def is_plain(dtype: Any) -> bool:
@@ -165,8 +184,10 @@ def read_pandas(series: Any, few: bool = False) -> Series:
     if isinstance(dtype, pd.SparseDtype) and is_plain(dtype.subtype) and dtype.fill_value == 0:
         return Entries(series.array.sp_index.indices, series.array.sp_values, len(series))
     if isinstance(dtype, pd.CategoricalDtype):
-        if few:
-            return _of_levels(np.arange(len(series)), series.tolist())
+        if few:  # the series' own list would make floats of whole numbers beside a gap
+            is_known = (codes := series.array.codes) >= 0
+            levels = dtype.categories.take(codes[is_known]).tolist()
+            return _of_levels(np.where(is_known, is_known.cumsum() - 1, -1), levels)
         levels = dtype.categories.tolist()
         return _of_levels(series.array.codes, levels, is_ranked=bool(dtype.ordered))
     arrow = getattr(dtype, "pyarrow_dtype", None)

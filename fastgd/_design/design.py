@@ -13,7 +13,7 @@ from .._data import Data
 from .._data.base import require_matrix
 from .._data.coded import CodedColumn, CodedData
 from .._data.dense import DenseData
-from .._data.frames import FEW_ROWS, Table, column_names
+from .._data.frames import FEW_ROWS, MatrixTable, Table, column_names
 from .._data.series import Entries, Factor
 from .._data.table import Column, TableData
 from .._storage import stored
@@ -51,7 +51,8 @@ class Design:
         """An estimator's, with the levels that occur and no baselines."""
         require_matrix((table.n_rows, len(table.labels)))
         names = column_names(table.labels)
-        design = cls(len(table.labels), names, None if table.labels == names else table.labels)
+        has_labels = table.labels != names and type(table) is not MatrixTable
+        design = cls(len(table.labels), names, table.labels if has_labels else None)
         if table.matrix() is not None:
             return design
         terms = [

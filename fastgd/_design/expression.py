@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._data.frames import Columns, Table
-from .._data.series import Entries, Factor, Series, as_factor, is_missing, read_pandas
+from .._data.series import Entries, Factor, Series, as_factor, is_missing, places_of, read_pandas
 from .._storage import stored
 from .._types import Mask
 from . import language
@@ -219,8 +219,9 @@ def as_pandas(name: str, values: Series, kind: Any) -> Any:
     kind = kind or own
     if isinstance(kind, dict):
         factor = as_factor(values)
-        levels = list(dict.fromkeys([*kind["levels"], *factor.occurring()]))
-        codes = factor.places_among({level: k for k, level in enumerate(levels)})
+        known = places_of(kind["levels"], factor.by_text)
+        levels = [*kind["levels"], *(level for level in factor.occurring() if level not in known)]
+        codes = factor.places_among(places_of(levels, factor.by_text))
         return pd.Series(pd.Categorical.from_codes(codes, levels, kind["ordered"]))
     if kind == "text" and isinstance(values, Factor):
         return pd.Series(np.array([*values.levels, None], object)[values.codes], dtype=object)

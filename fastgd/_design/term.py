@@ -142,9 +142,10 @@ class Term(ABC):
         """The same as they are stored."""
         values = table.read(self.variable)
         if isinstance(values, Factor):
+            example = "".join(f", such as {level!r}" for level in values.levels[:1])
             raise ValueError(
-                f"The column {self.name!r} holds categories, but the model needs numbers there. "
-                "Convert it."
+                f"The column {self.name!r} holds categories or text{example}, but the model needs "
+                "numbers there. Convert it."
             )
         if hasattr(values, "isna") and values.dtype.kind in "iu":
             return values.to_numpy(np.float64, na_value=np.nan)

@@ -1,10 +1,13 @@
 """Thousands of small fits of one estimator."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from .._backends import backend_for
 from .._config import thread_count
-from .._data.per_row import named_groups, paired
+from .._data.per_row import named_groups, names_of_groups, paired
 from .._inference.fits import Fits
 from .._inference.many import fit_each
 from .._inference.options import Options
@@ -65,7 +68,9 @@ def fit_many(
     if sum(given is not None for given in (groups, weights, each)) != 1:
         raise ValueError("fit_many needs exactly one of groups, weights and each.")
     backend_for(X).require_rows("fit_many")
+    ways = names_of_groups(groups)
     X, groups = named_groups(X, groups)
     inputs = paired(X, y, sample_weight, offset, exposure, groups=groups, each=each)
     spec = spec if n_jobs is None else spec._replace(threads=thread_count(n_jobs))
-    return fit_each(spec.load(inputs), options, groups, weights, each)
+    fits = fit_each(spec.load(inputs), options, groups, weights, each)
+    return replace(fits, _ways=ways) if 1 < len(ways) == np.size(fits.keys[0]) else fits

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .._data.series import Factor
+from .._data.series import Factor, places_of
 from .._design import language
 from .._design.expression import Expression, as_pandas
 from . import functions
@@ -33,7 +33,9 @@ class Symbol(NDArrayOperatorsMixin):
             values = as_pandas("", Factor(np.arange(len(levels)), levels), self.categories)
             answers = ufunc(*(values if each is self else each for each in given))
             keys = levels if self.node.kind == "number" else [*map(str, levels)]
-            return Symbol(lookup(self.node, keys, answers, name == "not_equal") > 0)
+            places = places_of(keys, True)
+            answers = np.asarray(answers)[list(places.values())]
+            return Symbol(lookup(self.node, list(places), answers, name == "not_equal") > 0)
         if name in ("equal", "not_equal"):
             return Symbol(equal(*nodes) if name == "equal" else ~equal(*nodes))
         if named or name not in functions.UFUNCS:

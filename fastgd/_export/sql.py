@@ -51,8 +51,9 @@ def query(outputs: Outputs, table: str | Sequence[str], dialect: str) -> str:
     source.set("alias", exp.TableAlias(this=exp.to_identifier(ROW)))
     columns = _columns(outputs)
     nodes = [*columns.values(), *outputs.sets]
+    _require_distinct(nodes, dialect)
     if name == "sqlite":
-        found = [_Steps([node], name).as_subquery() for node in nodes]
+        found = [_if_numbers(node, _Steps([node], name).as_subquery()) for node in nodes]
         select = exp.select(exp.Star()).from_(source)
     else:
         steps = _Steps(nodes, name)
@@ -62,6 +63,23 @@ def query(outputs: Outputs, table: str | Sequence[str], dialect: str) -> str:
         found = [_share(*found)]
     select.select(*map(_named, found, columns), copy=False)
     return select.sql(dialect, pretty=True, copy=False)
+
+
+def _require_distinct(nodes: list[Node], dialect: str) -> None:
+    """Some databases ignore a name's case even in quotes."""
+    rules, seen = Dialect.get_or_raise(dialect), dict[str, str]()
+    for name in (node.data for node in in_order(nodes) if node.op == "column"):
+        if (other := seen.setdefault(rules.normalize_identifier(_name(name)).name, name)) != name:
+            raise ValueError(f"{dialect} takes {other!r} and {name!r} for one column. Rename one.")
+
+
+def _if_numbers(output: Node, value: Sql) -> Sql:
+    """Any column of SQLite may hold text, which its cast would take for 0."""
+    numeric = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind="NUMERIC")
+    names = [n.data for n in in_order([output]) if n.op == "column" and n.kind != "text"]
+    columns = [exp.Column(this=_name(name), table=exp.to_identifier(ROW)) for name in names]
+    are_text = [exp.Cast(this=own, to=numeric.copy()).neq(own.copy()) for own in columns]
+    return _case([(is_text, exp.Null()) for is_text in are_text], value) if names else value
 
 
 def _share(mean: Sql, *keys: Sql) -> Sql:
@@ -160,12 +178,6 @@ class _Steps:
             return exp.Collate(this=_cast(column, "text"), expression=_name(order))
         if node.kind != "number":
             return column
-        if self.dialect == "sqlite":  # whose cast would take any other text for 0
-            is_number = exp.EQ(this=_cast(column, "numeric"), expression=column.copy())
-            is_number.this.set(
-                "to", exp.DataType(this=exp.DataType.Type.USERDEFINED, kind="NUMERIC")
-            )
-            return _case([(is_number, _cast(column))])
         if self.dialect == "postgres":  # no one cast takes both its flags and its floats
             kind = _cast(exp.Anonymous(this="pg_typeof", expressions=[column.copy()]), "text")
             ways = {"boolean": _cast(column, "int"), "real": _cast(_cast(column, "text"), "float")}

@@ -57,7 +57,7 @@ def _levels(term: Levels, reader: Reader, means: Any = None) -> list[Piece]:
 
 
 def _by_level(term: Levels, reader: Reader, is_average: bool = False) -> Any:
-    x, is_complete, places = reader.levels(term.variable, term.levels)
+    x, is_complete, places = reader.levels(term.variable, term.levels, term.by_text)
 
     def pick(values: Vector) -> Node:
         unseen = values[-1] if is_average or term.unseen in ("zero", "expected") else np.nan

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .._data.series import places_of
 from .._design import Design
 from .._design.expression import Expression
 from .._design.terms.absorbed import Cross
 from .formulas import traced
 from .graph import Node, column, is_present, lookup, number, where
-
-MIDNIGHT = " 00:00:00"  # which a database leaves out of a date's text
 
 
 class Reader:
@@ -33,7 +32,9 @@ class Reader:
         x, is_complete = self.read(variable)
         return where(is_complete, x) if isinstance(variable, Expression) else x
 
-    def levels(self, variable: Any, levels: list[Any]) -> tuple[Node, Node, dict[Any, int]]:
+    def levels(
+        self, variable: Any, levels: list[Any], by_text: bool = True
+    ) -> tuple[Node, Node, dict[Any, int]]:
         """The same, and the place of each value among the levels. None is left out."""
         if isinstance(variable, Cross):
             return self._combinations(variable.parts, levels)
@@ -42,8 +43,8 @@ class Reader:
         is_text = not places or any(isinstance(level, str) for level in places)
         kind = self.kinds.setdefault(variable, "text" if is_text else kind)  # a pair has only some
         if kind == "text":
-            places = {str(level): k for level, k in places.items()}
-            places = {text.removesuffix(MIDNIGHT): k for text, k in places.items()} | places
+            texts = [level if level is None else str(level) for level in levels]
+            places = {text: k for text, k in places_of(texts, by_text).items() if text is not None}
         return *self.read(variable, kind), places
 
     def _combinations(self, parts: list[Any], levels: list[Any]) -> tuple[Node, Node, Any]:

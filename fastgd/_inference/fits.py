@@ -41,15 +41,24 @@ class Fits:
     converged: Mask
     _shared: Model | None = None  # the design and the link of all
     _own: dict[int, Model] | None = None  # those that a row of `coef` cannot hold
+    _ways: list[Any] | None = None  # the names of the columns of `groups`, if they had any
 
     def __repr__(self) -> str:
         models, columns = self.coef.shape
         return f"<{models:,} fits of {columns:,} columns, {self.converged.sum():,} converged>"
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns of X that the models read, if X was a table."""
+        if self._shared is None or self._shared.design.names is None:
+            raise AttributeError("These fits have no feature_names_in_.")
+        return np.array(self._shared.design.names, object)
+
     def predict(self, X: Any, groups: Any, offset: Any = None, exposure: Any = None) -> np.ndarray:
         """What the estimator's `predict` gives for each row, with the model of the row's group.
 
-        A row gets NaN if its group has no model, or if that group's rows leave its score open.
+        A row gets NaN if its group has no model, or if that group's rows leave its score open,
+        as they do for a level that they lack in a column with no penalty.
 
         Parameters
         ----------
@@ -84,7 +93,7 @@ class Fits:
             raise ValueError("Fits of each column, and those of earlier releases, cannot predict.")
         if not hasattr(link := shared.link, output):
             raise ValueError("These models have no classes. Use predict.")
-        X, groups = per_row.named_groups(X, groups)
+        X, groups = per_row.named_groups(X, self._in_order(groups))
         X, _, _, offset, _ = new_inputs(shared, X, None, None, offset, exposure, groups=groups)
         data, unseen = read_new(shared.design, X, "fit_many")
         scores = shared.of_rows("scores", data, offset, 1, unseen)  # at weights of zero
@@ -108,10 +117,21 @@ class Fits:
             if own.ndim == 2:  # an ordered class may be absent from the group
                 own = own @ (model.link.classes[:, None] == link.classes)
             found[rows] = own
+        for j, mask in unseen:
+            if (term := shared.design.categories[j]).unseen == "nan":
+                warn(f"The column {term.name!r} has levels that no fit saw. Their rows get NaN.")
+                is_open |= mask
         if is_open.any():
             found = found.astype(float if found.dtype.kind in "iuf" else object)
             found[is_open] = np.nan
         return found
+
+    def _in_order(self, groups: Any) -> Any:
+        """Columns that have the fit's names go by those."""
+        names = per_row.names_of_groups(groups)
+        if not self._ways or names == self._ways or {*names} != {*self._ways}:
+            return groups
+        return self._ways if isinstance(groups, list) else [groups[name] for name in self._ways]
 
     def _numbers(self, groups: Any, n_rows: int) -> np.ndarray:
         """Of each row's model, or −1."""

@@ -103,6 +103,11 @@ def _open_directions(problem: LinearProblem) -> Matrix | None:
     return directions
 
 
+def _without_average(term: Any) -> Any:
+    """Each fit's levels have an average of their own, which is not kept."""
+    return replace(term, unseen="nan") if getattr(term, "unseen", None) == "average" else term
+
+
 class _Many:
     def __init__(
         self, training: Training, options: Options, backend: CpuBackend, variants: Variants
@@ -131,6 +136,9 @@ class _Many:
             )
         training, design = self.training, self.backend.design
         shared = training.completed(training.model(np.zeros(size_of(training))))
+        if any(term.unseen == "average" for term in design.categories.values()):
+            terms = [_without_average(term) for term in shared.design.terms]
+            shared = replace(shared, design=replace(shared.design, own_terms=terms))
         found = self.coef, self.intercept, self.std_err, self.p_value, self.converged
         is_each = isinstance(self.variants, ByColumn)
         return Fits(keys, design.column_names, *found, None if is_each else shared, self.own_models)

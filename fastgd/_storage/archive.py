@@ -1,5 +1,6 @@
 """A model's file: a zip of `model.json` and of arrays. docs/storing.md has the layout."""
 
+import errno
 import io
 import json
 import math
@@ -49,7 +50,7 @@ def save(model: Any, file: File) -> None:
     if not is_ours(type(model)) or state.get("model") is None:
         raise ValueError(
             f"save takes a fitted estimator of fastgd's own or a fit of fastgd.fit, which this "
-            f"{type(model).__name__} is not. Pipelines and subclasses can be pickled."
+            f"{type(model).__name__} is not. Others, such as pipelines, can be pickled."
         )
     arrays: dict[int, np.ndarray] = {}
     state.pop("pickled", None)  # what only a pickle holds
@@ -57,6 +58,8 @@ def save(model: Any, file: File) -> None:
     if not isinstance(file, (str, os.PathLike)):
         return _write(file, content, arrays)
     path = Path(file).resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "No such folder", os.fspath(file))
     unfinished = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with open(unfinished, "xb") as opened:

@@ -6,6 +6,9 @@ import numpy as np
 
 from .. import _checks
 from .._axes import axes_or_new
+from .._data.frames import first_row
+from .._losses import Poisson
+from .._model.links import Mean, Softmax
 
 
 def contributions(model: Any, row: Any = None, most: int = 12, ax: Any = None) -> Any:
@@ -39,7 +42,7 @@ def contributions(model: Any, row: Any = None, most: int = 12, ax: Any = None) -
         )
     baseline, steps = shares["baseline"], shares.drop("baseline")
     steps = steps.iloc[np.argsort(-steps.abs().to_numpy(), kind="stable")]
-    values = row if isinstance(row, dict) else {}
+    values = row if isinstance(row, dict) else first_row(row) or {}
     names = [f"{name} = {_shown(values[name])}" if name in values else name for name in steps.index]
     sizes = steps.to_numpy()
     if len(sizes) > _checks.integer("most", most, 1):
@@ -54,12 +57,27 @@ def contributions(model: Any, row: Any = None, most: int = 12, ax: Any = None) -
     ax.set_yticks(range(len(names)), names, parse_math=False)
     ax.use_sticky_edges = False
     ax.margins(x=0.05)
-    ax.set(ylim=(max(len(names), 1) - 0.5, -0.5), xlabel="score")
+    ax.set(ylim=(max(len(names), 1) - 0.5, -0.5))
+    ax.set_xlabel("score" if row is None else _meaning(model), parse_math=False)
     ax.legend(fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 
 
+def _meaning(model: Any) -> str:
+    """Of its one score."""
+    estimator = model.model if hasattr(model, "formula") else model
+    link = estimator._current().link
+    if isinstance(link, Softmax):
+        what = "log odds of" if hasattr(estimator, "predict_proba") else "score in favour of"
+        return f"{what} {getattr(model, 'classes', link.classes)[1]}"
+    if type(link) is Mean and isinstance(link.loss, Poisson):
+        return "logarithm of the prediction"
+    return "prediction" if type(link) is Mean and link.loss.depends_on_residual else "score"
+
+
 def _shown(value: Any) -> str:
-    if value is None or (isinstance(value, float) and np.isnan(value)):
+    import pandas as pd
+
+    if pd.isna(value):
         return "missing"
     return f"{value:g}" if isinstance(value, float) else str(value)

@@ -153,6 +153,12 @@ def test_the_picture_steps_from_the_baseline_to_the_score():
     assert [label.get_text() for label in ax.get_yticklabels()] == ["age = 70", "2 others"]
     starts, sizes = np.transpose([(bar.get_x(), bar.get_width()) for bar in ax.patches])
     assert_allclose([starts[0], starts[1] + sizes[1]], [(X.age + 9 * X.years).mean(), 79])
+    binary = fg.LogisticRegression(missing="indicator").fit(X, np.where(Y, "good", "bad"))
+    ax = fg.plot.contributions(binary, X[:1].assign(age=np.nan))
+    assert "age = missing" in [label.get_text() for label in ax.get_yticklabels()]
+    assert ax.get_xlabel() == "log odds of good"
+    fit = fg.fit("y ~ age", X.assign(y=np.where(Y, "good", "bad")))
+    assert fg.plot.contributions(fit, row).get_xlabel() == "log odds of good"
     classes = fg.LogisticRegression().fit(X, Y)
     with pytest.raises(ValueError, match="several scores"):
         fg.plot.contributions(classes, row)

@@ -190,6 +190,9 @@ def test_several_group_columns_may_come_in_any_form():
         fits = fg.fit_many(fg.GLM(), rows, y, groups=groups)
         assert_array_equal(fits.coef, expected.coef)
         assert_array_equal(fits.predict(rows, groups), means)
+    for turned in (whole, ["floor", "shop"]), (X, ways[["floor", "shop"]]):
+        assert_array_equal(fits.predict(*turned), means)
+    assert fits.feature_names_in_.tolist() == list(X)
     assert_allclose(fits.predict(whole.iloc[0].to_dict(), ["shop", "floor"]), means[:1])
 
 
@@ -200,5 +203,7 @@ def test_a_row_that_no_model_determines_is_nan():
     found, own = fits.predict(X, ways.shop), (ways.shop == "s") & kept
     assert_array_equal(np.isnan(found), ~kept)
     assert_allclose(found[own], fg.LinearRegression().fit(X[own], y[own]).predict(X[own]))
+    with pytest.warns(UserWarning, match="'city' has levels that no fit saw.*NaN"):
+        assert np.isnan(fits.predict(X[:2].assign(city="z"), ["s", "t"])).all()
     with pytest.warns(UserWarning, match="no model, such as 'u'"):
         assert np.isnan(fits.predict(X[:2], ["u", "t"])).tolist() == [True, False]

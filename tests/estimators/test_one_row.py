@@ -134,3 +134,18 @@ def test_gaps_bins_and_pairs_of_a_dict(model):
     for value in np.inf, "41":
         with pytest.raises(ValueError, match="'age'"):
             model.predict(ROWS[0] | {"age": value})
+
+
+def test_a_gap_in_one_row_changes_no_other_rows_level():
+    ids = pd.Categorical.from_codes(np.arange(200) % 4 - 1, 2**60 + np.arange(3))
+    rows = pd.DataFrame({"band": pd.cut(X.age, [20, 30, 50, 80]), "id": ids})
+    y = Y + X.age / 9 + ids.codes
+    middle = "(30, 50]"
+    assert rows[:30].isna().any().all() and middle in {*map(str, rows.band.cat.categories)}
+    for model in fg.LinearRegression(1, missing="indicator"), fg.AdditiveRegressor():
+        assert_allclose(model.fit(rows, y).predict(rows[:30]), model.predict(rows)[:30])
+        model.fit(bands := rows[["band"]], y)
+        assert_allclose(model.predict(bands.to_dict("records")), model.predict(bands))
+    for terms in "band", "I(band == middle)", "age | band:owns":
+        fit = fg.fit(f"y ~ {terms}", whole := X.assign(band=rows.band, y=y), "squared")
+        assert_allclose(fit.predict(whole.to_dict("records")), fit.predict(whole))

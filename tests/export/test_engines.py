@@ -278,14 +278,38 @@ def test_a_model_of_no_column_and_a_model_of_dates(engine):
         assert_allclose(found["prediction"], expected)
 
 
-def test_text_in_a_numeric_column_of_sqlite_is_no_zero():
+@pytest.mark.parametrize("missing", [{}, {"missing": "indicator"}])
+def test_text_in_a_numeric_column_of_sqlite_is_neither_zero_nor_missing(missing):
     pytest.importorskip("sqlglot")
-    query = fg.LinearRegression().fit([[0], [1]], [1, 3]).to_sql("main.new", "sqlite")
+    query = fg.LinearRegression(**missing).fit([[0], [1]], [1, 3]).to_sql("main.new", "sqlite")
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute("CREATE TABLE new (x0)")
-        database.executemany("INSERT INTO new VALUES (?)", [[""], ["?"], ["2.5"], [2]])
+        values = ["", "?", "1,200", "2.5", 2, None]
+        database.executemany("INSERT INTO new VALUES (?)", [[value] for value in values])
         found = [row[1] for row in database.execute(query)]
-    assert found == [None, None, pytest.approx(6), pytest.approx(5)]
+    assert found == pytest.approx([None, None, None, 6, 5, 2 if missing else None])
+
+
+def test_names_that_differ_in_case_are_refused_where_they_are_one_name():
+    pytest.importorskip("sqlglot")
+    model = fg.LinearRegression(1).fit(pd.DataFrame({"Age": [1, 2], "age": [5, 3]}), [1, 3])
+    for dialect in "duckdb", "sqlite":
+        with pytest.raises(ValueError, match="takes 'Age' and 'age' for one column"):
+            model.to_sql("rows", dialect)
+    assert '"Age"' in model.to_sql("rows", "postgres")
+
+
+@each_engine
+def test_intervals_are_the_same_levels_beside_a_gap(engine):
+    X = table(0)
+    X = X.assign(band=pd.cut(X.n, [0, 2, 5, 7]), y=targets(X, 0)["number"])
+    rows = X[:20].assign(band=[None if pd.isna(v) else str(v) for v in X.band[:20].tolist()])
+    middle = "(2, 5]"
+    assert middle in {*map(str, X.band.cat.categories)} and "(2.0, 5.0]" in {*rows.band}
+    for formula in "y ~ band", "y ~ I(band == middle)", "y ~ x | band:flag":
+        fit = fg.fit(formula, X, "squared")
+        found = pd.Series(exported(engine, fit, rows)[:, 0]).astype(float)
+        assert_allclose(found, fit.predict(X)[:20], 1e-9)
 
 
 def test_the_graph_has_the_columns_in_order_and_takes_no_rows():

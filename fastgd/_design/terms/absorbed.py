@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..._data.frames import Table
-from ..._data.series import Factor, as_factor
+from ..._data.series import Factor, as_factor, spellings
 from ..._storage import stored
-from .levels import MIDNIGHT, Levels
+from .levels import Levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Cross:
             factor = table.factor(part)
             own = factor.occurring()
             codes = factor.places_among({level: k for k, level in enumerate(own)})
-            own = [str(level).removesuffix(MIDNIGHT) for level in own] if factor.by_text else own
+            own = [spellings(str(level))[0] for level in own] if factor.by_text else own
             found = as_factor(np.where((cells < 0) | (codes < 0), np.nan, cells * len(own) + codes))
             pairs = (divmod(int(cell), len(own)) for cell in found.levels)
             cells, levels = found.codes * 1.0, [(*levels[a], own[b]) for a, b in pairs]

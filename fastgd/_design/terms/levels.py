@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.frames import Table
-from ..._data.series import Entries, Factor, Level
+from ..._data.series import Entries, Factor, Level, places_of
 from ..._data.table import Column
 from ..._types import Matrix, Vector
 from ..._warnings import warn
@@ -19,7 +19,6 @@ from ..term import Term
 MOST_SHOWN = 5
 FEW_CODES = 12  # so few whole numbers as text are labels
 NUMBER = re.compile(r"\s*[-+]?[$€£]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?%?\s*")
-MIDNIGHT = " 00:00:00"
 UNSEEN = -2  # a code, until it has been reported
 EFFECTS = {"zero": "add nothing to the score", "average": "get the average of the other levels"}
 
@@ -91,11 +90,7 @@ class Levels(Term):
 
     @cached_property
     def places(self) -> dict[Any, int]:
-        places = {level: k for k, level in enumerate(self.levels)}
-        for level, k in list(places.items()) if self.by_text else ():  # a date is its midnight
-            day = str(level).removesuffix(MIDNIGHT)
-            places.setdefault(day if day != level else day + MIDNIGHT, k)
-        return places
+        return places_of(self.levels, self.by_text)
 
     def codes(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's place among the levels; and the rows, if any, whose level is not there."""
