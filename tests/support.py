@@ -131,8 +131,20 @@ SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
 
 
 def with_checks(estimators, **options):
-    """scikit-learn's own mark. Its older releases give pytest a generator, which that refuses."""
+    """scikit-learn's own mark. Its older releases give pytest a generator, which that refuses, and
+    1.6.0 gives sparse rows to estimators whose tags say that they take none.
+    """
     from sklearn.utils.estimator_checks import parametrize_with_checks
 
     mark = parametrize_with_checks(estimators, **options)
-    return pytest.mark.parametrize(mark.args[0], list(mark.args[1]), **mark.kwargs)
+    cases = list(mark.args[1])
+    if SKLEARN < (1, 7):
+        cases = [
+            case for case in cases if not _ignores_the_sparse_tag(*getattr(case, "values", case))
+        ]
+    return pytest.mark.parametrize(mark.args[0], cases, **mark.kwargs)
+
+
+def _ignores_the_sparse_tag(estimator, check):
+    is_sparse = check.func.__name__ == "check_sample_weight_equivalence_on_sparse_data"
+    return is_sparse and not estimator.__sklearn_tags__().input_tags.sparse

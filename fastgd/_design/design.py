@@ -47,12 +47,16 @@ class Design:
     own_terms: list[Term] | None = None
 
     @classmethod
+    def bare(cls, labels: list[Any], is_table: bool, own_terms: list[Term] | None = None) -> Design:
+        """The columns of a matrix have positions, but no labels to keep."""
+        names = column_names(labels)
+        return cls(len(labels), names, labels if is_table and labels != names else None, own_terms)
+
+    @classmethod
     def learn(cls, table: Table) -> Design:
         """An estimator's, with the levels that occur and no baselines."""
         require_matrix((table.n_rows, len(table.labels)))
-        names = column_names(table.labels)
-        has_labels = table.labels != names and type(table) is not MatrixTable
-        design = cls(len(table.labels), names, table.labels if has_labels else None)
+        design = cls.bare(table.labels, type(table) is not MatrixTable)
         if table.matrix() is not None:
             return design
         terms = [

@@ -1,7 +1,6 @@
 """A whole model as a graph: from the terms to the scores, and through the link."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 from numbers import Real
@@ -69,10 +68,9 @@ def _within_sets(model: Model, reader: Reader, offset: Any, exposure: Any) -> Ou
     """
     if model.open_directions is not None or model.moments is None:
         raise ValueError("A conditional logit with aliased terms cannot be exported. Drop those.")
-    (j,), coef = model.design.absorbed, model.coef.copy()
-    coef[model.design.span(j)], sets = 0, model.design.categories[j]
-    own = replace(model, coef=coef, intercept=-coef @ model.moments[0])
-    (score,) = _scores(own, reader, offset, exposure, left_out=j)
+    (j,) = model.design.absorbed
+    sets = model.design.categories[j]
+    (score,) = _scores(model.without_sets(), reader, offset, exposure, left_out=j)
     parts = getattr(sets.variable, "parts", None)
     ways = (
         zip(parts, zip(*sets.levels, strict=True), strict=True)

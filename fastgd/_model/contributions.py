@@ -8,7 +8,7 @@ import pandas as pd
 from .._data import Data
 from .._design.design import Unseen
 from .._types import Matrix
-from .links import Classes, OneVsOne
+from .links import Classes, OneVsOne, WithinSets
 from .model import Model
 from .scores import linear_scores
 
@@ -20,6 +20,9 @@ def shares_of(model: Model, data: Data, offset: Any, unseen: Unseen, threads: in
             "Contributions need the means of the training rows, which this model lacks. So do "
             "those of earlier releases, and of streams with no intercept."
         )
+    if isinstance(model.link, WithinSets):
+        model = model.without_sets()
+        unseen = [own for own in unseen if own[0] not in model.design.absorbed]
     scores = model.of_rows("scores", data, offset, threads, unseen)  # which checks the values
     design, weights, means = model.design, model.weights, model.moments[0]
     count, moves = len(design.widths), model.link.offsets(offset, data.n_rows, len(weights))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -110,6 +110,13 @@ class Model:
         if kind == "average" and self.moments is not None:
             return self.weights[:, span] @ self.moments[0, span]
         return 0.0 if kind in ("zero", "expected") else np.nan
+
+    def without_sets(self) -> Model:
+        """Of a conditional logit, in which the sets' effects cancel. Its mean score is zero."""
+        assert self.moments is not None
+        coef = self.coef.copy()
+        coef[self.design.span(self.design.absorbed[0])] = 0
+        return replace(self, coef=coef, intercept=-coef @ self.moments[0])
 
     def importances(self) -> Vector:
         """The standard deviation of each term's share of the scores, over the fit's rows."""

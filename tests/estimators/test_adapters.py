@@ -13,10 +13,11 @@ from fastgd import linear_model as ours
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")  # of scikit-learn's own classes
 TIGHT = {"tol": 1e-12, "max_iter": 100_000}
 NEWTON = {"tol": 1e-12, "solver": "newton-cholesky"}
+WARM = {"tol": 1e-12, "solver": "newton-cg"}  # 1.6's other Newton misses a warm multinomial minimum
 CASES = [
     ("LogisticRegression", "multinomial", {"C": 0.3, **NEWTON}),
     ("LogisticRegressionCV", "logistic", {"Cs": 4, "scoring": "neg_log_loss", **NEWTON}),
-    ("LogisticRegressionCV", "multinomial", {"Cs": [0.01, 1], "refit": False, **NEWTON}),
+    ("LogisticRegressionCV", "multinomial", {"Cs": [0.01, 1], "refit": False, **WARM}),
     ("LogisticRegressionCV", "logistic", {"Cs": 3, "use_legacy_attributes": False, **NEWTON}),
     ("LinearRegression", "squared", {}),
     ("LinearRegression", "squared", {"positive": True, "fit_intercept": False}),

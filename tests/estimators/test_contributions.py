@@ -188,3 +188,15 @@ def test_curves_pairs_and_gaps_have_a_column_each():
     fit = fg.fit("y ~ s(age) + (1 | city)", rows.assign(y=y), "squared", missing="indicator")
     assert_allclose(fit.contributions(rows).sum(axis=1), fit.predict())
     assert_allclose(fit.contributions().iloc[:, :-1].mean(), 0, atol=1e-10)
+
+
+@pytest.mark.parametrize("sets", ["trip", "trip:day"])
+def test_a_choices_contributions_give_its_share_of_its_set(sets):
+    rows = X.assign(trip=np.arange(300) // 3, day="Monday", y=np.arange(300) % 3 == 0)
+    fit = fg.fit(f"y ~ ns(age, 2) + city | {sets}", rows, "conditional_logit")
+    for found in fit.contributions(), fit.contributions(rows):
+        shares = special.softmax(found.sum(axis=1).to_numpy().reshape(-1, 3), axis=1)
+        assert_allclose(shares.ravel(), fit.predict(rows))
+        assert_allclose(found.iloc[:, :-1].mean(), 0, atol=1e-10)
+    new = fit.contributions(rows[:3].assign(trip=-1))
+    assert_allclose(special.softmax(new.sum(axis=1)), fit.predict(rows[:3]))

@@ -268,6 +268,15 @@ def test_arrays_sparse_weights_and_stored_models(engine):
     assert_allclose(found, model.predict_proba(X.to_numpy()[:9]), 1e-9)
 
 
+@each_engine
+def test_the_columns_of_an_array_keep_their_names_under_any_terms(engine):
+    X = with_gaps(table(0), 0).iloc[:, :2].set_axis(["x0", "x1"], axis=1)
+    for model in fg.LinearRegression(missing="indicator"), fg.AdditiveRegressor():
+        expected = model.fit(X.to_numpy(), table(0).x).predict(X.to_numpy()[:30])
+        assert_allclose(exported(engine, model, X[:30])[:, 0].astype(float), expected, 1e-9)
+        assert_allclose(model.predict(X[:30].to_dict("records")), expected)
+
+
 @pytest.mark.parametrize("engine", DATABASES)
 def test_a_model_of_no_column_and_a_model_of_dates(engine):
     days = pd.to_datetime(["2024-01-01", "2024-01-02"] * 2)

@@ -76,9 +76,9 @@ def columns(term, row, means=None):
     return means[: len(own)] if term["unseen"] == "average" else own * np.nan
 
 
-def predict(model, row):
-    """The mean or the probabilities of a dict, with None for a missing value."""
-    design, link, x = model["design"], model["link"], []
+def scores(model, row):
+    """Of a dict, with None for a missing value."""
+    design, x = model["design"], []
     row = row | {j: row[name] for j, name in enumerate(design["names"])}
     for term in design["own_terms"] or ():
         x += [*columns(term, row, model["moments"][0, len(x) :])]
@@ -86,6 +86,20 @@ def predict(model, row):
     z = np.ravel(model["coef"] @ np.array(x, float) + model["intercept"])
     if "exposure" in model["sources"]:
         z += math.log(row[model["sources"]["exposure"]])
+    return z
+
+
+def predict(model, rows):
+    """The mean or the probabilities of each."""
+    found = np.array([scores(model, row) for row in rows])
+    if model["link"]["kind"] != "WithinSets":
+        return [linked(model["link"], z) for z in found]
+    (sets,) = (term for term in model["design"]["own_terms"] if term["kind"] == "Absorbed")
+    keys, powers = [value_of(sets["variable"], row) for row in rows], np.exp(found[:, 0])
+    return powers / [powers[[key == own for key in keys]].sum() for own in keys]
+
+
+def linked(link, z):
     if link["kind"] == "Mean":
         loss = link["loss"]["kind"]
         is_score = loss in ("Squared", "Huber", "Absolute", "Quantile")

@@ -23,6 +23,7 @@ WORDS = pd.Categorical.from_codes(Y, ["low", "mid", "high"], ordered=True)
 GAPS = X.assign(age=X.age.mask(X.index % 7 == 0), city=X.city.mask(X.index % 9 == 0))
 UNSEEN, WHOLE = X.assign(city=X.city.mask(X.index % 5 == 0, "Rome")), X.assign(y=Y)
 NUMBERS, FAR = X[["age", "years"]], X.assign(age=X.age * 2 - 40)
+TRIPS = X.assign(trip=X.index // 4, y=X.index % 4 == 0)
 CASES = {
     "two classes": lambda: (fg.LogisticRegression().fit(X, Y > 0), UNSEEN),
     "baselines": lambda: (fg.LogisticRegression(0).fit(X, WORDS), UNSEEN),
@@ -39,6 +40,7 @@ CASES = {
         FAR,
     ),
     "absorbed": lambda: (fg.fit("y ~ offset(I(age / 99)) + age | city:years", WHOLE, "poisson"), X),
+    "choices": lambda: (fg.fit("y ~ age + city | trip", TRIPS, "conditional_logit"), TRIPS),
     "smooth": lambda: (
         fg.fit("y ~ s(age) + (1 | city)", WHOLE, "squared"),
         FAR.assign(city=UNSEEN.city),
@@ -54,4 +56,4 @@ def test_the_manual_is_enough_to_score_a_file(case):
     stored, rows = reader.read(file), rows[:40]
     dicts = rows.astype(object).where(rows.notna(), None).to_dict("records")
     expected = getattr(model, "predict_proba", model.predict)(rows)
-    assert_allclose([reader.predict(stored, row) for row in dicts], expected, 1e-9)
+    assert_allclose(reader.predict(stored, dicts), expected, 1e-9)

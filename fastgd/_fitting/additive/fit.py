@@ -11,7 +11,7 @@ import numpy as np
 from ... import _checks
 from ..._backends import backend_for
 from ..._data.base import require_matrix
-from ..._data.frames import Table, column_names, columns_of
+from ..._data.frames import Table, columns_of
 from ..._data.per_row import Inputs, labels_of
 from ..._design import Design, per_column
 from ..._design.terms.binned import Binned
@@ -79,10 +79,10 @@ def fit_additive(
 ) -> tuple[Training, Fit]:
     """The training's `spec` has the strengths that were chosen."""
     table = None if backend_for(inputs.X).is_partitioned else _table_of(inputs.X)
+    is_table = bool(labels_of(inputs.X))
     inputs = inputs if table is None else inputs._replace(X=table)
     labels = _labels_of_partitions(inputs.X) if table is None else table.labels
-    names = column_names(labels)
-    bare = Design(len(labels), names, None if labels == names else labels, [])
+    bare = Design.bare(labels, is_table, [])
     kinds, signs = structure.kinds(bare), structure.signs(bare)
     asked, rows = structure.pairs(bare, signs), spec.load(inputs, bare).backend
     if signs.any() and rows.outputs > 1:
