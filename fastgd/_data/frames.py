@@ -97,7 +97,7 @@ class PandasTable(Table):
     def __init__(self, X: Any, few: bool) -> None:
         super().__init__(X.columns.tolist(), len(X))
         self.native, self.is_few = X, few and self.n_rows <= FEW_ROWS
-        if not X.columns.is_unique:
+        if len({*self.labels}) < len(self.labels):  # pandas' is_unique can err among threads
             twice = X.columns[X.columns.duplicated()][0]
             raise ValueError(f"The table has the column {twice!r} twice. Give them unique names.")
 

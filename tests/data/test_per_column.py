@@ -108,7 +108,7 @@ def test_sparse_columns_stay_sparse():
 def test_arrows_batches_and_newer_types_are_read(kind):
     table = pd.DataFrame({"x": X[:, 0].round(3), "g": list("abc") * 20})
     arrow = {
-        "x": pa.array(table.x).cast(pa.decimal64(12, 3)),
+        "x": pa.array(table.x).cast(getattr(pa, "decimal64", pa.decimal128)(12, 3)),
         "g": pa.array(list(table.g), pa.string_view()),
     }
     model = fg.LinearRegression().fit(kind(arrow), Y)

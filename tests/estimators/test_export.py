@@ -59,7 +59,7 @@ def test_intervals_and_dates_are_exported_as_categories(levels):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_a_whole_pipeline_runs_in_onnx():
-    # skl2onnx imports names that scikit-learn 1.10 has removed. `.ci/run` makes sure that it runs.
+    # skl2onnx imports names that scikit-learn 1.10 has removed. `scripts/oldest` runs this.
     to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
     model, rows = pipeline().fit(X, Y), X.astype(np.float32)
     graph = to_onnx(fg.to_sklearn(model), rows[:1], options={"zipmap": False})
