@@ -181,6 +181,11 @@ def test_separation_and_dependent_columns_are_told(put):
         ("partial_fit", lambda X, y: fg.LinearRegression().partial_fit(X, y)),
         ("OrdinalRegression", lambda X, y: fg.OrdinalRegression().fit(X, y)),
         ("fit_many", lambda X, y: fg.fit_many(fg.LinearRegression(), X, y, groups=y)),
+        ("contributions", lambda X, y: fg.GLM().fit(X, y).contributions(X)),
+        (
+            "fit_many",
+            lambda X, y: fg.fit_many(fg.GLM(), as_numpy(X), y + 1, groups=y).predict(X, y),
+        ),
         ("evaluate", lambda X, y: fg.evaluate(fg.LogisticRegression().fit(X, y), X, y)),
         ("groups", lambda X, y: fg.GLM().fit(X, y).summary(X, y, cov="robust", groups=y)),
     ],
@@ -286,8 +291,7 @@ def test_torch_takes_a_gradient_in_a_hundred_operations(torch, counted):
     for loss in sorted(LOSSES.keys() - {"absolute", "quantile"}):
         _, y = problem(loss, len(X), 1)
         f, x = fg.Objective(X, y, loss), np.zeros(129 * (3 if loss == "multinomial" else 1))
-        f.gradient(x)  # which uploads y
-        counts = counted(f.gradient, x + 1e-3)
+        counts = counted(f.gradient, x)
         assert 10 < counts["operations"] <= 100 and counts["downloads"] == 1, loss
 
 

@@ -22,7 +22,7 @@ TYPES = {"number": TensorProto.DOUBLE, "whole": TensorProto.INT64, "text": Tenso
 OPERATORS = {
     "add": "Add", "subtract": "Sub", "times": "Mul", "divide": "Div", "power": "Pow",
     "negative": "Neg", "abs": "Abs", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "floor": "Floor",
-    "sin": "Sin", "cos": "Cos", "less": "Less", "at_most": "LessOrEqual", "equal": "Equal",
+    "sin": "Sin", "less": "Less", "at_most": "LessOrEqual", "equal": "Equal",
     "and": "And", "or": "Or", "where": "Where",
 }  # fmt: skip
 
@@ -116,6 +116,12 @@ class _Writer:
     def _constant(self, node: Node) -> str:
         return self.constant([node.data])
 
+    def _cos(self, node: Node, x: str) -> str:
+        """1 − 2·sin²(x/2), since many runtimes have the cosine in float32 alone."""
+        sine = self.add("Sin", self.add("Mul", x, self.constant([0.5])))
+        square = self.add("Mul", sine, sine)
+        return self.add("Sub", self.constant([1.0]), self.add("Add", square, square))
+
     def _known(self, node: Node, x: str) -> str:
         """A text that the model has as a level is that level."""
         own = [t for t in NO_TEXT if self.texts.isdisjoint([(node.args[0], t), (None, t)])]
@@ -173,5 +179,6 @@ class _Writer:
         ]
         if is_input.any():
             columns = self.stacked([arg for arg in node.args if arg.op == "column"])
-            parts.append(self.add("MatMul", columns, self.constant(node.data[is_input])))
+            product = self.add("MatMul", columns, self.constant(node.data[is_input, None]))
+            parts.append(self.add("Squeeze", product, self.constant([1])))
         return self.add("Sum", *parts)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._backends import backend_for
 from .._data import per_row
 from .._design.matching import read_new
 from .._model import Model
@@ -93,6 +94,7 @@ class Fits:
             raise ValueError("Fits of each column, and those of earlier releases, cannot predict.")
         if not hasattr(link := shared.link, output):
             raise ValueError("These models have no classes. Use predict.")
+        backend_for(X).require_rows("fit_many")
         X, groups = per_row.named_groups(X, self._in_order(groups))
         X, _, _, offset, _ = new_inputs(shared, X, None, None, offset, exposure, groups=groups)
         data, unseen = read_new(shared.design, X, "fit_many")

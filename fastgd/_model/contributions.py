@@ -20,11 +20,12 @@ def shares_of(model: Model, data: Data, offset: Any, unseen: Unseen, threads: in
             "Contributions need the means of the training rows, which this model lacks. So do "
             "those of earlier releases, and of streams with no intercept."
         )
+    means = model.moments[0]
     if isinstance(model.link, WithinSets):
         model = model.without_sets()
         unseen = [own for own in unseen if own[0] not in model.design.absorbed]
     scores = model.of_rows("scores", data, offset, threads, unseen)  # which checks the values
-    design, weights, means = model.design, model.weights, model.moments[0]
+    design, weights = model.design, model.weights
     count, moves = len(design.widths), model.link.offsets(offset, data.n_rows, len(weights))
     shares = np.zeros((data.n_rows, len(weights), count + 1 + _has_offset(model, moves)))
     if design.own_terms is None:

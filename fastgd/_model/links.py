@@ -81,6 +81,7 @@ class Classes(Link):
         return self.classes.take(best)
 
     def cheapest(self, probabilities: Matrix) -> np.ndarray:
+        assert self.costs is not None
         return self.classes[(probabilities @ self.costs).argmin(axis=1)]
 
     def predict(self, scores: Matrix) -> np.ndarray:

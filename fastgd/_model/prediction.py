@@ -41,6 +41,7 @@ def contributions(model: Model, X: Any, offset: Any, threads: int, who: str) -> 
 
     if backend_for(X).is_partitioned:
         raise ValueError("contributions needs rows in memory. Pass some of them.")
+    backend_for(X).require_rows("contributions")
     data, unseen = read_new(model.design, X, who)
     return as_frame(model, shares_of(model, data, offset, unseen, threads), per_row.index_of(X))
 
