@@ -28,7 +28,11 @@ def dense_blocks(data: Data, others: int = 0) -> Iterator[tuple[slice, Matrix]]:
     """Runs of rows, as views where X allows. The caller holds so many `others` for each row."""
     whole = _in_place(data)
     width = others + data.n_columns
-    step = min(max(CACHED // width, LEAST_LINES), MOST_COPIED // width + 1)
+    is_copied = whole is None or whole.dtype not in (np.float32, np.float64)
+    step = min(
+        max(CACHED // width, LEAST_LINES),
+        MOST_COPIED // (others + 1 + is_copied * data.n_columns) + 1,
+    )
     for start in range(0, data.n_rows, step):
         rows = slice(start, start + step)
         yield rows, data.block(rows) if whole is None else whole[rows]
@@ -46,17 +50,17 @@ def values_and_slopes(backend: CpuBackend, x: Matrix) -> tuple[Vector, Matrix]:
         return values, slopes.reshape(x.shape)
     first, y, threads = int(backend.intercept), targets_of(backend), backend.threads
     values, totals, slopes = np.zeros(len(x)), np.zeros(len(x)), np.zeros(x[:, first:].shape)
-    has_weights = x[:, first:].any()
+    is_zero, back = not x.any(), -x[:, first:] if x[:, first:].any() else None
     for rows, block in dense_blocks(backend.data, len(x)):
-        errors = np.subtract(first * x[:, :1], y[:, rows], order="C")
-        if has_weights:
-            kernels.product(x[:, first:], block.T, threads, errors)
+        errors = y[:, rows] if is_zero else np.subtract(y[:, rows], first * x[:, :1], order="C")
+        if back is not None:
+            kernels.product(back, block.T, threads, errors)
         weighted = errors if backend.weights is None else errors * backend.weights[rows]
         values += np.einsum("ti,ti->t", weighted, errors) / 2
         totals += np.einsum("ti->t", weighted)
         kernels.product(weighted, block, threads, slopes)
     backend.tally.rows += backend.n_rows
-    return values, np.column_stack([totals, slopes]) if first else slopes
+    return values, -(np.column_stack([totals, slopes]) if first else slopes)
 
 
 def gram(backend: CpuBackend) -> Matrix:
@@ -73,10 +77,28 @@ def gram(backend: CpuBackend) -> Matrix:
     return kernels.product(rows.T, rows, backend.threads, symmetric=True)
 
 
+def _suits_products(backend: CpuBackend, count: int) -> bool:
+    """A sweep is the faster for a few vectors, unless it must read short columns."""
+    X = _in_place(backend.data)
+    is_short = X is not None and X.flags.f_contiguous and len(X) < LEAST_LINES
+    return is_short or (count >= MANY_TARGETS and isinstance(backend.data, DenseData))
+
+
+def scores_of(backend: CpuBackend, x: Matrix) -> Matrix:
+    """A row of scores for each row of x."""
+    if not _suits_products(backend, len(x)):
+        return replace(backend.least_squares(), y=None, outputs=len(x)).scores(x.ravel()).T
+    first, scores = int(backend.intercept), np.empty((len(x), backend.n_rows))
+    for rows, block in dense_blocks(backend.data):
+        scores[:, rows] = kernels.product(x[:, first:], block.T, backend.threads)
+    backend.tally.rows += backend.n_rows
+    return scores + first * x[:, :1]
+
+
 def combined_rows(backend: CpuBackend, amounts: Matrix) -> Matrix:
     """Xᵀa for each column a of `amounts`, as a row."""
     count, data = amounts.shape[1], backend.data
-    if count < MANY_TARGETS or not isinstance(data, DenseData):
+    if not _suits_products(backend, count):
         plain = replace(backend.least_squares(), y=None, intercept=True, outputs=count)
         return plain.transposed_product(amounts).reshape(count, -1)[:, 1:]
     sums = np.zeros((count, data.n_columns))

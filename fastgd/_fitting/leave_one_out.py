@@ -9,8 +9,7 @@ from typing import cast
 import numpy as np
 
 from .._backends.cpu import in_memory
-from .._backends.squares import dense_blocks, targets_of
-from .._kernels import kernels
+from .._backends.squares import scores_of, targets_of
 from .._problem.base import require_hessian_fits
 from .._problem.ridge import RowSystem
 from .._types import Matrix, Vector
@@ -18,7 +17,7 @@ from .path import by_one_factor, warn_of_failures
 from .ridge import Ridge
 from .training import Training
 
-MOST_ERRORS = 2**21  # that are held at once
+MOST_ERRORS = 2**19  # that are held at once
 
 
 def left_out_errors(training: Training, alphas: Vector) -> Iterator[Matrix]:
@@ -47,12 +46,9 @@ def _from_dual_points(ridge: Ridge, alphas: Vector) -> list[Matrix]:
     direct, solutions, failures = ridge.whole, [], []
     system = cast(RowSystem, direct.system)
     for span, v, verdicts in direct.solutions(alphas):
-        for k, alpha in enumerate(alphas[span]):
-            if not verdicts.proven[k].all():
-                x = system.points(v[:, k : k + 1])[0]
-                if not direct.refine(alpha, v[:, k], x).proven.all():
-                    failures.append(f"At alpha={alpha:g}, rounding limits the accuracy. Raise it.")
-            solutions.append(system.amounts(v[:, k]).T)
+        for alpha in alphas[span][~direct.proves(alphas[span], v, verdicts)]:
+            failures.append(f"At alpha={alpha:g}, rounding limits the accuracy. Raise it.")
+        solutions += [system.amounts(each).T for each in v.swapaxes(0, 1)]
     warn_of_failures(failures)
     centring = np.eye(len(system.roots)) - np.multiply.outer(*[np.sqrt(system.shares)] * 2)
     weights = system.backend.row_weights
@@ -71,13 +67,10 @@ def _leverages(ridge: Ridge, alphas: Vector) -> Matrix:
 
 def _from_residuals(training: Training, x: np.ndarray, remainders: Matrix) -> Iterator[Matrix]:
     backend = in_memory(training.backend, "Leaving one row out").without_offsets()
-    first, y = int(backend.intercept), targets_of(backend)
+    y = targets_of(backend)
     step = max(MOST_ERRORS // y.size, 1)
     for start in range(0, len(x), step):
         some = x[start : start + step].reshape(-1, backend.width)
-        scores = np.empty((len(some), backend.n_rows))
-        for rows, block in dense_blocks(backend.data, len(some)):
-            scores[:, rows] = kernels.product(some[:, first:], block.T, backend.threads)
-        scores += first * some[:, :1]
+        scores = scores_of(backend, some)
         for own, remainder in zip(scores.reshape(-1, *y.shape), remainders[start:], strict=False):
             yield (y - own) / remainder

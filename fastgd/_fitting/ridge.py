@@ -30,6 +30,7 @@ from .workers import for_worker
 
 # Of an iterative fit to correlated columns, and of one that must go on to rounding level.
 USUAL_PASSES, UNDERDETERMINED_PASSES = 60, 600
+SAMPLED = 16  # rows, in which y is seen to lie near zero
 MOST_HELD = 2**22  # numbers in the Hessians of the folds, if all are to be kept
 # Rows of a fold's matrix. A smaller one is mostly Python, and a larger has work for every thread.
 LEAST_SIDE_BY_SIDE, MOST_SIDE_BY_SIDE = 150, 600
@@ -80,8 +81,13 @@ class Ridge:
         if by_rows:
             self.products = RowProducts.of(self.backend, ridge)
             return
-        means = np.einsum("ti,i->t", targets_of(backend), backend.row_weights)
-        self.intercepts = backend.intercept * means / backend.total_weight
+        # Any intercepts will do that keep the sums from cancelling, and zeros cost least.
+        sample = targets_of(backend)[:, :: backend.n_rows // SAMPLED + 1]
+        is_far = backend.weights is not None or (abs(sample[:, 0]) > np.ptp(sample, 1)).any()
+        self.intercepts = np.zeros(len(sample))
+        if backend.intercept and is_far:
+            totals = np.einsum("ti,i->t", targets_of(backend), backend.row_weights)
+            self.intercepts = totals / backend.total_weight
         tests = [test for _, test in folds]
         if folds and len(folds) * backend.width**2 <= MOST_HELD and self._are_all(tests):
             self.held = [Sums.of(self.backend.take_rows(test), self.intercepts) for test in tests]
@@ -116,8 +122,10 @@ class Ridge:
         is_slight = self.size < LEAST_SIDE_BY_SIDE and not with_other_fits
         return is_slight or self.size > MOST_SIDE_BY_SIDE
 
-    def moments(self) -> Matrix:
-        """The columns' means and deviations, given that there is an intercept."""
+    def moments(self) -> Matrix | None:
+        """The columns' means and deviations, if the equations have left their sums."""
+        if not (self.backend.intercept or (self.by_rows and self.backend.far_values() is None)):
+            return None
         hessian = None if self.by_rows else self.sums.hessian
         sums = (
             self.products.moments if hessian is None else [hessian[0, 1:], hessian.diagonal()[1:]]
@@ -162,8 +170,9 @@ class Ridge:
             sums, known = Sums.of(train, self.intercepts), None
             system = ColumnSystem(train, ridge, self.shift, self.intercepts, sums)
         losses, solutions = np.empty(len(alphas)), []
-        for span, v, verdicts in DirectRidge(system, self.spec.goal).solutions(alphas):
-            if not verdicts.proven.all():
+        direct = DirectRidge(system, self.spec.goal)
+        for span, v, verdicts in direct.solutions(alphas):
+            if not direct.proves(alphas[span], v, verdicts).all():
                 return None
             losses[span] = system.losses_on(test, known, v).sum(axis=1) / test.total_weight
             solutions.append(v)

@@ -96,8 +96,8 @@ class Training:
     def moments(self, solved: Any) -> Matrix | None:
         """A pass over the `solved` problem may have left their sums."""
         backend = self.backend
-        if self.ridge is not None and backend.intercept:
-            return self.ridge.moments()
+        if self.ridge is not None and (known := self.ridge.moments()) is not None:
+            return known
         if solved and type(solved.backend) is CpuBackend:
             sums = solved.backend.rows.column_sums
             if sums is not None:

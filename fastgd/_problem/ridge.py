@@ -8,6 +8,7 @@ ZZᵀ, and the weights are Zᵀv. Arrays of solutions have the shape (len(M), al
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from .._backends.squares import (
     dense_blocks,
     gram,
     products_of_rows,
+    scores_of,
     targets_of,
     values_and_slopes,
 )
@@ -114,7 +116,8 @@ class RidgeSystem(ABC):
     def weights(self, v: Matrix) -> Matrix: ...
 
     @abstractmethod
-    def measured(self, alpha: float, v: Matrix, x: Matrix) -> Pass: ...
+    def passes(self, alphas: Vector, v: np.ndarray, x: np.ndarray) -> Iterator[Pass]:
+        """For each alpha, at the points x of the solutions v."""
 
 
 def _scale_both_sides(matrix: Matrix, scale: Vector) -> None:
@@ -172,11 +175,12 @@ class ColumnSystem(RidgeSystem):
     def weights(self, v: Matrix) -> Matrix:
         return v.T * self.scale
 
-    def measured(self, alpha: float, v: Matrix, x: Matrix) -> Pass:
-        values, slopes = values_and_slopes(self.backend, x)
-        slopes[:, self.first :] += alpha * self.ridge * x[:, self.first :]
-        levels = self.first * slopes[:, 0]
-        return Pass(values + self.penalties(alpha, x), self._descent(slopes), levels)
+    def passes(self, alphas: Vector, v: np.ndarray, x: np.ndarray) -> Iterator[Pass]:
+        for alpha, own in zip(alphas, x, strict=True):
+            values, slopes = values_and_slopes(self.backend, own)
+            slopes[:, self.first :] += alpha * self.ridge * own[:, self.first :]
+            levels = self.first * slopes[:, 0]
+            yield Pass(values + self.penalties(alpha, own), self._descent(slopes), levels)
 
     def losses_on(self, rows: CpuBackend, sums: Sums | None, v: np.ndarray) -> Matrix:
         """On other rows, for each alpha and target. Their `sums` may spare the pass."""
@@ -201,24 +205,24 @@ class ColumnSystem(RidgeSystem):
 class RowProducts(NamedTuple):
     """The inner products of X's rows, in the penalty's metric, about some centre."""
 
+    backend: CpuBackend
     matrix: Matrix
     moments: Matrix  # Σ weight·x and Σ weight·x² for each column
 
     @classmethod
     def of(cls, backend: CpuBackend, ridge: Vector) -> RowProducts:
-        moments = _moments(backend)
+        rows = backend.least_squares()
+        moments = np.array(rows.moments(np.zeros(rows.width)))[:, int(rows.intercept) :]
         centre = backend.intercept * moments[0] / backend.total_weight
         is_far = kernels.dot(centre, moments[0] / ridge) > NEAR * (moments[1] / ridge).sum()
-        return cls(products_of_rows(backend, centre if is_far else None, ridge**-0.5), moments)
-
-
-def _moments(backend: CpuBackend) -> Matrix:
-    rows = backend.least_squares()
-    return np.array(rows.moments(np.zeros(rows.width)))[:, int(rows.intercept) :]
+        matrix = products_of_rows(backend, centre if is_far else None, ridge**-0.5)
+        return cls(backend, matrix, moments)
 
 
 class RowSystem(RidgeSystem):
-    """The back end has the rows `train` of those in the `products`, or all of them."""
+    """The back end has the rows `train` of those in the `products`, or all of them. Passes read all
+    of those, which lie in place.
+    """
 
     def __init__(
         self, backend: CpuBackend, ridge: Vector, shift: Vector | None, products: RowProducts,
@@ -254,8 +258,15 @@ class RowSystem(RidgeSystem):
 
     @cached_property
     def centre(self) -> Vector:  # type: ignore[override]
-        moments = self.products.moments if self.train is None else _moments(self.backend)
-        return self.first * moments[0] / self.backend.total_weight
+        if self.train is None or not self.first:
+            return self.first * self.products.moments[0] / self.backend.total_weight
+        return self._combined(self.shares[:, None])[0]
+
+    def _combined(self, amounts: Matrix) -> Matrix:
+        if self.train is not None:
+            own, amounts = amounts, np.zeros((len(self.products.matrix), amounts.shape[1]))
+            np.add.at(amounts, self.train, own)
+        return combined_rows(self.products.backend, amounts)
 
     def singular_matrix(self) -> Matrix:
         constant, matrix = np.sqrt(self.shares)[None], self.matrix * (self.roots > 0)
@@ -272,16 +283,19 @@ class RowSystem(RidgeSystem):
         return amounts
 
     def weights(self, v: Matrix) -> Matrix:
-        sums = combined_rows(self.backend, self.amounts(v))
+        sums = self._combined(self.amounts(v))
         return sums if (self.ridge == 1).all() else np.divide(sums, self.ridge, out=sums)
 
-    def measured(self, alpha: float, v: Matrix, x: Matrix) -> Pass:
-        errors = targets_of(self.backend).T - self.backend.scores(x.ravel())
-        weights = self.backend.row_weights
-        values = np.einsum("it,it,i->t", errors, errors, weights) / 2 + self.penalties(alpha, x)
-        duals = self.amounts(v) / np.where(weights > 0, self.roots, 1.0)[:, None]
-        levels = -self.first * np.einsum("it,i->t", errors, weights)
-        return Pass(values, self.centred(errors) - alpha * duals, levels)
+    def passes(self, alphas: Vector, v: np.ndarray, x: np.ndarray) -> Iterator[Pass]:
+        scores = scores_of(self.products.backend, x.reshape(-1, x.shape[-1]))
+        scores = scores if self.train is None else scores[:, self.train]
+        weights, y = self.backend.row_weights, targets_of(self.backend)
+        for k, errors in enumerate(y - scores.reshape(-1, *y.shape)):
+            values = np.einsum("ti,ti,i->t", errors, errors, weights) / 2
+            duals = self.amounts(v[:, k]) / np.where(weights > 0, self.roots, 1.0)[:, None]
+            residuals = self.centred(errors.T) - alphas[k] * duals
+            levels = -self.first * np.einsum("ti,i->t", errors, weights)
+            yield Pass(values + self.penalties(alphas[k], x[k]), residuals, levels)
 
     def losses_on(self, rows: CpuBackend, test: Indices, v: np.ndarray) -> Matrix:
         """On the rows `test` of the products, for each alpha and target."""

@@ -126,7 +126,7 @@ def test_a_solution_that_is_off_is_not_proven(shape):
     for k, alpha in enumerate(ALPHAS):
         least = values(X, Y, *exact(X, Y, alpha, weights), alpha, weights)
         excess = values(X, Y, x[k, :, 1:], x[k, :, 0], alpha, weights) - least
-        found = direct.system.measured(alpha, v[:, k], x[k])
+        (found,) = direct.system.passes([alpha], v[:, [k]], x[[k]])
         by_pass = direct.certificate.from_pass(alpha, v[:, k], x[k], found, True)
         assert (excess <= np.minimum(verdicts.gaps[k], by_pass.gaps[0]) * (1 + 1e-6)).all()
 
@@ -257,3 +257,29 @@ def test_a_chosen_ridge_knows_its_own_rows_in_a_summary(shape):
     model = ours.RidgeCV([1e-3]).fit(X, y := Y[:, 0])
     errors = fg.LinearRegression(1e-3).fit(X, y).summary(X, y, cov="posterior").std_err
     assert_allclose(model.summary(X, y, cov="posterior").std_err, errors, rtol=1e-3)
+
+
+@every_shape
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("centre", [0, 1e7])
+def test_many_targets_show_the_columns_spreads_and_their_own_values(shape, intercept, centre):
+    X, Y, _ = drawn(shape, 9)
+    X[:, 0], Y = X[:, 0] + centre, Y - Y.mean(axis=0) + centre
+    model = fg.LinearRegression(2.0, fit_intercept=intercept).fit(np.asfortranarray(X), Y)
+    least = values(X, Y, *exact(X, Y, 2.0, None, intercept), 2.0, np.ones(len(X))).astype(float)
+    assert_allclose([result.value for result in model.result_], least, rtol=1e-7)
+    assert_allclose(model._current().moments, [X.mean(axis=0), X.std(axis=0)], rtol=1e-8)
+
+
+@every_shape
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_folds_with_repeated_rows_wild_scales_and_no_noise_have_their_own_scores(shape, layout):
+    X, Y, _ = drawn(shape, 2, spread=4, noise=1e-6)
+    train, test = np.r_[5 : len(X), 5:9], np.arange(5)
+    model = fg.LinearRegressionCV(alphas := ALPHAS * 1e-4, cv=[(train, test)])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The best alpha")
+        model.fit(LAYOUTS[layout](X), Y)
+    fits = [exact(X[train], Y[train], alpha) for alpha in alphas]
+    errors = [((Y[test] - X[test] @ coef.T - b) ** 2).mean() for coef, b in fits]
+    assert_allclose(-model.scores_[0, 0], errors, rtol=1e-3)

@@ -49,33 +49,48 @@ class DirectRidge:
             if polish:  # `summary` knows one target's rows by the last digits of its value
                 is_done &= (verdicts.doubts <= LIKELY * verdicts.allowed) & (v.shape[2] > 1)
                 is_done &= self._is_polished(verdicts)
-            for k in np.flatnonzero(~is_done.all(axis=1)):
-                found = self.refine(alphas[span][k], v[:, k], x[k], polish)
-                for each, row in zip(verdicts, found, strict=True):
-                    each[k] = row
+            if len(left := np.flatnonzero(~is_done.all(axis=1))):
+                found = self._by_passes(alphas[span][left], v[:, left], some := x[left], polish)
+                x[left] = some
+                for each, rows in zip(verdicts, found, strict=True):
+                    each[left] = rows
             points.append(x)
             parts.append(verdicts)
         x = points[0] if len(points) == 1 else np.concatenate(points)
         return self.certificate.as_returned(Verdicts(*np.concatenate(parts, axis=1)), x)
 
+    def proves(self, alphas: Vector, v: np.ndarray, verdicts: Verdicts) -> np.ndarray:
+        """Whether all of each alpha's `solutions` converge, once passes have improved them."""
+        proven, step = verdicts.proven.all(axis=1), MOST_SOLVED // self.system.backend.width
+        left, step = np.flatnonzero(~proven), step // v.shape[2] + 1
+        for some in (left[start : start + step] for start in range(0, len(left), step)):
+            found = self._by_passes(alphas[some], own := v[:, some], self.system.points(own))
+            v[:, some], proven[some] = own, found.proven.all(axis=1)
+        return proven
+
     def _is_polished(self, verdicts: Verdicts) -> np.ndarray:
         return verdicts.gaps <= POLISHED * self.system.null_values + self.certificate.resolution
 
-    def refine(self, alpha: float, v: Matrix, x: Matrix, polish: bool = False) -> Verdicts:
+    def _by_passes(
+        self, alphas: Vector, v: np.ndarray, x: np.ndarray, polish: bool = False
+    ) -> Verdicts:
         """Improves the solutions and their points where they lie."""
-        system = self.system
-        for taken in range(MOST_STEPS + 1):
-            found = system.measured(alpha, v, x)
-            verdicts = self.certificate.from_pass(alpha, v, x, found, is_last=taken > 0)
-            is_done = verdicts.proven.all()
-            if polish and taken == 0:
-                is_done &= self._is_polished(verdicts).all()
-            if is_done or taken == MOST_STEPS or self._factor(alpha).least_pivot == 0:
-                break
-            v += (change := self._by_factor(alpha, found.residuals))
-            x += system.steps(change)
-            x[:, 0] -= found.levels / system.backend.total_weight
-        return verdicts
+        system, parts = self.system, []
+        for k, found in enumerate(system.passes(alphas, v, x)):
+            alpha, own = alphas[k], slice(k, k + 1)
+            for taken in range(MOST_STEPS + 1):
+                verdicts = self.certificate.from_pass(alpha, v[:, k], x[k], found, taken > 0)
+                is_done = verdicts.proven.all()
+                if polish and taken == 0:
+                    is_done &= self._is_polished(verdicts).all()
+                if is_done or taken == MOST_STEPS or self._factor(alpha).least_pivot == 0:
+                    break
+                v[:, k] += (change := self._by_factor(alpha, found.residuals))
+                x[k] += system.steps(change)
+                x[k, :, 0] -= found.levels / system.backend.total_weight
+                (found,) = system.passes(alphas[own], v[:, own], x[own])
+            parts.append(verdicts)
+        return Verdicts(*np.concatenate(parts, axis=1))
 
     def inverse_forms(self, alphas: Vector, sides: Matrix) -> Matrix:
         """sᵀ(M + αI)⁻¹s for each alpha, and each column s of the sides."""
