@@ -42,7 +42,7 @@ class _Signs(Adapter, ScoringClassifier):
         return super()._fit(inputs, *more)
 
     def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
-        return replace(fitted.model, intercept=np.atleast_1d(fitted.model.intercept)), fitted.result
+        return _with_intercepts(fitted.model), fitted.result
 
     def summary(self, *arguments: Any, **options: Any) -> Any:
         """Refused, since least squares is no model of how labels arise."""
@@ -129,6 +129,10 @@ class RidgeCV(_Chosen, Squares):
 
     _usual_scoring = "r2"
 
+    def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
+        is_flat = training.backend.is_partitioned or len(shape_of(training.inputs.y)) == 1
+        return fitted.model if is_flat else _with_intercepts(fitted.model), fitted.result
+
 
 class RidgeClassifierCV(_Chosen, _Signs):
     """scikit-learn's `RidgeClassifierCV`."""
@@ -138,6 +142,11 @@ class RidgeClassifierCV(_Chosen, _Signs):
     def _search(self, training: Any, groups: Any) -> Search:
         folds = self._folds(training.inputs.X, rows := training.labelled(), groups)
         return Search(training, folds, lambda _, test: judge(self, training, rows, test))
+
+
+def _with_intercepts(model: Model) -> Model:
+    """scikit-learn flattens the weights of a single column of y, but not its intercept."""
+    return replace(model, intercept=np.atleast_1d(model.intercept))
 
 
 def _best(alphas: Vector, scores: np.ndarray) -> dict[str, Any]:

@@ -35,8 +35,8 @@ class LinearRegression(Squares):
     def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
         backend, model, y = training.backend, fitted.model, training.inputs.y
         is_dense = isinstance(backend, RowsBackend) and not backend.data.is_sparse
-        is_small = min(backend.n_rows, backend.n_columns) <= MOST_DECOMPOSED
-        if is_dense and is_small and not self.positive:
+        side = min(backend.n_rows, backend.n_columns) if backend.has_rows else backend.n_columns
+        if is_dense and side <= MOST_DECOMPOSED and not self.positive:
             more["rank_"], more["singular_"] = rank_and_singular_values(training)
         if training.n_parts == 1 and len(shape_of(y)) == 2:
             column = {"coef": model.coef[None], "intercept": np.reshape(model.intercept, 1)}
