@@ -61,8 +61,8 @@ class DirectRidge:
 
     def proves(self, alphas: Vector, v: np.ndarray, verdicts: Verdicts) -> np.ndarray:
         """Whether all of each alpha's `solutions` converge, once passes have improved them."""
-        proven, step = verdicts.proven.all(axis=1), MOST_SOLVED // self.system.backend.width
-        left, step = np.flatnonzero(~proven), step // v.shape[2] + 1
+        left = np.flatnonzero(~(proven := np.array(verdicts.proven.all(axis=1))))
+        step = MOST_SOLVED // (self.system.backend.width * v.shape[2]) + 1
         for some in (left[start : start + step] for start in range(0, len(left), step)):
             found = self._by_passes(alphas[some], own := v[:, some], self.system.points(own))
             v[:, some], proven[some] = own, found.proven.all(axis=1)
