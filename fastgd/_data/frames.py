@@ -14,7 +14,7 @@ import numpy as np
 from .._storage import stored
 from .._types import Indices
 from . import as_data
-from .lazy import ENGINES, as_lazy
+from .lazy import ENGINES, IN_MEMORY, as_lazy
 from .series import Entries, Factor, Series, as_factor, is_plain, read_pandas, read_series
 
 FEW_ROWS = 64  # a copy of so many costs less than the Python that reads columns one by one
@@ -169,7 +169,7 @@ def as_table(X: Any, few: bool = False) -> Table | None:
     if isinstance(X, Table):
         return X
     if type(X).__name__ in ENGINES and as_lazy(X) is not X:
-        raise ValueError("This needs a table in memory, but has a lazy one. Collect its rows.")
+        raise ValueError(IN_MEMORY)
     if not hasattr(type(X), "columns"):
         return None
     if isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ())):

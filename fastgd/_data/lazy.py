@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 
 from .files import naming_damage
 
+IN_MEMORY = "This needs a table in memory, but has a lazy one. Collect its rows."
 Deliver = Callable[[Any], bool]  # takes a batch, and returns True to end the read
 
 
@@ -147,6 +148,9 @@ class Lazy(ABC):
 
     @abstractmethod
     def of(self, batch: Any) -> Any: ...
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        raise ValueError(IN_MEMORY)
 
     def map(self, function: Callable[..., Any], *others: Any) -> LazyValues:
         """`function` of a batch of this and of the `others`, which may be constants too."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -15,6 +16,7 @@ from sklearn.utils import check_random_state
 
 from .. import _checks
 from .._backends.cpu import CpuBackend
+from .._backends.partitioned.partitions import Reordered
 from .._data.histogram import Histogram
 from .._fitting.partitioned.search import PartitionedSearch
 from .._fitting.training import Training
@@ -27,8 +29,10 @@ OF_SQUARES = "r2", "neg_root_mean_squared_error"
 BINS = 2**12  # of the scores of two classes, for each fold and alpha
 
 
-def search_of(estimator: Any, load: Callable[[], Training], groups: Any) -> PartitionedSearch:
-    """What can be refused before a read, is."""
+def chosen_on_partitions(
+    estimator: Any, load: Callable[[], Training], groups: Any
+) -> tuple[Training, dict[str, Any]]:
+    """With what the estimator's `_choose` gives. What can be refused before a read, is."""
     cv: Any = 5 if estimator.cv is None else estimator.cv
     scoring, seed = estimator._scoring(), None
     if not isinstance(scoring, str) and scoring is not None:
@@ -55,7 +59,10 @@ def search_of(estimator: Any, load: Callable[[], Training], groups: Any) -> Part
         )
     training = load()
     judge = _judge(scoring or ("accuracy" if is_classifier(estimator) else "r2"), training)
-    return PartitionedSearch(training, judge, count, is_stratified, seed, groups)
+    search = partial(PartitionedSearch, training, judge, count, is_stratified, seed, groups)
+    with suppress(Reordered):
+        return training, estimator._choose(search(has_order=True))
+    return training, estimator._choose(search(has_order=False))
 
 
 def _judge(name: str, training: Training) -> Callable[[Any, Matrix, Vector], Any]:

@@ -18,7 +18,7 @@ from .._fitting.training import Training
 from .._types import Indices
 from .base import LinearModel
 from .held_out import judge
-from .partitioned_search import search_of
+from .partitioned_search import chosen_on_partitions
 
 
 @dataclass(eq=False, repr=False)
@@ -64,18 +64,16 @@ class CrossValidated(LinearModel):
 
     def _fitted(self, inputs: Inputs, groups: Any, callback_for: Any) -> tuple[Training, Fit, Any]:
         if isinstance(groups, str):
-            X, (column,) = named_groups(inputs.X, groups)
-            inputs, groups = (
-                inputs._replace(X=X, sources=inputs.sources | {"groups": groups}),
-                column,
-            )
+            sources = inputs.sources | {"groups": groups}
+            X, (groups,) = named_groups(inputs.X, groups)
+            inputs = inputs._replace(X=X, sources=sources)
         load = partial(self._spec().at(1.0, 0.0).load, inputs)
         if backend_for(inputs.X).is_partitioned:
-            search: Search = search_of(self, load, groups)
+            training, chosen = chosen_on_partitions(self, load, groups)
         else:
             with_rows(backend_for(inputs.X), type(self).__name__)
             search = self._search(load(), groups)
-        training, chosen = search.training, self._choose(search)
+            training, chosen = search.training, self._choose(search)
         spec = training.spec.at(chosen["alpha_"], chosen["l1_ratio_"])
         return training, fit(training, spec, None, callback_for(training)), chosen
 

@@ -129,12 +129,17 @@ def test_groups_get_the_folds_of_scikit_learn():
     assert_same_search(fg.LinearRegressionCV(3), lazily(table), table, "y", groups="firm")
 
 
-def test_rows_that_come_in_another_order_each_time_need_groups(tmp_path):
+def test_rows_that_come_in_another_order_each_time_keep_their_folds(tmp_path):
     table = table_of("squared").assign(id=lambda t: t.index)
     lazy = SOURCES["duckdb"](written(table, tmp_path)).order("random()")
-    with pytest.raises(ValueError, match="DuckDB relation gives its rows in another order"):
-        fg.LinearRegressionCV(2).fit(lazy, "y")
     assert_same_search(fg.LinearRegressionCV(2), lazy, table, "y", groups="id")
+    first, second = (fg.LinearRegressionCV([1]).fit(lazy, "y").scores_ for _ in range(2))
+    assert_allclose(first, second)
+    assert first.mean() == pytest.approx(
+        fg.LinearRegressionCV([1]).fit(table, "y").scores_.mean(), 0.02
+    )
+    with pytest.raises(ValueError, match="DuckDB relation gives its rows in another order"):
+        fg.LinearRegressionCV(2).fit(lazy.select("n, sign(y) AS y"), "y")
 
 
 @pytest.mark.parametrize("loss", ["logistic", "squared"])

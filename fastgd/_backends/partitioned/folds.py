@@ -13,11 +13,12 @@ import numpy as np
 from ..._types import Indices
 from ..cpu import CpuBackend
 from .backend import PartitionedBackend
-from .groups import group_columns, keys_of, mixed
+from .groups import first_keys, group_columns, keys_of, mixed, row_keys
 from .partitions import WithPart
 from .source import Part
 
 MOST_BALANCED = 2**14  # groups; chance balances the folds of more
+FEW_TWINS = 0.05  # of the rows: so many may equal another
 Rule = Callable[[CpuBackend, Part], Indices]
 
 
@@ -76,6 +77,31 @@ def by_group(backend: PartitionedBackend, count: int) -> Rule:
         folds[label] = int(filled.argmin())
         filled[folds[label]] += sizes[label]
     return partial(_at_labels, folds)
+
+
+def by_values(backend: PartitionedBackend, count: int) -> Rule:
+    """For rows that come in no fixed order. Equal rows share a fold, which biases the scores."""
+    keys = backend.total("rows", WithPart(_sample_of_keys), first_keys)[0]
+    if len(np.unique(keys)) < (1 - FEW_TWINS) * len(keys):
+        raise ValueError(
+            f"{backend.partitions.source.name} gives its rows in another order at each read, and "
+            "many of them are equal, so they cannot keep their folds. Sort it, write it to files, "
+            "or pass groups='column' with a column that identifies the rows."
+        )
+    return partial(_at_values, count)
+
+
+def _keys(rows: CpuBackend, part: Part) -> np.ndarray:
+    """In float32, since a query may round an average differently each time."""
+    return row_keys(part, np.atleast_2d(rows.targets[0].T), np.float32)
+
+
+def _sample_of_keys(rows: CpuBackend, part: Part) -> tuple[np.ndarray, np.ndarray]:
+    return first_keys((keys := _keys(rows, part), keys))
+
+
+def _at_values(count: int, rows: CpuBackend, part: Part) -> Indices:
+    return (_keys(rows, part) % count).astype(np.intp)
 
 
 def _classes(rows: CpuBackend, part: Part) -> list[tuple[int, Any, Any]]:

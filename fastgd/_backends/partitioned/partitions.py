@@ -22,6 +22,10 @@ CLOCK_TICK = 0.02  # seconds by which a file's time may lag
 Step = Callable[[Any], Any]
 
 
+class Reordered(ValueError):
+    """A read that needs the order of the first has met another."""
+
+
 class WithPart(NamedTuple):
     """A step that is given the partition too, after the value of the step before."""
 
@@ -109,11 +113,7 @@ class Partitions:
                 "are, and give any sample a seed."
             )
         if self.needs_order and now is not None and not first.is_in_order_of(now):
-            raise ValueError(
-                f"{self.source.name} gives its rows in another order at each read, so they cannot "
-                "keep their folds. Sort it, write it to files, or pass groups='column' with a "
-                "column that identifies the rows."
-            )
+            raise Reordered(f"{self.source.name} gives its rows in another order at each read.")
 
     @contextmanager
     def _progress(self, name: str) -> Iterator[Callable[[], Any] | None]:

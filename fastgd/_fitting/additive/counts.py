@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._backends.partitioned.groups import keys_of, mixed
+from ..._backends.partitioned.groups import first_keys, row_keys
 from ..._backends.partitioned.partitions import WithPart
 from ..._backends.partitioned.source import Part
 from ..._backends.rows import RowsBackend
 from ..._data import per_row
-from ..._data.frames import Columns, Table, columns_of
+from ..._data.frames import Columns, Table
 from ..._data.series import Factor
 from ..._losses import Logistic
 from ..._types import Indices, Vector
@@ -19,7 +19,6 @@ from ..reml.search import pearson
 KINDS = "frequency", "precision", "sampling"
 FEW_REPEATS = 5  # of the average observation's row: whole weights up to that are frequencies
 FEW_SHARED = 0.1  # of the rows: so many may have another row's X by chance
-SAMPLED_ROWS = 2**16
 
 
 class Counts(NamedTuple):
@@ -101,23 +100,13 @@ def _repeats_of_part(is_counted: bool, rows: RowsBackend, part: Part) -> Vector:
 
 def _some_patterns(rows: Any) -> tuple[Table, Vector, Indices]:
     """A sample of the partitions' rows that keeps those of one X together. A key stands for X."""
-    keys, y = rows.total("patterns", WithPart(_keyed_rows), _first_keys)
+    keys, y = rows.total("patterns", WithPart(_keyed_rows), first_keys)
     return Columns({0: keys}, len(y)), y, np.arange(len(y))
 
 
 def _keyed_rows(rows: RowsBackend, part: Part) -> tuple[np.ndarray, Vector]:
-    table, keys = part.table or columns_of(part.X), np.zeros(part.n_rows, np.uint64)
-    for factor in map(table.factor, range(len(table.labels))):
-        own = keys_of(np.array(factor.levels or [0]))
-        keys = mixed(keys) + np.where(factor.codes < 0, 0, own[factor.codes])
     kept = rows.row_weights > 0
-    return _first_keys((mixed(keys[kept]), rows.targets[0][kept]))
-
-
-def _first_keys(*pieces: tuple[np.ndarray, Vector]) -> tuple[np.ndarray, Vector]:
-    keys, y = map(np.concatenate, zip(*pieces, strict=True))
-    first = np.lexsort([y, keys])[:SAMPLED_ROWS]
-    return keys[first], y[first]
+    return first_keys((row_keys(part)[kept], rows.targets[0][kept]))
 
 
 def _is_tally(table: Table, y: Vector, rows: Indices) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._backends.partitioned.folds import Folds, by_group, by_position, in_one_order
+from ..._backends.partitioned.folds import Folds, by_group, by_position, by_values, in_one_order
 from ..._backends.partitioned.sharing import together
 from ..._types import Matrix, Vector
 from ..path import progress, warn_of_failures
@@ -20,6 +20,7 @@ class PartitionedSearch(Search):
     """``judge(rows, points, losses)`` scores some x, which have these mean losses on those rows.
 
     The `count` folds go by the `groups`, or else by the rows' order, which a `seed` shuffles.
+    Rows that have no order go by their values.
     """
 
     def __init__(
@@ -30,12 +31,15 @@ class PartitionedSearch(Search):
         is_stratified: bool,
         seed: int | None,
         groups: Any,
+        has_order: bool,
     ) -> None:
         backend: Any = training.backend
-        if groups is None:
+        if groups is not None:
+            rule = by_group(backend := backend.with_groups(training.inputs.X, [groups]), count)
+        elif has_order:
             rule = by_position(backend := in_one_order(backend), count, is_stratified, seed)
         else:
-            rule = by_group(backend := backend.with_groups(training.inputs.X, [groups]), count)
+            rule = by_values(backend, count)
         self.training, self.backend, self.score = copy(training), backend, judge
         self.training.backend, self.values, self.paths = backend, [], None
         backends = [backend, *self._without_class_weights()]

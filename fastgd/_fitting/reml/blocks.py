@@ -63,6 +63,12 @@ class Plan(NamedTuple):
     def is_whole(self) -> bool:
         return self.is_joint and len(self.large) == self.is_crossed
 
+    def value_gradient(self, backend: Backend, x: Vector) -> tuple[float, Vector]:
+        """Where the `blocks` are likely to be asked for next, so that one read gives both."""
+        if self.is_joint and not self.large:
+            backend.prefetch([x])
+        return backend.value_gradient(x)
+
     def blocks(self, backend: Backend, x: Vector) -> list[Block]:
         if self.is_joint and not self.large:
             return [Block(np.arange(len(x)), backend.hessian(x))]

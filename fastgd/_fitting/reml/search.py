@@ -55,7 +55,7 @@ class Reml(NamedTuple):
     def best(self, problem: LinearProblem, x: Vector, start: Vector | None) -> Strengths:
         """From the strengths at the `start`, where those are not NaN."""
         backend, plan = problem.backend, Plan.of(problem.backend, self.is_exact)
-        model = self.model_at(backend, plan, x, found := backend.value_gradient(x))
+        model = self.model_at(backend, plan, x, found := plan.value_gradient(backend, x))
         criterion, rho = self.criterion(backend, model)
         if start is not None:
             rho = np.clip(np.where(np.isnan(start), rho, np.log(start)), *criterion.limits)
@@ -92,7 +92,7 @@ class Reml(NamedTuple):
     def posterior(self, problem: LinearProblem, x: Vector, strengths: Vector) -> Posterior:
         backend = problem.backend
         model = self.model_at(
-            backend, Plan.of(backend, self.is_exact), x, backend.value_gradient(x)
+            backend, plan := Plan.of(backend, self.is_exact), x, plan.value_gradient(backend, x)
         )
         return Posterior(self.criterion(backend, model)[0], model, np.log(strengths))
 
@@ -193,7 +193,7 @@ def _moved(backend: Backend, plan: Plan, at: Posterior, loss: float) -> tuple[Ve
         return x, backend.value_gradient(x)
     is_sure = backend.loss.is_quadratic or at.gain < SETTLED * at.dispersion
     for halvings in range(MOST_HALVINGS):
-        found = backend.value_gradient(trial := x + (at.x - x) / 2**halvings)
+        found = plan.value_gradient(backend, trial := x + (at.x - x) / 2**halvings)
         if is_sure or found[0] + penalty.value(trial) < loss + penalty.value(x):
             break
     return trial, found
