@@ -336,15 +336,17 @@ def test_large_whole_weights_are_no_evidence_unless_the_table_is_a_tally():
     assert_allclose(found, chances(X[["city"]], WON), atol=1e-6)
 
 
-def test_bands_cover_the_true_curve_about_95_times_in_100():
+@pytest.mark.parametrize("size", [1, 0.15])  # the second is mostly too faint to be found
+def test_bands_cover_the_true_curve_about_95_times_in_100(size):
     covered = []
     for seed in range(25):
         own, z, rng = table(400, seed)
-        model = fg.AdditiveRegressor(interactions=None).fit(own, z + rng.normal(size=400))
+        y = z + (size - 1) * np.sin(2 * own.bent) + rng.normal(size=400)
+        model = fg.AdditiveRegressor(interactions=None).fit(own, y)
         (ax,) = fg.plot.terms(model, "bent", pyplot.gca())
         x, estimate = ax.lines[-1].get_data()
         margin = estimate - ax.collections[-1].get_paths()[0].vertices[1 : len(x) + 1, 1]
-        truth = np.sin(2 * x) - np.sin(2 * own.bent).mean()
+        truth = size * (np.sin(2 * x) - np.sin(2 * own.bent).mean())
         covered.append(np.interp(own.bent, x, np.abs(estimate - truth) < margin).mean())
     pyplot.close("all")
     assert 0.92 < np.mean(covered) < 0.99

@@ -13,6 +13,7 @@ from ..._model import Model
 from ..._types import Matrix, Vector
 from ..fit import Fit
 from ..reml.criterion import Posterior
+from ..reml.search import with_faint_bends
 from ..training import Training
 
 
@@ -42,7 +43,7 @@ def edf_and_errors(training: Training, fitted: Fit) -> tuple[Vector, list[Matrix
     at = spec.reml.posterior(problem, x, spec.per_column.strengths)
     shares = problem.weights(at.edf_within(problem.penalty.active(x)))
     edf = [max(shares[:, model.design.span(j)].sum(), 0) for j in range(len(model.design.terms))]
-    errors = _errors(model, at)
+    errors = _errors(model, with_faint_bends(problem.backend, at))
     if backend.outputs < len(model.weights):  # a class has no weight, and so no known effect
         errors = [np.full((len(model.weights), own.shape[1]), np.nan) for own in errors]
     return np.array(edf, float), errors

@@ -36,6 +36,7 @@ class Criterion(NamedTuple):
     owners: Indices  # the strength that holds each entry of x, or −1
     weights: Vector
     limits: Matrix  # of ρ
+    scales: Vector  # the ρ at which a prior says about as much as the rows do
     alike: list[Indices]  # strengths that are drawn together
     dispersion: float | None  # None if it is estimated
     df: float  # the observations less the free coefficients

@@ -15,7 +15,7 @@ from ..._problem.prepare import own_penalties
 from ..._solvers.base import Goal
 from ..._solvers.driver import solve
 from ..._solvers.strategies.auto import Auto
-from ..._types import TINY, Vector
+from ..._types import TINY, Mask, Vector
 from .blocks import Inverse, Plan
 from .criterion import Criterion, Posterior, Quadratic
 from .prior import by_kind
@@ -29,6 +29,7 @@ SAME_HESSIAN = 1e-5  # of the loss: a step that gains less hardly changes it
 ROWS_A_STEP = 10_000
 CURVES_EARN, CURVE_EARNS = 2.0, 0.5  # of the criterion
 GONE = 3.0  # a ρ so near its limit has been dropped, and draws no other
+FAINT = 0.1  # a ridge, over the curvature of its columns: it allows bends of three standard errors
 LEAST_TILT = 1e-3
 NUDGE = 1e-4  # of ρ, for a difference
 
@@ -130,8 +131,8 @@ class Reml(NamedTuple):
             curvatures[held] / weights[held],
             np.bincount(owners[held], None, len(kinds)),
         )
-        scales = np.bincount(owners[held], ratios, len(kinds))
-        scales = np.log(np.maximum(scales / backend.outputs, TINY))
+        totals = np.bincount(owners[held], ratios, len(kinds))
+        scales = np.log(np.maximum(totals / backend.outputs, TINY))
         highest = scales.max(initial=-np.inf) + np.log(STRONGEST)
         lowest = scales + np.log(WEAKEST / counts)
         limits = np.array([lowest, np.full(len(scales), highest)])
@@ -139,7 +140,7 @@ class Reml(NamedTuple):
         least = max(backend.loss.resolution(*backend.targets), TINY)
         alike = by_kind([] if self.is_exact else kinds)
         criterion = Criterion(
-            owners, weights, limits, alike, self.dispersion, df, least, backend.threads
+            owners, weights, limits, scales, alike, self.dispersion, df, least, backend.threads
         )
         # Half of each basis starts free: from a stronger penalty, a fast wave might not be found.
         logs = np.log(np.maximum(ratios, FAINTEST * np.exp(scales)[owners[held]]))
@@ -154,9 +155,20 @@ def _is_settled(at: Posterior, enough: float) -> bool:
     return is_least and at.step[1] < enough + min(rounding, SETTLED)
 
 
+def _are_curves(backend: Backend) -> Mask:
+    return np.array([penalty.form == "curve" for _, penalty in backend.design.penalties], bool)
+
+
+def with_faint_bends(backend: Backend, at: Posterior) -> Posterior:
+    """For bands. A curve that was made straight may still have bends too faint to be found."""
+    faint = at.criterion.scales + np.log(FAINT)
+    rho = np.where(_are_curves(backend), np.minimum(at.rho, faint), at.rho)
+    return at if (rho == at.rho).all() else Posterior(at.criterion, at.model, rho)
+
+
 def _straightened(backend: Backend, at: Posterior) -> Posterior:
     """Without the bends that do not earn their place: all together, or else each by itself."""
-    is_curve = np.array([penalty.form == "curve" for _, penalty in backend.design.penalties], bool)
+    is_curve = _are_curves(backend)
     # Savage and Dickey's ratio of the prior's density at zero to the posterior's.
     gains = at.x**2 / (at.dispersion * at.variances) + np.log(at.ridge * at.variances)
     is_idle = is_curve & (at.criterion.by_strength(gains) / 2 < CURVE_EARNS)
