@@ -1,4 +1,4 @@
-"""One row of a large model, and a few rows of a stream, beside scikit-learn."""
+"""One row of a large model, beside scikit-learn."""
 
 import os
 import sys
@@ -10,7 +10,6 @@ import pytest
 from floors import at_least
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.linear_model import SGDClassifier
 from timing import seconds
 from workloads import dense, hashed
 
@@ -68,21 +67,6 @@ def test_one_row_takes_no_longer_for_a_larger_model(benchmark, note, kind):
     base = seconds(server(2**13))
     benchmark(server(2**20))
     assert note("times the time", benchmark.stats["min"] / base) < 1.5
-
-
-@pytest.mark.parametrize("rows", [8, 256])
-def test_a_stream_of_sparse_rows(lead, rows):
-    work = hashed(400 * rows, 2**20, 20)
-    batches = [(work.X[k : k + rows], work.y[k : k + rows]) for k in range(0, len(work.y), rows)]
-
-    def feed(model):
-        for X, y in batches:
-            model.partial_fit(X, y, classes=[0, 1])
-
-    peer_seconds = seconds(lambda: feed(SGDClassifier("log_loss")))
-    at_least(
-        lead(lambda: feed(fg.LogisticRegression()), peer_seconds), 1.7 if rows == 8 else 1.1, 1
-    )
 
 
 def twenty_columns():

@@ -154,14 +154,29 @@ def _estimator(estimator: Any, state: State) -> State:
         state["result_"] = _unflattened(state["result_"])
     names = "_levels _baselines _labels _textual _scheme _n_targets _needs_offset _fitted_classes"
     old = {name: state.pop(name) for name in names.split() if name in state}
+    streams = state.pop("_streams", None)
     vars(estimator).update(state)
     if "coef_" in state and ("intercept_" in state or "thresholds_" in state):
-        publish(model := _model(estimator, state, old), state)
+        model = _model(estimator, state, old)
+        if streams:  # it goes on as it would after a fit
+            model = replace(model, moments=_moments(streams[0], state["fit_intercept"]))
+            state["_rows_fitted"] = round(streams[0]["seen"])
+        publish(model, state)
         if model.design.own_terms:  # a stored feature selector goes by these
             owners = np.repeat(np.arange(model.design.n_inputs), model.design.widths)
             sizes = abs(model.weights).sum(axis=0)
             state["feature_importances_"] = np.bincount(owners, sizes, model.design.n_inputs)
     return state
+
+
+def _moments(stream: State, has_intercept: bool) -> Any:
+    """A column of a wide stream has not counted its zeros since the batch of its `last_mark`."""
+    if not (has_intercept and (total := stream["weight"])):
+        return None
+    marks, centre = stream.get("marks"), stream["centre"]
+    share = 1.0 if marks is None else marks[stream["last_mark"], 1] / total
+    variances = stream["squares"] / total + share * (1 - share) * centre**2
+    return np.array([share * centre, np.sqrt(variances)])[:, 1:]
 
 
 def _unflattened(result: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._kernels import kernels
 from .._storage import stored
@@ -81,6 +82,21 @@ class TableData(Data):
         if self.shift is not None:
             block[:, self.is_numeric] -= self.shift
         return block
+
+    def as_csr(self) -> Any:
+        """With an entry for each of the table's columns. Some are zero, and those may coincide."""
+        shape = len(self.columns), self.n_rows
+        values, places = np.empty(shape), np.empty(shape, np.intp)
+        for j, (column, start, _) in enumerate(self._placed()):
+            own = column.values if self.rows is None else column.values[self.rows]
+            if column.levels is None:
+                values[j], places[j] = own, start
+            else:
+                values[j], places[j] = own >= 0, (start + own) * (own >= 0)
+        if self.shift is not None:
+            values[[column.levels is None for column in self.columns]] -= self.shift[:, None]
+        arrays = values.T.ravel(), places.T.ravel(), shape[0] * np.arange(self.n_rows + 1)
+        return sparse.csr_array(arrays, (self.n_rows, self.n_columns))
 
     def far_values(self) -> Vector | None:
         return far_among(self, np.flatnonzero(self.is_numeric)) if self.shift is None else None

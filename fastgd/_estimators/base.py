@@ -18,7 +18,6 @@ from .._design import Design
 from .._export.methods import Exportable
 from .._fitting.fit import Fit, fit, warm_start
 from .._fitting.spec import Spec
-from .._fitting.stream import with_moments
 from .._fitting.training import Training
 from .._inference.minimum import minimum_of, reloaded
 from .._inference.options import Options
@@ -28,13 +27,14 @@ from .._model import Model
 from .._model.prediction import contributions, new_inputs, predict
 from .._problem.prepare import PerColumn
 from .._solvers.base import Goal, Solver
+from .._solvers.methods.stream import Stream
 from .._solvers.registry import SOLVERS, as_solver, checked_goal
 from .._storage import stored
 from .._warnings import warn_of
 from .published import SHOWN, WATCHED, follow, publish
 from .tools import CallbackSupportMixin, as_task, refuse_selector
 
-OF_THE_LAST_FIT = {*SHOWN, "result_", "feature_importances_", "_streams", "_model"}
+OF_THE_LAST_FIT = {*SHOWN, "result_", "feature_importances_", "_streams", "_strengths", "_model"}
 OF_SCIKIT_LEARN = ("_metadata_request", "_skl_callbacks")  # which only a pickle can hold
 
 
@@ -332,8 +332,8 @@ class LinearModel(Exportable, CallbackSupportMixin, BaseEstimator):
 
     def _with_moments(self) -> Model:
         model, streams = self._current(), self.__dict__.get("_streams")
-        if streams:
-            return with_moments(model, streams[0], self.fit_intercept)
+        if streams:  # a batch of wide data cannot afford them, so they wait until now
+            return replace(model, moments=Stream(**streams[0]).moments)
         return replace(model, moments=model.all_moments)
 
     def _outputs(self, offset: Any, exposure: Any) -> Any:

@@ -11,7 +11,7 @@ from .._fitting.estimated import Theta
 from .._inference.summary import Summary
 from .._losses import Loss, make_loss
 from .._model import Model
-from .incremental import SingleFit
+from .incremental import Incremental
 from .regressor import Regressor
 from .scoring import of_deviance
 from .selection import CrossValidated
@@ -136,7 +136,7 @@ class Generalised(Regressor):
 
 
 @dataclass(eq=False, repr=False)
-class GLM(Generalised, SingleFit):
+class GLM(Generalised, Incremental):
     """A generalised linear model, for counts, costs, rates and proportions.
 
     It minimises the weighted sum of half the unit deviances, plus the penalty of
@@ -157,7 +157,7 @@ class GLM(Generalised, SingleFit):
         maximum likelihood.
     l1_ratio, penalty_factor, bounds, standardize, penalty_groups, fit_intercept
         As in `LogisticRegression`.
-    missing, solver, tol, max_iter, warm_start, random_state, n_jobs, verbose
+    missing, solver, tol, max_iter, warm_start, half_life, random_state, n_jobs, verbose
         As in `LogisticRegression`.
 
     Attributes
@@ -198,7 +198,7 @@ class GLM(Generalised, SingleFit):
     def partial_fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
     ) -> Self:
-        """Take one epoch of stochastic steps on a batch, as `LogisticRegression.partial_fit`.
+        """Learn from one more batch of rows, as `LogisticRegression.partial_fit` does.
 
         Parameters
         ----------

@@ -27,7 +27,7 @@ class LinearRegression(ResidualRegressor, IncrementalRegressor):
         default it is 1.345 robust standard deviations of the residuals, and is shown as `delta_`.
     l1_ratio, penalty_factor, bounds, standardize, penalty_groups, fit_intercept, solver, tol
         As in `LogisticRegression`.
-    missing, max_iter, warm_start, random_state, n_jobs, verbose
+    missing, max_iter, warm_start, half_life, random_state, n_jobs, verbose
         As in `LogisticRegression`.
 
     Attributes

@@ -57,6 +57,9 @@ class LogisticRegression(LogisticClassifier, IncrementalClassifier):
         By default, the solver's own bound.
     warm_start : bool
         Start from the last fit.
+    half_life : float, optional
+        `partial_fit` halves a row's weight each time that so many rows have come after it, and so
+        follows a change. `fit` ignores it.
     random_state : int or generator, optional
         Only ``"sgd"`` and `partial_fit` use it.
     n_jobs : int, optional

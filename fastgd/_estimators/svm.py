@@ -25,7 +25,7 @@ class LinearSVC(ScoringClassifier, IncrementalClassifier):
         One model a class, or one model a pair of classes.
     class_weight, l1_ratio, penalty_factor, bounds, standardize, penalty_groups, fit_intercept
         As in `LogisticRegression`, whose attributes it has too.
-    missing, solver, tol, max_iter, warm_start, random_state, n_jobs, verbose
+    missing, solver, tol, max_iter, warm_start, half_life, random_state, n_jobs, verbose
         As in `LogisticRegression`.
 
     Examples

@@ -1,87 +1,119 @@
 """Fitting a batch at a time."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _checks
 from .._backends import backend_for
-from .._backends.cpu import in_memory
+from .._backends.cpu import CpuBackend, in_memory
 from .._data.frames import as_table, columns_of
 from .._data.per_row import Inputs
 from .._design import Design
 from .._design.matching import read_new, require_table
 from .._model import Model
-from .._penalties import Penalty, make_penalty
-from .._problem.linear import LinearProblem
-from .._problem.prepare import split_strengths
-from .._solvers.methods import lazy_stream as lazy
+from .._model.links import OneVsOne
+from .._problem.prepare import column_moments
 from .._solvers.methods.sgd import SGD
-from .._solvers.methods.stream import BY_COLUMN, Stream
-from .._types import Indices
-from .fit import size_of, warm_start
+from .._solvers.methods.stream import Settings, Stream
+from .._types import Indices, Matrix, Vector
+from .fit import warm_start
 from .outer import null_value
 from .spec import Spec
 from .training import Training
 
-LAZY_COLUMNS = 4096  # with fewer, work on every column costs less than the Python of a batch
 RECENCY = 4  # times a batch's share of the rows so far
+
+
+class Progress(NamedTuple):
+    """The `streams` of each part; or else a `model` that a fit to so many `rows` has left."""
+
+    model: Model | None
+    streams: list[Stream] | None
+    rows: int = 0
+    strengths: Any = None  # alpha and l1_ratio of the last batch, if all columns had those
 
 
 def fit_batch(
     spec: Spec,
     inputs: Inputs,
     classes: Any,
-    model: Model | None,
-    streams: list[Stream] | None,
-    seen: float,
+    half_life: float | None,
+    last: Progress,
+    undo: list[Callable[[], None]],
     who: str,
-) -> tuple[Model, list[Stream]]:
-    """Goes on from the `streams` of each part; or else from a `model` that has `seen` some rows."""
+) -> Progress:
+    """It may change the `last` streams in place, and adds to `undo` what takes that back."""
     _require_streamable(spec, inputs.X)
+    model = last.model
     if model is not None:
         inputs = inputs._replace(X=_encoded(model.design, inputs, who))
     training = spec.load(inputs, None if model is None else model.design, classes)
-    design, backend = training.backend.design, training.backend
-    if streams is None:
-        x = np.zeros(size_of(training))
-        if model is not None:
-            old = replace(model, design=design, coef=_widened(model.weights, model.design, design))
-            x = warm_start(training, old).ravel()
-        streams = [Stream(part, part, seen) for part in np.split(x, training.n_parts)]
-    elif model is not None and model.design.width < design.width:
-        streams = [_with_new_levels(each, training, model.design) for each in streams]
-    seed = int(_checks.generator(spec.goal.random_state).integers(2**63))
-    rng = np.random.default_rng([seed, int(streams[0].seen)])
-    step = partial(_after, batch=getattr(spec.solver, "batch_size", None), rng=rng)
+    backend = in_memory(training.backend, "partial_fit")
+    parts: list[Any] = [*training.parts(backend)]
+    penalty = _penalty(spec, backend)
+    streams = _streams(training, parts, penalty, last)
     values = _estimates(training, streams, model) if spec.estimated else []
-    streams = _advanced(training, streams, step, values)
-    first, moments = streams[0], None
-    if design.own_terms and first.weight:
-        moments = np.array([first.centre, np.sqrt(first.squares / first.weight)])
-        moments = moments[:, int(backend.intercept) :]
-    x = first.mean if len(streams) == 1 else np.concatenate([stream.mean for stream in streams])
+    if values:
+        parts = [*map(spec.estimated.at, parts, values)]
+    seed = spec.goal.random_state
+    seed = 0 if seed is None else int(_checks.generator(seed).integers(2**62))
+    strengths = [spec.alpha, spec.l1_ratio] if spec.per_column.is_plain else None
+    has_changed = strengths is None or (model is not None and strengths != last.strengths)
+    for k, part in enumerate(parts):
+        if part.total_weight > 0:
+            if not streams[k].rows and part.intercept:
+                streams[k] = streams[k].starting(_first_intercepts(spec, part))
+            own_life = half_life and half_life * part.n_rows / backend.n_rows  # a pair has fewer
+            settings = Settings(penalty, has_changed, own_life, seed)
+            streams[k] = streams[k].after(part, settings, undo)
+    x = streams[0].answer if len(streams) == 1 else np.vstack([s.answer for s in streams])
+    moments = streams[0].moments if backend.design.own_terms else None
     sources = inputs.sources if model is None else model.sources | inputs.sources
     estimated = {spec.estimated.name: np.squeeze(values)[()]} if values else {}
-    return replace(
-        training.model(x, moments=moments, estimated=estimated), sources=sources
-    ), streams
+    x = x[:, int(not backend.intercept) :].ravel()
+    model = replace(training.model(x, moments=moments, estimated=estimated), sources=sources)
+    return Progress(model, streams, strengths=strengths)
 
 
-def with_moments(model: Model, state: dict[str, Any], has_intercept: bool) -> Model:
-    """With those of a stream, which has means only if it has an intercept. A batch of wide data
-    cannot afford them, so they wait until they are asked for.
-    """
-    stream = Stream(**state)
-    if not (has_intercept and stream.weight):
-        return replace(model, moments=None)
-    if (marks := stream.last_mark) is not None:
-        stream = lazy.taken(stream, np.arange(len(marks)), Penalty(np.zeros(len(stream.x))))
-    moments = np.array([stream.centre, np.sqrt(stream.squares / stream.weight)])
-    return replace(model, moments=moments[:, 1:])
+def _streams(training: Training, parts: list[Any], penalty: Matrix, last: Progress) -> list[Stream]:
+    model, backend = last.model, training.backend
+    if model is None:
+        return [Stream.empty(backend.n_columns, part.outputs) for part in parts]
+    if last.streams is None:
+        return _resumed(training, parts, penalty, model, last.rows)
+    if len(last.streams) != len(parts) or len(last.streams[0].answer) != parts[0].outputs:
+        raise ValueError("multi_class or the targets changed since the last batch. Fit a clone.")
+    places = _new_places(model.design, backend.design)
+    return [stream.widened(places) if len(places) else stream for stream in last.streams]
+
+
+def _resumed(
+    training: Training, parts: list[Any], penalty: Matrix, model: Model, rows: float
+) -> list[Stream]:
+    """From a model that has no streams. Without its moments, the batch's stand in."""
+    backend = in_memory(training.backend, "partial_fit")
+    places, moments = _new_places(model.design, backend.design), model.all_moments
+    moments = column_moments(backend) if moments is None else np.insert(moments, places, 0, 1)
+    model = replace(model, design=backend.design, coef=np.insert(model.weights, places, 0, 1))
+    warm_start(training, model)  # refuses other classes or columns
+    if isinstance(model.link, OneVsOne):
+        rows *= 2 / len(model.link.classes)
+    return [
+        Stream.resuming(x, moments, math.ceil(rows) or 1, p if p.total_weight else backend, penalty)
+        for x, p in zip(np.split(model.blocks, len(parts)), parts, strict=True)
+    ]
+
+
+def _first_intercepts(spec: Spec, part: CpuBackend) -> Vector:
+    """The best constants, unless a few rows would send one to infinity."""
+    ends = part.loss.recession(part.with_weight().targets[0], part.outputs)
+    if ends is None or not np.any([end.all(axis=0) for end in ends]):
+        return spec.problem(part).null_start()[:: part.width]
+    return np.zeros(part.outputs) - (0 if part.offset_range is None else part.offset_range[1])
 
 
 def _estimates(training: Training, streams: list[Stream], model: Model | None) -> list[float]:
@@ -92,7 +124,8 @@ def _estimates(training: Training, streams: list[Stream], model: Model | None) -
     earlier, values = np.ravel(model.estimated[spec.estimated.name]), []
     for part, stream, old in zip(parts, streams, earlier, strict=True):
         share = min(RECENCY * part.n_rows / (stream.seen + part.n_rows), 1)
-        values.append(old + share * (spec.estimated.best(part, stream.mean, old) - old))
+        x = stream.answer[0, int(not part.intercept) :]
+        values.append(old + share * (spec.estimated.best(part, x, old) - old))
     return values
 
 
@@ -118,65 +151,22 @@ def _encoded(design: Design, inputs: Inputs, who: str) -> Any:
     return design.extended(table).encode(table)
 
 
-def _widened(blocks: np.ndarray, old: Design, new: Design, first: int = 0) -> np.ndarray:
-    """With zeros for the new columns. The columns begin at `first`."""
-    if old is new:
-        return blocks
-    return np.insert(blocks, np.repeat(first + old.edges[1:], new.widths - old.widths), 0, axis=-1)
+def _new_places(old: Design, new: Design) -> Indices:
+    """For each new column, the old one that it comes before."""
+    if old.width == new.width:
+        return np.zeros(0, np.intp)
+    return np.repeat(old.edges[1:], new.widths - old.widths)
 
 
-def _with_new_levels(stream: Stream, training: Training, old: Design) -> Stream:
-    stream, first = lazy.settled(stream, partial(_penalty, training)), training.backend.intercept
-    width, design = old.width + first, training.backend.design
-    changed: dict[str, Any] = {
-        name: _widened(np.reshape(getattr(stream, name), (-1, width)), old, design, first).ravel()
-        for name in BY_COLUMN
-        if np.ndim(getattr(stream, name))
-    }
-    return replace(stream, marks=None, last_mark=None, **changed)
-
-
-def _after(stream: Stream, problem: LinearProblem, batch: int | None, rng: Any) -> Stream:
-    problem.penalty.require_separable("partial_fit")
-    if problem.backend.total_weight == 0:
-        return stream
-    return stream.after(problem.recentred(), batch, rng)
-
-
-def _advanced(
-    training: Training, streams: list[Stream], step: Callable[..., Stream], values: list[float]
-) -> list[Stream]:
-    def parts_of(rows: Any) -> Any:
-        own = training.parts(rows)
-        return map(spec.estimated.at, own, values) if values else own
-
-    spec, backend = training.spec, in_memory(training.backend, "partial_fit")
-    may_be_lazy = spec.per_column.is_plain and backend.n_columns > LAZY_COLUMNS
-    own, penalty_of = (
-        backend.data.on_own_columns() if may_be_lazy else None,
-        partial(_penalty, training),
-    )
-    if own is None:
-        streams = [
-            replace(lazy.settled(s, penalty_of), marks=None, last_mark=None) for s in streams
-        ]
-        parts = zip(streams, parts_of(backend), strict=True)
-        return [step(stream, spec.problem(part)) for stream, part in parts]
-    entries = np.append(0, own[0] + 1) if backend.intercept else own[0]
-    streams, penalty = [lazy.made_lazy(s, backend.width) for s in streams], penalty_of(entries)
-    parts = zip(streams, parts_of(replace(backend, data=own[1])), strict=True)
-    try:  # nothing is written until every part has succeeded
-        ends = [step(lazy.taken(s, entries, penalty), LinearProblem(p, penalty)) for s, p in parts]
-    except ValueError:
-        backend.check_values()  # names the user's column
-        raise
-    streams = [lazy.with_part(s, entries, end) for s, end in zip(streams, ends, strict=True)]
-    return [lazy.settled(s, penalty_of) if lazy.is_due(s) else s for s in streams]
-
-
-def _penalty(training: Training, entries: Indices) -> Penalty:
-    """On some entries of each block of one part."""
-    spec, backend = training.spec, training.backend
-    outputs = backend.outputs if training.n_parts == 1 else 1
-    strengths = np.tile(spec.alpha * (entries >= backend.intercept), outputs)
-    return make_penalty(*split_strengths(strengths, spec.l1_ratio), None, None)
+def _penalty(spec: Spec, backend: CpuBackend) -> Matrix:
+    """The rows ridge, l1, lower and upper: for each of [b, w], or once if all columns agree."""
+    if spec.per_column.is_plain:
+        l1 = spec.alpha * spec.l1_ratio
+        return np.array([[spec.alpha - l1], [l1], [-np.inf], [np.inf]])
+    own = spec.problem(backend).penalty
+    own.require_separable("partial_fit")
+    penalty = np.tile([[0], [0], [-np.inf], [np.inf]], 1 + backend.n_columns)
+    for row, values in zip(penalty, (own.ridge, own.l1, *own.box), strict=True):
+        if values is not None:
+            row[1:] = values[int(backend.intercept) : backend.width]
+    return penalty

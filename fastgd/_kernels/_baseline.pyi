@@ -12,7 +12,6 @@ gram_error: float
 mills_series: list[float]
 value_noise: float
 wolfe: float
-recency: float
 
 def set_up_workers(spins: bool, keeps_cores: bool) -> None: ...
 def stop_when_filled(stop: list[bool]) -> None: ...
@@ -318,6 +317,30 @@ class SubgradientDescent(Stepper): ...
 class AcceleratedDescent(Stepper): ...
 
 def shuffled(n: int, seed: int) -> Indices: ...
+
+class StreamDescent:
+    centred: Indices
+    centres: Vector
+    seen: float
+    leverage: float
+    log_curvature: float
+    pull: float
+    precision: float
+    def __init__(
+        self,
+        records: Matrix,
+        answer: Matrix,
+        penalty: Matrix,
+        centred: Indices,
+        centres: Vector,
+        loss: Loss,
+        is_robust: bool,
+        is_exponential: bool,
+        intercept: bool,
+    ) -> None: ...
+    def run(self, rows: Rows, X: Layout | Matrix, order: Indices, prior: float) -> bool: ...
+    def forget(self, kept: float) -> None: ...
+    def undo(self, centred: Indices, centres: Vector) -> None: ...
 
 class StochasticDescent:
     seen: float

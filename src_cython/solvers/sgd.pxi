@@ -10,8 +10,6 @@ import numpy as np
 cdef Py_ssize_t MOST_SCATTERED = 4096  # rows; a larger sparse batch is summed as a dense one is
 cdef double RECENCY = 3  # the mean weighs the point after k rows by about k to this power
 
-recency = RECENCY
-
 
 def shuffled(Py_ssize_t n, uint64_t seed):
     """A permutation of 0..n by Fisher and Yates's method, on the SplitMix64 generator."""

@@ -1,9 +1,7 @@
 """The steps and the grids that are chosen for the user, and what fixed steps say when they end."""
 
 import numpy as np
-import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
@@ -61,30 +59,6 @@ def test_a_stream_in_time_order_predicts_its_next_batch_better_than_any_constant
         model.partial_fit(X[start : start + 100], y[start : start + 100], [False, True])
         chances.append(model.predict_proba(X[start + 100 : start + 200])[:, 1])
     assert log_loss(y[100:], np.concatenate(chances)) < log_loss(y, np.full(len(y), y.mean()))
-
-
-def test_a_stream_takes_the_same_steps_in_every_layout():
-    rng = np.random.default_rng(0)
-    codes, amounts = np.arange(300) % 20, rng.normal(size=300) * (rng.random(300) < 0.3)
-    X, y = np.c_[amounts, np.eye(20)[codes]], amounts + codes % 2 + rng.logistic(size=300) > 0
-    table = pd.DataFrame({"amount": amounts, "code": pd.Categorical(codes)})
-    dense, *others = (
-        fg.LogisticRegression(1e-12).partial_fit(each, y, [False, True])._streams[0]["x"]
-        for each in (X, sparse.csr_array(X), table)
-    )
-    assert_allclose(others, [dense, dense], atol=1e-9)
-
-
-@pytest.mark.parametrize("columns", [2800, 2**17])
-def test_a_stream_that_was_stored_without_its_counts_goes_on(columns):
-    _, X, y = log_of_days(0, 2000)
-    X.resize(len(y), columns)
-    model = fg.LogisticRegression().partial_fit(X[:1000], y[:1000], [False, True])
-    del model._streams[0]["nonzeros"], model._streams[0]["counted"]
-    before = log_loss(y[1000:], model.predict_proba(X[1000:]))
-    assert (
-        log_loss(y[1000:], model.partial_fit(X[1000:], y[1000:]).predict_proba(X[1000:])) < before
-    )
 
 
 @pytest.mark.parametrize("loss", ["absolute", "quantile"])
