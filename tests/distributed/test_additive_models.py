@@ -39,7 +39,7 @@ def test_a_source_gives_the_classifier_of_memory(tmp_path, source):
     table = clicks()
     table.loc[table.index % 9 == 0, "age"], table.loc[1400:1420, "town"] = np.nan, None
     model = fg.AdditiveClassifier(interactions=None)
-    assert_same_model(model, source(written(table, tmp_path)), table, "clicked", "n")
+    assert_same_model(model, source(written(table, tmp_path, [0.3])), table, "clicked", "n")
 
 
 def test_a_pair_is_found_as_in_memory():

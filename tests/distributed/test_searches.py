@@ -1,8 +1,10 @@
 """Paths, searches, evaluations and clustered errors on partitions, against the same in memory."""
 
 import threading
+from functools import partial
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -49,7 +51,7 @@ def assert_same_search(model, lazy, table, *named, atol=1e-4, **more):
 
 @each_source
 def test_a_search_of_files_sorted_by_label_is_that_of_memory(tmp_path, source):
-    lazy = source(written(table := clicks(), tmp_path))
+    lazy = source(written(table := clicks(), tmp_path, [0.3]))
     assert_same_search(fg.LogisticRegressionCV(4, cv=3), lazy, table, "clicked", "n")
 
 
@@ -138,6 +140,12 @@ def test_rows_that_come_in_another_order_each_time_keep_their_folds(tmp_path):
     assert first.mean() == pytest.approx(
         fg.LinearRegressionCV([1]).fit(table, "y").scores_.mean(), 0.02
     )
+    with pytest.raises(ValueError, match="changed between two reads: groups has other values"):
+        fg.LinearRegressionCV(2, cv=2).fit(
+            lazy.select("x0, y, random() < 0.5 AS id"), "y", groups="id"
+        )
+    with pytest.raises(ValueError, match="groups must hold labels of one kind, none missing"):
+        fg.LinearRegressionCV(2).fit(lazy.select("x0, y, if(n, 'a', NULL) AS g"), "y", groups="g")
     with pytest.raises(ValueError, match="DuckDB relation gives its rows in another order"):
         fg.LinearRegressionCV(2).fit(lazy.select("n, sign(y) AS y"), "y")
 
@@ -196,8 +204,9 @@ def test_a_path_is_that_of_memory(loss, model):
     assert_array_equal(found.coefs == 0, expected.coefs == 0)
 
 
-def test_progress_shows_the_fits_and_the_reads(capsys):
-    fg.LinearRegressionCV(2, cv=2, verbose=1).fit(lazily(table_of("squared")), "y")
+@pytest.mark.parametrize("source", [lazily, partial(dd.from_pandas, npartitions=2)])
+def test_progress_shows_the_fits_and_the_reads(capsys, source):
+    fg.LinearRegressionCV(2, cv=2, verbose=1).fit(source(table_of("squared")), "y")
     shown = capsys.readouterr().err
     assert "4/4" in shown and "0/2" in shown and "partition/s" in shown
 

@@ -16,9 +16,10 @@ from ..._data import labels
 from ..._data.series import Factor, as_factor
 from ..._kernels import kernels
 from ..._types import Matrix, Vector
+from .groups import group_columns, keys_of
 from .source import Part
 
-ROUNDING = 1e-12  # of the greatest size that a sum could have
+ROUNDING = 1e-10  # of the greatest size that a sum could have
 GOLDEN = 0.6180339887498949
 MISSING = -0.7390851332151607  # stands in for NaN, so it is no usual value
 
@@ -42,7 +43,7 @@ class Fingerprint(NamedTuple):
         columns: dict[str, Any] = {"X": part.X}
         if table is not None:
             columns = {f"the column {name!r}": table.read(j) for j, name in enumerate(table.labels)}
-        columns |= {"sample_weight": weights, "offset": part.offset}
+        columns |= {"sample_weight": weights, "offset": part.offset, "groups": _of_groups(part)}
         columns = {name: v for name, v in columns.items() if not (v is None or np.isscalar(v))}
         sums = [_sums(values, t, u) for values in (*columns.values(), t)]
         return cls(count, [*columns, "y"], np.array(sums))
@@ -50,6 +51,10 @@ class Fingerprint(NamedTuple):
     @classmethod
     def unreadable(cls, n_rows: int) -> Fingerprint:
         return cls(n_rows, [], np.empty((0, 3)))
+
+    def without_groups(self) -> Fingerprint:
+        kept = [j for j, name in enumerate(self.names) if name != "groups"]
+        return Fingerprint(self.n_rows, [self.names[j] for j in kept], self.sums[kept])
 
     def merged(self, other: Fingerprint) -> Fingerprint:
         if self.names != other.names:
@@ -99,6 +104,15 @@ def _as_numbers(values: Any) -> Vector:
     if sparse.issparse(values):
         return values @ mixture
     return np.einsum("ij,j->i", values, mixture, dtype=np.float64, casting="unsafe")
+
+
+def _of_groups(part: Part) -> Vector | None:
+    if part.groups is None:
+        return None
+    try:
+        return sum(keys_of(labels)[places] / 2**64 for labels, places in group_columns(part))  # type: ignore[return-value]
+    except ValueError:  # which the read's own work reports
+        return np.zeros(part.n_rows)
 
 
 def _of_labels(y: np.ndarray) -> Vector:

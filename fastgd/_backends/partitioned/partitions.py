@@ -49,7 +49,7 @@ def source_of(inputs: Inputs, threads: int, trusting: bool = True) -> Source:
     return DaskSource.of(inputs, threads, trusting)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Partitions:
     source: Source
     threads: int
@@ -104,6 +104,10 @@ class Partitions:
     def _require_same(self, now: Fingerprint | None) -> None:
         if (first := self.fingerprint) is None:
             return
+        if now is not None and "groups" not in first.names:  # this may be their first read
+            now, with_groups = now.without_groups(), now
+            if "groups" in with_groups.names and not first.change(now):
+                self.fingerprint = with_groups
         if change := "it has no rows now" if now is None else first.change(now):
             files = written_since(self.source.places, self.first_read)
             raise ValueError(
