@@ -74,7 +74,9 @@ class LinearModel(Exportable, CallbackSupportMixin, BaseEstimator):
         Parameters
         ----------
         X : array_like, sparse matrix, table or tensor of shape (n_rows, n_columns)
-        y : array_like of shape (n_rows,)
+            A Dask collection, a Polars `LazyFrame`, a DuckDB relation or an Arrow dataset is read
+            a partition at a time.
+        y : array_like of shape (n_rows,), or str
             The targets. A classifier takes labels of any type, or proportions of successes. A
             matrix fits a model to each of its columns, which for a classifier hold 0 and 1.
         sample_weight : array_like of shape (n_rows,), optional
