@@ -60,8 +60,10 @@ class Search:
                 points, messages, known = held
                 if job[1] == 0:
                     test = self.folds[job[0]][1]
-                    rows, score = self.judged.take_rows(test), self.judge(self.judged, test)
-                losses[job] = self._mean_losses(rows, points) if known is None else known
+                    score = self.judge(self.judged, test)
+                if known is None:
+                    known = self._mean_losses(self.judged.take_rows(test), points)
+                losses[job] = known
                 scores[job] = score(points, losses[job])
                 failures += messages
                 if self.paths is not None:

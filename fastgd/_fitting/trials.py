@@ -72,8 +72,9 @@ class Trials(NamedTuple):
         return trials
 
     def warn_of_edge(self) -> None:
+        best = self.alphas[self.best()[1]]
         for edge, beyond in (self.alphas.min(), "smaller"), (self.alphas.max(), "larger"):
-            if self._gain_at(edge) > FALLING_FAST:
+            if edge == best and self._gain_at(edge) > FALLING_FAST:
                 warn(
                     f"The best alpha, {edge:g}, is at the edge of alphas, where the fit is still "
                     f"improving. Add {beyond} values, or give their number alone."

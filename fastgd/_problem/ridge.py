@@ -78,10 +78,9 @@ class RidgeSystem(ABC):
         return factor
 
     def residuals(self, alphas: Vector, v: np.ndarray) -> np.ndarray:
-        out = np.multiply(v, np.multiply.outer(self.penalised, alphas)[..., None], order="C")
-        out -= self.sides[:, None]
+        out = np.multiply(v, self.penalised[:, None, None] * alphas[:, None], order="C")
         kernels.product(self.matrix, v.reshape(len(v), -1), self.threads, out)
-        return np.negative(out, out=out)
+        return np.subtract(self.sides[:, None], out, out=out)
 
     def points(self, v: np.ndarray) -> np.ndarray:
         """x for each alpha and target."""
@@ -232,16 +231,12 @@ class RowSystem(RidgeSystem):
         self.products, self.train, weights = products, train, backend.row_weights
         self.roots, self.shares = np.sqrt(weights), self.first * weights / backend.total_weight
         self.column_lengths, self.penalised = np.sqrt(products.moments[1]), np.ones(len(weights))
-        matrix = (
-            products.matrix.copy()
-            if train is None
-            else products.matrix.take(train, 0).take(train, 1)
-        )
+        matrix = products.matrix
+        matrix = matrix.copy() if train is None else matrix.take(train, 0).take(train, 1)
         self.lengths = self.roots * np.sqrt(matrix.diagonal())
         self.mean_row = np.einsum("i,ij->j", self.shares, matrix)
         # Centring leaves the constant with no curvature. Any will do, as no side has a part in it.
-        typical = kernels.dot(self.lengths, self.lengths) / len(weights)
-        self.typical = typical
+        self.typical = typical = kernels.dot(self.lengths, self.lengths) / len(weights)
         corner = kernels.dot(self.shares, self.mean_row) + typical / backend.total_weight
         if self.first:
             pair = np.array([corner / 2 - self.mean_row, self.penalised])
@@ -279,7 +274,7 @@ class RowSystem(RidgeSystem):
     def amounts(self, v: Matrix) -> Matrix:
         """How much of each row of X is in the weights. With an intercept they add up to zero."""
         amounts = v * self.roots[:, None]
-        amounts -= np.multiply.outer(self.shares, np.einsum("ik->k", amounts))
+        amounts -= self.shares[:, None] * np.einsum("ik->k", amounts)
         return amounts
 
     def weights(self, v: Matrix) -> Matrix:
@@ -303,4 +298,5 @@ class RowSystem(RidgeSystem):
         across = self.products.matrix[test].take(self.train, 1) - self.mean_row
         errors = kernels.product(across, self.amounts(v.reshape(len(v), -1)), self.threads)
         errors = errors.reshape(-1, *v.shape[1:]) - (targets_of(rows).T - self.means)[:, None]
-        return np.einsum("iat,iat,i->at", errors, errors, rows.row_weights) / 2
+        weighted = errors if rows.weights is None else errors * rows.weights[:, None, None]
+        return np.einsum("iat,iat->at", weighted, errors) / 2

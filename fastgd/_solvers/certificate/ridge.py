@@ -40,7 +40,7 @@ class RidgeCertificate:
         self.total = system.backend.total_weight
         squares = system.null_values + self.total * system.means**2 / 2
         self.resolution = (4 * EPSILON) ** 2 * squares
-        for k in np.flatnonzero(squares < SMALLEST**2):  # its gap may have underflowed
+        for k in (squares < SMALLEST**2).nonzero()[0]:  # its gap may have underflowed
             self.resolution[k] = np.nan if targets_of(system.backend)[k].any() else 0
         self.curvatures: dict[float, float] = {}  # the share that has been shown at each alpha
 
@@ -137,4 +137,4 @@ def _inner(a: np.ndarray, b: np.ndarray) -> Matrix:
 
 
 def _norms(v: np.ndarray, weights: Vector | None = None) -> Matrix:
-    return np.sqrt(_inner(v, v) if weights is None else np.einsum("iat,i->at", v * v, weights))
+    return np.sqrt(_inner(v, v) if weights is None else _inner(v * weights[:, None, None], v))
