@@ -13,7 +13,7 @@ from .._losses import Logistic, Loss, Multinomial, Squared, SquaredHinge
 from .._losses.several import Several
 from .._types import Matrix, Vector
 
-CACHED = 2**15  # values
+CACHED, LEAST_ROWS = 2**15, 512  # values and rows of a block of y
 Encoding: TypeAlias = Callable[[np.ndarray, Vector | None], tuple[Vector, Vector | None]]
 
 
@@ -134,7 +134,7 @@ def _finite_by_columns(y: np.ndarray) -> Matrix:
     if y.flags.f_contiguous:
         columns = _checks.floats("y", y.T).T
     else:
-        columns, step = np.empty(y.shape, order="F"), max(CACHED // y.shape[1], 32)
+        columns, step = np.empty(y.shape, order="F"), max(CACHED // y.shape[1], LEAST_ROWS)
         for start in range(0, len(y), step):
             columns[start : start + step] = _checks.floats("y", y[start : start + step])
     if not np.isfinite(kernels.sum_of(columns.ravel("F"))):
