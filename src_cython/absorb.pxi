@@ -14,13 +14,13 @@ cdef enum:
     FEW_LEVELS = 16      # of a factor, for which the diagonal is as good as a `Laplacian`
     MOST_PARTS = 16
 
-cdef enum Columns:
+cdef enum Projected:
     OF_MATRIX
     OF_DUMMIES
     OF_EFFECTS
 
 cdef struct Pass:  # what a loop over the rows reads, where no store can be taken to change it
-    Columns source
+    Projected source
     Py_ssize_t n_others
     Py_ssize_t width  # of a row's slots
     const int32_t* slots
@@ -97,7 +97,7 @@ cdef class Absorber:
     cdef double* direction
     cdef double* residual
     # The pass at hand.
-    cdef Columns source
+    cdef Projected source
     cdef double* matrix
     cdef Py_ssize_t stride, count
     cdef double numbers[8]  # of its dummies
@@ -165,7 +165,7 @@ cdef class Absorber:
                         within[level] = 0
         self.is_factored = False
 
-    cdef inline Pass begin(self, Columns source, const double* effects) noexcept nogil:
+    cdef inline Pass begin(self, Projected source, const double* effects) noexcept nogil:
         return Pass(
             source, self.n_others, self.n_others + self.n_sets, self.slots, self.order,
             self.weights, effects, self.matrix, self.stride, self.count, &self.numbers[0],
@@ -323,6 +323,41 @@ cdef class Absorber:
             for lane in range(LANES):
                 self.direction[LANES * k + lane] = effects[k, j + lane] if lane < self.count else 0
 
+    cdef tuple project_one_set(self):
+        """One factor and one set of dummies need only their cross-table. A group adds
+        diag(c) − ccᵀ / Σc to the products, where c has its weight in each dummy and in none.
+        """
+        cdef Py_ssize_t g, i, a, b, count, n = self.n_dummies
+        cdef double[:, ::1] effects = np.zeros((self.n_groups, n))
+        cdef double[:, ::1] products = np.zeros((n + 1, n + 1))
+        cdef double[::1] weights = np.zeros(n + 1), squares = np.zeros(n + 1)
+        cdef int32_t[::1] met = np.empty(n + 1, np.int32)
+        cdef double* row
+        cdef Watch watch = Watch(0, 0)
+        with nogil:
+            for g in range(self.n_groups):
+                count = 0
+                for i in range(self.starts[g], self.starts[g + 1]):
+                    a = self.slots[i] + 1
+                    if weights[a] == 0 and self.weights[i] > 0:
+                        met[count], count = a, count + 1
+                    weights[a] += self.weights[i]
+                for i in range(count):
+                    a, row = met[i], &products[met[i], 0]
+                    for b in range(count):
+                        row[met[b]] -= weights[a] * self.shares[g] * weights[met[b]]
+                    squares[a] += weights[a]
+                    if a:
+                        effects[g, a - 1] = weights[a] * self.shares[g]
+                for i in range(count):
+                    weights[met[i]] = 0
+                look_for_signals(&watch, count * count + 20)
+        among = np.asarray(products)
+        np.fill_diagonal(among, 0)
+        np.fill_diagonal(among, -among.sum(axis=1))  # each row sums to zero, so nothing cancels
+        both = np.array([squares, among.diagonal()])
+        return np.asarray(effects), both[:, 1:], among[1:, 1:], True
+
     def project(self, double[:, :] matrix, double reduction):
         """Takes from each column of the matrix, or for None each dummy, its fit on the levels.
 
@@ -336,6 +371,8 @@ cdef class Absorber:
         cdef bint is_solved = True
         if matrix is not None:
             require_length("a column", matrix.shape[0], self.n_rows)
+        elif self.n_others == 0 and self.n_sets == 1:
+            return self.project_one_set()
         self.source = OF_DUMMIES if matrix is None else OF_MATRIX
         for j in range(0, width, LANES):
             with nogil:

@@ -196,6 +196,28 @@ cdef class Cholesky:
             self.backward(&x[0], self.size)
         return solution
 
+    def solve_half(self, const double[::1] b, bint transposed):
+        """U⁻¹b, or U⁻ᵀb."""
+        require_length("b", b.shape[0], self.size)
+        solution = np.array(b)
+        cdef double[::1] x = solution
+        with nogil:
+            if transposed:
+                self.forward(&x[0], self.size)
+            else:
+                self.backward(&x[0], self.size)
+        return solution
+
+    def root(self):
+        """The upper triangle U."""
+        root = np.zeros((self.size, self.size))
+        cdef double* out = <double*>address_of(root)
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(self.size):
+                memcpy(out + k * (self.size + 1), self.u + k * (self.ld + 1), 8 * (self.size - k))
+        return root
+
     cdef Lines right_of_block(
         self, Py_ssize_t first, Py_ssize_t end, const char** rows
     ) noexcept nogil:

@@ -30,7 +30,7 @@ cdef class Rows:
     cdef readonly Py_ssize_t size
     # If it `wants_sums`, a pass over dense rows leaves Σ weight·x and Σ weight·x² for each column.
     cdef public bint wants_sums
-    cdef readonly object column_sums
+    cdef public object column_sums
     cdef const double[::1] _y, _weights, _offset
     cdef const double* y
     cdef const double* weights

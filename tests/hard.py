@@ -62,13 +62,21 @@ class Case:
         return model, [w.category.__name__ for w in caught]
 
 
-def draw(seed, most_rows=100_000, losses=LOSSES):
+def draw(seed, most_rows=100_000, losses=LOSSES, wide=False):
+    """A `wide` problem is penalised, has more columns than rows, and may be mostly zeros."""
     rng = np.random.default_rng(seed)
     loss = str(rng.choice(losses))
     n = int(np.exp(rng.uniform(np.log(20), np.log(most_rows))))
     d = int(np.exp(rng.uniform(0, np.log(min(2e6 / n, 40 if loss == "multinomial" else 200)))))
+    if wide:
+        n, d = (
+            int(rng.integers(20, 120)),
+            int(rng.integers(130, 200 if loss == "multinomial" else 500)),
+        )
     quirks = [quirk for quirk in QUIRKS if rng.random() < 0.25]
     Z = rng.normal(size=(n, d)) + rng.choice([0, 1, 5]) * rng.normal(size=(n, 1))
+    if wide and rng.random() < 0.5:
+        Z *= rng.random((n, d)) < 0.1
     if "rare columns" in quirks:
         for j in rng.choice(d, d // 3 + 1):
             Z[:, j] = np.isin(np.arange(n), rng.choice(n, rng.integers(2, 9)))
@@ -116,6 +124,8 @@ def draw(seed, most_rows=100_000, losses=LOSSES):
         "tol": rng.choice([1e-4, 1e-6, 1e-8, 1e-8, 1e-10]),
         "fit_intercept": bool(rng.random() < 0.9),
     }
+    if wide:
+        options |= {"alpha": 10 ** rng.uniform(-2, 2), "solver": "auto"}
     if "bounds" in quirks:
         sizes = 10 ** rng.uniform(-1, rng.choice([1, 14]), X.shape[1]) / (X.std(axis=0) + 1e-99)
         sides = rng.choice([0, 1, 1, np.inf], (2, X.shape[1])) * sizes
@@ -329,7 +339,7 @@ if __name__ == "__main__":
     count, first = (*map(int, sys.argv[1:]), *(2000, 0)[len(sys.argv) - 1 :])
     counts = Counter()
     for seed in range(first, first + count):
-        case = draw(seed, losses=MORE_LOSSES if seed % 2 else LOSSES)
+        case = draw(seed, losses=MORE_LOSSES if seed % 2 else LOSSES, wide=seed % 5 == 0)
         start = time.perf_counter()
         counts[outcome := verdict(case)] += 1
         if (seconds := time.perf_counter() - start) > 5 or outcome[:3] in ("WRO", "sto"):

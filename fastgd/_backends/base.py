@@ -143,6 +143,10 @@ class Backend(ABC):
         """The value where every weight is zero. X is not read."""
         return self.without_columns().values(np.append(intercepts, np.zeros(self.extras))).sum()
 
+    def null_moments(self, x: Vector) -> tuple[Vector, Vector]:
+        """`moments`, or nearly, at a point with no weights."""
+        return self.moments(x)
+
     def dual_slopes(
         self, part: Self, entries: Indices, x: Vector, step: Vector, anchor: Vector
     ) -> Vector:

@@ -54,7 +54,31 @@ class CpuBackend(RowsBackend):
     def moments(self, x: Vector) -> tuple[Vector, Vector]:
         return kernels.moments(self.rows, x)
 
+    def null_moments(self, x: Vector) -> tuple[Vector, Vector]:
+        """Where all rows have one curvature, they follow from the sums that the model keeps."""
+        is_even = self.offset is None and self.loss.is_canonical and not self.loss.outer_slopes
+        if not is_even or self.pass_cost < costs.NEGLIGIBLE / 2:
+            return self.moments(x)
+        intercepts = x[:: self.width] * self.intercept
+        curvatures = self.without_columns().moments(intercepts)[0][:, None] / self.total_weight
+        first, second = (np.ravel(curvatures * sums) for sums in self.column_sums())
+        return first, second
+
+    def column_sums(self) -> Matrix:
+        """Σ weight·x and Σ weight·x² for each entry of a block. A pass may have left them."""
+        first, (weights, sums) = int(self.intercept), self.data.column_sums or (None, None)
+        if self.rows.column_sums is None:
+            if sums is None or weights is not self.weights:  # the models of classes share them
+                sums = np.array(self.least_squares().moments(np.zeros(self.width)))[
+                    :, first:
+                ].copy()
+                self.data.column_sums = self.weights, sums
+            self.rows.column_sums, self.rows.wants_sums = sums, False
+        return np.hstack([np.full((2, first), self.total_weight), self.rows.column_sums])
+
     def intercept_hessian(self, x: Vector) -> Matrix:
+        if self.loss.is_quadratic:
+            return self.total_weight * np.eye(self.outputs)
         return kernels.intercept_hessian(self.rows, x)
 
     def along(self, x: Vector, v: Vector) -> tuple[float, float, float, Vector]:

@@ -27,6 +27,7 @@ class Data(ABC):
     rows: Indices | None  # of the user's X, if these are only some
     design: Any = None  # the `Design` that names the columns, if they have one
     absorption: Any = None  # the `Absorption` of its levels, once one has been made
+    column_sums: Any = None  # the rows' weights, and the sums that a back end has taken with them
     is_sparse = False
     is_tiled = False  # it lies on a device, and is read a tile at a time
     xp: Any = np  # the library of its blocks
@@ -104,13 +105,17 @@ class Data(ABC):
         """The same matrix in a layout that has Gram products and reads single rows."""
         return self
 
-    def by_columns(self) -> kernels.SparseColumns | None:
-        """The same matrix in sparse columns, if it is sparse and a copy keeps to the limit."""
+    def by_columns(self) -> kernels.Columns | None:
+        """The same matrix a column at a time, if its copies can keep to the limit."""
         return None
 
     def transposed(self) -> Data | None:
         """Xᵀ, if it can be read in place."""
         return None
+
+    def products_cost(self) -> float:
+        """Of the rows' inner products; infinite if they would take too large a copy."""
+        return self.n_columns * self.n_rows * (self.n_rows / 45 + 2)
 
     def put(self, values: np.ndarray) -> Any:
         """The values where the blocks lie. `as_numpy` brings them back."""

@@ -63,6 +63,9 @@ class DenseData(Data):
         size = self.X.nbytes
         return int((FIXED_ROOM + size / 2) / (min(size, max(PACKED_BYTES, size // 16)) + 1))
 
+    def by_columns(self) -> kernels.Columns:
+        return kernels.DenseColumns(self.kernel, max(PACKED_BYTES, self.X.nbytes // 16))
+
     def transposed(self) -> Data | None:
         is_plain = self.rows is None and self.shift is None and self.columns is None
         return DenseData(self.X.T) if is_plain else None

@@ -132,6 +132,12 @@ class SparseData(Data):
                 )
         return self._columns
 
+    def products_cost(self) -> float:
+        if 3 * self.X.nnz * self.entry_bytes + 12 * self.n_rows**2 > self.room:
+            return np.inf
+        counts = self.counts().astype(float)
+        return kernels.dot(counts, 4 * counts + 50) + 30 * self.n_columns + 20 * self.n_rows**2
+
     def with_bands(self) -> Data:
         X = self.X
         is_wide = FEWEST_PACKED < X.nnz < ENTRIES_PER_COPY * self.n_columns
@@ -172,8 +178,10 @@ def _full_columns(X: Any, rows: Indices | None) -> Indices:
     if X.format == "csc":
         return np.flatnonzero(np.diff(X.indptr) == n_rows)
     common = None
-    for place in range(0, n_rows, max(n_rows // PROBED_ROWS, 1)):
-        row = place if rows is None else rows[place]
+    some = np.arange(0, n_rows, max(n_rows // PROBED_ROWS**2, 1))
+    stored = some if rows is None else rows[some]
+    lengths = X.indptr[stored + 1] - X.indptr[stored]
+    for row in stored[np.argsort(lengths, kind="stable")[:PROBED_ROWS]]:  # short rows share least
         entries = X.indices[X.indptr[row] : X.indptr[row + 1]]
         common = entries if common is None else np.intersect1d(common, entries, True)
         if len(common) == 0:

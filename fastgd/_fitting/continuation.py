@@ -15,10 +15,17 @@ from .._kernels import kernels
 from .._problem.linear import LinearProblem
 from .._solvers.base import DEFAULT_TOL, Goal, Solver
 from .._solvers.driver import solve
-from .._solvers.methods.coordinate import suits_coordinates
+from .._solvers.methods.coordinate import NEARLY, Screened, suits_coordinates
 from .._solvers.strategies.auto import leaves_the_method_open
 from .._types import Indices, Matrix, Vector
 
+# What one alpha costs: by Newton's method in Hessians and in passes over the working set, and by
+# coordinate descent in sweeps and in passes over X beyond those that Newton's method needs.
+HESSIANS, KEPT_HESSIAN, FEW_PASSES, USUAL_SWEEPS, CHECK = 1.0, 0.4, 3, 20, 0.4
+GROUP_HESSIANS = 2.5
+STAYING = 1.5  # times the cost of Newton's method, from which descent gives way to it
+MOST_ROUNDS = 12  # of descent at one alpha
+LEAST_SCREEN = 0.95  # of its L1 weight: a column with a larger slope always takes part
 STRETCH = 15  # penalties on one working set
 SPARE = 16  # columns of a working set that are not yet in use, at least
 MOST_COLUMNS = 1500  # a wider set's Newton step is never cheap, so it is not even packed
@@ -44,7 +51,7 @@ def solve_path(
     is_open = leaves_the_method_open(solver, goal)
     is_compiled = unit.differentiable and unit.backend.has_rows
     while path.done < len(alphas):
-        count = path.follow() if is_open and is_compiled else 0
+        count = (path.descend() or path.follow()) if is_open and is_compiled else 0
         if count == 0:
             alpha = alphas[path.done]
             run = solve(unit.with_penalty(alpha), path.guess(is_open), solver, goal)
@@ -74,6 +81,10 @@ class _Path:
         self.is_cheap = unit.newton_cost < costs.UNNOTICED or unit.newton_price <= most
         self.screens = unit.penalty.is_sparse and unit.newton_price > most
         self.stepper: kernels.PathStepper | None = None
+        self.descent: Screened | None = None
+        self.may_descend = self.screens and suits_coordinates(unit)
+        self.sweeps: float = USUAL_SWEEPS  # of descent at the last alpha that it took
+        self.failures = self.resumes_at = 0
         self.alpha = 0.0  # of the stepper's penalty
 
     def guess(self, extrapolates: bool) -> Vector:
@@ -82,6 +93,52 @@ class _Path:
         if self.unit.penalty.l1 is not None:
             guess[(guess * last <= 0) & (self.unit.penalty.strength > 0)] = 0
         return np.where(self.unit.penalty.active(last), last, guess)
+
+    def descend(self) -> int:
+        """Fits the next alpha by coordinate descent, unless Newton steps would be cheaper."""
+        alpha, goal = self.alphas[self.done], self.goal
+        if not (self.may_descend and alpha > 0 and self._prefers_descent()):
+            self.descent = None
+            return 0
+        fall = self.alphas[self.done - 1] / alpha if self.descent else 1.0
+        if self.descent is not None:
+            self.descent.move_on(1 / fall, self.aheads[self.done])
+        elif (columns := in_memory(self.unit.backend, "A path").data.by_columns()) is not None:
+            self.descent = Screened(self.unit.with_penalty(alpha), self.guess(True), columns)
+        else:
+            self.may_descend = False
+            return 0
+        descent, model = self.descent, self.descent.model
+        # The strong rule: a slope seldom changes faster than the penalty does.
+        nearly, model.spent = min(max(2 - fall, NEARLY), LEAST_SCREEN), 0
+        for count in range(MOST_ROUNDS):
+            goes_on = descent.round(goal.relative, NEARLY if count else nearly, not count)
+            self.sweeps = model.spent / (model.sweep_cost + descent.rows.n_rows)
+            if descent.certificate.gap <= goal.allowed(descent.value):
+                self.points[self.done + 2], self.ratio, self.stepper = descent.kernel.x, None, None
+                return 1
+            if not goes_on or model.products > kernels.many_products:
+                break
+        self.descent, self.sweeps, self.failures = None, 2 * self.sweeps, self.failures + 1
+        self.resumes_at = self.done + 2**self.failures
+        return 0
+
+    def _prefers_descent(self) -> bool:
+        unit, rows = self.unit, in_memory(self.unit.backend, "A path")
+        if self.done < self.resumes_at or rows.data.is_sparse:
+            return self.done >= self.resumes_at
+        last = self.points[self.done + 1]
+        used = self.descent.used if self.descent else int(np.count_nonzero(last))
+        size = min(used + max(used // 2, SPARE), unit.size)
+        # A lasso's least squares keeps its Hessian and its factor from one alpha to the next.
+        is_kept = unit.quadratic and unit.penalty.is_separable and not unit.penalty.ridge.any()
+        hessians = (
+            KEPT_HESSIAN if is_kept else HESSIANS if unit.penalty.is_separable else GROUP_HESSIANS
+        )
+        newton = hessians * (costs.of_gram(rows.n_rows, size) + costs.of_factor(size))
+        newton += (FEW_PASSES if unit.quadratic else 2 * FEW_PASSES) * rows.n_rows * (size / 2 + 8)
+        descent = self.sweeps * costs.of_sweep(rows.n_rows, used) + rows.pass_cost * CHECK
+        return descent < newton * (STAYING if self.descent else 1)
 
     def follow(self) -> int:
         """Fits the next few alphas in compiled code, and returns how many, which may be none."""
@@ -99,7 +156,8 @@ class _Path:
             return 0
         part, entries = unit.take_columns(columns)
         is_costly = part.newton_cost > costs.UNNOTICED and part.newton_price > MOST_PASSES
-        if is_costly and (backend.outputs > 1 or suits_coordinates(part)):
+        is_sparse = in_memory(backend, "A path").data.is_sparse
+        if is_costly and (backend.outputs > 1 or (is_sparse and suits_coordinates(part))):
             return 0
         duals = np.zeros((backend.n_rows, len(alphas), backend.outputs))
         count = self._fit(part, entries, alphas, duals)

@@ -190,7 +190,7 @@ def fit_directly(training: Training, spec: Spec) -> list[Result]:
     ridge, alpha = training.ridge, spec.alpha
     if ridge is None or not np.array_equal(ridge.ridge, unit_ridge(spec, backend)):  # type: ignore[arg-type]
         is_underdetermined = alpha == 0 and backend.width > backend.n_rows
-        if not (training.n_parts > 1 or is_underdetermined):
+        if not (training.n_parts > 1 or backend.width > backend.n_rows):
             return []
         price = UNDERDETERMINED_PASSES if is_underdetermined else USUAL_PASSES
         if (ridge := Ridge.if_it_pays(spec, backend, 1, passes=price)) is None:

@@ -56,10 +56,9 @@ class Model:
     @property
     def blocks(self) -> Matrix:
         """[b, w], a row for each score."""
-        weights = self.weights
-        return np.column_stack([np.broadcast_to(self.intercept, len(weights)), weights]).astype(
-            float
-        )
+        blocks = np.empty((len(weights := self.weights), weights.shape[1] + 1))
+        blocks[:, 0], blocks[:, 1:] = self.intercept, weights
+        return blocks
 
     @property
     def all_moments(self) -> Matrix | None:

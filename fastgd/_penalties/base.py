@@ -76,6 +76,11 @@ class Penalty:
             )
 
     @property
+    def suits_coordinates(self) -> bool:
+        """Whether h has corners at zero, each in few enough entries for coordinate descent."""
+        return self.is_sparse
+
+    @property
     def l1(self) -> Vector | None:
         """The weights of h's L1 term, for the methods that are written out for one."""
         return None

@@ -64,6 +64,10 @@ class GroupLasso(Penalty):
         return entries | (self._lengths(entries[self._members] * 1.0, 0) > 0)
 
     @property
+    def suits_coordinates(self) -> bool:
+        return self._counts.max(initial=0) <= kernels.largest_group
+
+    @property
     def strength(self) -> Vector:
         return np.where(self._scales == np.inf, 1.0, self._scales)
 

@@ -16,6 +16,7 @@ from .._types import Mask, Matrix, Vector
 MOST_HESSIAN_ROWS = 12_000  # three matrices of this side take 3.5 GB
 ABOUT_ZERO = 1e-12  # of |F| at the start: stands in for |F*| where that is about zero
 CHEAP_FACTOR = 500  # variables: with no more, a Hessian whose cost is not known is factored
+NO_GRADIENT = np.empty(0)  # of a point whose evidence needs none
 
 
 class Point(NamedTuple):

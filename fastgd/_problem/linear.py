@@ -163,6 +163,13 @@ class LinearProblem(Problem):
         slope = self.penalty.ridge * x
         return value + kernels.dot(slope, x) / 2, gradient + slope
 
+    def start_value(self, x: Vector) -> float:
+        """`value`, with no pass over X where x has no weights. A NaN in X then goes unnoticed."""
+        if self.weights(x).any():
+            return self.value(x)
+        intercepts = x[:: self.backend.width] * self.backend.intercept
+        return self.backend.value_of_intercepts(intercepts) + self.penalty.value(x)
+
     def value(self, x: Vector) -> float:
         return float(self.backend.values(x).sum()) + self.penalty.value(x)
 
@@ -198,7 +205,7 @@ class LinearProblem(Problem):
             moments = backend.least_squares().moments(np.zeros(backend.width))
             first, second = (np.tile(typical * m, backend.outputs) for m in moments)
         else:
-            first, second = backend.moments(x)
+            first, second = (backend.moments if self.weights(x).any() else backend.null_moments)(x)
         if not np.isfinite(second).all():
             self.check_values()
         first, second = self.blocks(first), self.blocks(second)

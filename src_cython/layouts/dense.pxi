@@ -23,6 +23,10 @@ cdef class Dense(Layout):
         self.gram_cost = n_columns * (n_columns / 45.0 + 1)
         return 0
 
+    cdef Source column(self, Py_ssize_t j) noexcept nogil:
+        """Of all stored rows, and without the shift."""
+        return Source(NULL, 0, FLOAT64)
+
     cdef Py_ssize_t pointers_needed(self, Py_ssize_t capacity) noexcept nogil:
         return round_up(max(capacity, self.n_columns), 8)
 
@@ -107,6 +111,10 @@ cdef class RowMajor(Dense):
         )
         if X.itemsize <= 4 and (self.direct or is_half(self.first_row)):  # fewer bytes to read
             self.row_cost *= 0.6
+
+    cdef Source column(self, Py_ssize_t j) noexcept nogil:
+        cdef Source row = self.first_row
+        return Source(row.at + j * row.stride, self.row_stride, row.kind)
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
         cdef Py_ssize_t columns = max(self.n_columns, 1)
@@ -204,6 +212,9 @@ cdef class ColumnMajor(Dense):
             self.all_single &= is_half(self.columns[j]) or (
                 self.columns[j].kind == FLOAT32 and is_direct(self.columns[j])
             )
+
+    cdef Source column(self, Py_ssize_t j) noexcept nogil:
+        return self.columns[j]
 
     cdef Py_ssize_t tile_rows(self, Py_ssize_t outputs) noexcept nogil:
         if self.n_columns > MOST_CACHED:

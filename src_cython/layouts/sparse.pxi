@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 cdef enum:
     SHORT = 48  # entries; the end of a shorter row, if mispredicted, costs as much as the row
+    CACHED_SIDE = 700  # of a Gram matrix whose upper triangle a core's own cache holds
 
 
 cdef class Compressed(Layout):
@@ -26,7 +27,7 @@ cdef class Compressed(Layout):
         self.select(rows, X.shape[0])
         cdef double entries = self.pointer(len(X.indptr) - 1) / <double>max(X.shape[0], 1)
         self.row_cost, self.output_cost = 1.6 * entries + 10, 0.4 * entries + 2
-        self.gram_cost = entries * entries + self.row_cost
+        self.gram_cost = self.row_cost + entries ** 2 * (1 if X.shape[1] < CACHED_SIDE else 2.5)
         return 0
 
     cdef inline Py_ssize_t pointer(self, Py_ssize_t line) noexcept nogil:

@@ -61,13 +61,16 @@ cdef class ElasticNet(Penalty):
             if self.l1[j] > 0 and start[j] * end[j] < 0:
                 end[j] = 0
 
+    cdef inline double nearest(self, Py_ssize_t j, double x, double g) noexcept nogil:
+        """Entry j's subgradient at x that is nearest to −g."""
+        cdef double least = -INFINITY if x <= self.low(j) else self.l1[j] if x > 0 else -self.l1[j]
+        cdef double most = INFINITY if x >= self.high(j) else -self.l1[j] if x < 0 else self.l1[j]
+        return min(max(-g, least), most)
+
     cdef void subgradient(self, const double* x, const double* g, double* v) noexcept nogil:
-        cdef double least, most
         cdef Py_ssize_t j
         for j in range(self.size):
-            least = -INFINITY if x[j] <= self.low(j) else self.l1[j] if x[j] > 0 else -self.l1[j]
-            most = INFINITY if x[j] >= self.high(j) else -self.l1[j] if x[j] < 0 else self.l1[j]
-            v[j] = min(max(-g[j], least), most)
+            v[j] = self.nearest(j, x[j], g[j])
 
     cdef bint holds(self, Py_ssize_t j) noexcept nogil:
         return self.ridge[j] > 0 or self.l1[j] > 0
@@ -110,3 +113,6 @@ cdef class ElasticNet(Penalty):
 
     def quadratic_model(self, int threads):
         return ElasticNetModel(self, threads)
+
+    def column_model(self, Columns X, bint intercept):
+        return ElasticNetColumns(self, X, intercept)

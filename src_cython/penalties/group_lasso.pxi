@@ -214,3 +214,6 @@ cdef class GroupLasso(Penalty):
 
     def quadratic_model(self, int threads):
         return GroupLassoModel(self, threads)
+
+    def column_model(self, Columns X, bint intercept):
+        return GroupLassoColumns(self, X, intercept)

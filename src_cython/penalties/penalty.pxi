@@ -69,6 +69,10 @@ cdef class Penalty:
         """What minimises a quadratic plus h."""
         return QuadraticModel(self, threads)
 
+    def column_model(self, Columns X, bint intercept):
+        """What does the same without a Hessian, if h has a corner at zero in every weight."""
+        raise NotImplementedError
+
     def nonsmooth_value(self, x):
         return self.value(self.checked(x))
 

@@ -11,19 +11,23 @@ cdef Py_ssize_t MOST_SCATTERED = 4096  # rows; a larger sparse batch is summed a
 cdef double RECENCY = 3  # the mean weighs the point after k rows by about k to this power
 
 
+cdef inline Py_ssize_t random_below(Py_ssize_t n, uint64_t* seed) noexcept nogil:
+    """From the SplitMix64 generator."""
+    seed[0] += 0x9E3779B97F4A7C15ULL
+    cdef uint64_t bits = (seed[0] ^ (seed[0] >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return <Py_ssize_t>(<int64_t>(bits >> 12) * 2.0 ** -52 * n)
+
+
 def shuffled(Py_ssize_t n, uint64_t seed):
-    """A permutation of 0..n by Fisher and Yates's method, on the SplitMix64 generator."""
+    """A permutation of 0..n by Fisher and Yates's method."""
     result = np.empty(n, dtype=np.intp)
     cdef Py_ssize_t[::1] order = result
     cdef Py_ssize_t i, j
-    cdef uint64_t bits
     cdef Watch watch = Watch(0, 0)
     with nogil:
         for i in range(n):
-            seed += 0x9E3779B97F4A7C15ULL
-            bits = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9ULL
-            bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
-            j = <Py_ssize_t>(<int64_t>(bits >> 12) * 2.0 ** -52 * (i + 1))
+            j = random_below(i + 1, &seed)
             order[i] = i
             order[i], order[j] = order[j], i
             if i % 1024 == 0:

@@ -8,7 +8,8 @@ import math
 
 from ..._problem.base import Curvature, Point, Problem, Scaling
 from ..._problem.linear import LinearProblem
-from .base import UNPROVEN, Certificate, Nearby, Step, WorkingSet
+from .base import UNPROVEN, Certificate, Duals, Nearby, Step, WorkingSet
+from .duals import from_duals, from_fewer_columns
 from .estimates import estimate
 from .hessian import from_hessian, looking_ahead
 from .measured import from_measurements
@@ -22,7 +23,7 @@ def certify(
     problem: Problem,
     point: Point,
     allowed: float,
-    evidence: Curvature | Scaling | Slopes | WorkingSet | Nearby | Step | None = None,
+    evidence: Curvature | Scaling | Slopes | WorkingSet | Nearby | Step | Duals | None = None,
     measure: bool = False,
 ) -> Certificate:
     """Bounds F − F* at the point, working no harder than it takes to meet the `allowed` gap.
@@ -46,6 +47,10 @@ def certify(
             return from_step(problem, point, evidence.step)
         case Slopes():
             return from_slopes(problem, point, allowed, evidence)
+        case Duals():
+            return from_duals(problem, point, evidence)
+        case WorkingSet() if not problem.differentiable:
+            return from_fewer_columns(problem, point, evidence)
         case WorkingSet():
             return from_working_set(problem, point, allowed, evidence)
     if not problem.differentiable:

@@ -21,6 +21,7 @@ class Certificate(NamedTuple):
     is_measured: bool = False  # the Hessian was too near to singular for its factor
     columns: Indices = np.empty(0, dtype=np.intp)  # that are to blame if the gap is too large
     slopes: Vector | None = None  # the loss's at the dual point, if a `WorkingSet` was checked
+    duals: Vector | None = None  # of the rows that have weight, for a piecewise-linear loss
     least_pivot: float = 1.0  # of the Hessian's factor, relative to its diagonal
     noise: float = 0.0  # in F at this point, if measured: no smaller gap can be asked for
 
@@ -40,6 +41,12 @@ class Step(NamedTuple):
     """A Newton step that leaves no slope but rounding."""
 
     step: Vector
+
+
+class Duals(NamedTuple):
+    """Each row's dual variable, for a clipped square. The rows are those that have weight."""
+
+    u: Vector
 
 
 class Nearby(NamedTuple):

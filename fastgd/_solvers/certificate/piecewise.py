@@ -36,7 +36,8 @@ def from_slopes(
         return first
     room = np.minimum(u - form.low, form.high - u) + LEAST_ROOM * form.slack
     second, lost = _balanced(problem, point, Slopes(form, x, u), room)
-    return first._replace(gap=min(first.gap, second.gap)) if lost <= nullity else first
+    is_better = lost <= nullity and second.gap < first.gap
+    return first._replace(gap=second.gap, duals=second.duals) if is_better else first
 
 
 def _balanced(
@@ -58,7 +59,7 @@ def _balanced(
     errors = BALANCED * (terms + form.ridge * np.abs(x))
     if problem.shift is not None:  # X was rounded before it lost its shift
         errors[1:] += 4 * EPSILON * np.abs(problem.shift) * total
-    gap = np.inf
+    gap, duals = np.inf, None
     if (np.abs(form.imbalance(x, u)) <= errors).all():
         excess = (u / np.where(u > 0, form.high, form.low)).max(where=form.slack > 0, initial=1.0)
         dual = kernels.dot(u, form.target - form.times(x)) + kernels.dot(form.ridge * x, x) / 2
@@ -68,5 +69,6 @@ def _balanced(
         rounding = EPSILON * kernels.dot(form.scale, np.abs(x)) * np.sqrt(kernels.dot(u, u))
         rounding *= bool(inverse.weak) and form.dense is None
         gap = max(value - max(dual / excess, 0.0), 0.0) + rounding
+        duals = -u[: form.n_rows] / excess
     columns, nullity = weakest_columns(problem, inverse, point.x), inverse.nullity
-    return Certificate(gap, gap, is_degenerate=nullity > 0, columns=columns), nullity
+    return Certificate(gap, gap, is_degenerate=nullity > 0, columns=columns, duals=duals), nullity

@@ -14,7 +14,6 @@ from ..preconditioners.diagonal import Diagonal
 from .base import HOPELESS, UNPROVEN, Certificate, WorkingSet
 
 SETTLED = 1e-8  # of the squared residual: from here on the step changes little
-ROUNDING_LEVEL = 16  # times a slope's error, which both the step and its check incur
 LONG = 0.25  # of the allowed gap: what the rounding of one slope may cost
 MOST_LONG = 64  # entries; each costs a pass
 
@@ -83,7 +82,7 @@ def _errors(point: Point, lengths: Vector) -> Vector:
 def _penalty_gap(problem: LinearProblem, point: Point, slopes: Vector, errors: Vector) -> float:
     """An entry that no penalty holds must have a slope that is zero, to rounding level."""
     penalty, free = problem.penalty, problem.penalty.unheld
-    level = free[np.abs(slopes[free]) <= ROUNDING_LEVEL * errors[free]]
+    level = free[np.abs(slopes[free]) <= kernels.rounding_level * errors[free]]
     slopes[level] = errors[level] = 0.0
     return penalty.kernel.duality_gap(point.x, slopes, errors, point.value)
 

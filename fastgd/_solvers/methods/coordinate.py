@@ -1,72 +1,118 @@
-"""Proximal Newton by coordinate descent, for L1 on sparse data."""
+"""Proximal Newton by coordinate descent, for L1 or groups on one output. It needs no Hessian."""
+
+import math
 
 import numpy as np
 
-from ..._backends.cpu import in_memory
-from ..._backends.rows import with_rows
+from ..._backends import costs
+from ..._backends.cpu import CpuBackend, in_memory
 from ..._kernels import kernels
-from ..._problem.base import Point, Scaling
+from ..._problem.base import NO_GRADIENT, Point
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
-from ..base import STALLED, Iterate, Iterates, Stopping, resumed
+from ..base import STALLED, Iterate, Iterates, Stopping
 from ..certificate import certify
-from ..certificate.base import UNPROVEN, Nearby
-from .newton import exact_newton
+from ..certificate.base import UNPROVEN, Certificate, Nearby
 
-MOST_IDLE = 60  # iterations in a row that lower neither F nor the gap by much
-NEWTON_RUN = 4  # Newton steps with a whole Hessian, which take over once as much has been spent
-MANY_PRODUCTS = 400  # in one iteration: a sign that the slopes will take long to settle
-RESCALE = 0.01  # of F: after a larger fall, the certificate is given new scales
+FEWEST = 128  # columns that a screen may add
+NEARLY = 0.7  # of its L1 weight: a slope this large may well pass it
+LOOSE = 0.1  # the violation that is left while many columns are still to enter
+FEW_ENTER = 0.3  # of the columns in use
+AIM = 0.9  # of the allowed gap: the rest is for rounding
+FEW_PASSES = 3  # of a Newton step on a working set, beside its Hessian
+MOST_IDLE = 8  # rounds in a row that lower neither F nor the gap by much
 
 
 def suits_coordinates(problem: LinearProblem) -> bool:
-    backend, l1 = problem.backend, problem.penalty.l1
-    if l1 is None or backend.outputs > 1 or backend.intercept != problem.has_free_intercept:
+    backend, penalty = problem.backend, problem.penalty
+    if not (isinstance(backend, CpuBackend) and backend.outputs == 1 and problem.differentiable):
         return False
-    return with_rows(backend, "Descent").data.is_sparse and bool(problem.weights(l1).all())
+    if not penalty.suits_coordinates or backend.intercept != problem.has_free_intercept:
+        return False
+    return bool(problem.weights(penalty.strength).all())
+
+
+class Screened:
+    """Rounds of steps on some columns, each followed by a pass that checks all."""
+
+    def __init__(self, problem: LinearProblem, x: Vector, columns: kernels.Columns) -> None:
+        self.rows = rows = in_memory(problem.backend, "Descent")
+        self.model = problem.penalty.kernel.column_model(columns, rows.intercept)
+        self.kernel = kernels.ScreenedNewton(rows.rows, self.model, x, problem.shift)
+        self.used, self.is_loose = int(np.count_nonzero(x)), True
+        # A sparse column that turns out not to be needed costs little.
+        self.fewest = max(FEWEST, rows.n_rows // 4 * rows.data.is_sparse)
+        self.newton_steps = costs.QUADRATIC_RUN if problem.quadratic else costs.NEWTON_RUN
+        self.kernel.check()
+        self.value, self.certificate = self.kernel.checked[0], UNPROVEN
+
+    def newton_cost(self, size: int) -> float:
+        """Of an iteration with the Hessian of so many columns like those in use."""
+        n_rows = self.rows.n_rows
+        if not self.rows.data.is_sparse:
+            return costs.of_gram(n_rows, size) + costs.of_factor(size)
+        entries = self.model.sweep_cost / costs.SPARSE_SWEEP / n_rows
+        return costs.of_sparse_gram(n_rows, size, entries) + costs.of_factor(size)
+
+    def round(self, relative: float, nearly: float = NEARLY, is_near: bool = False) -> bool:
+        """Returns False if it cannot go on, or has cost as much as Newton's method would have.
+
+        `is_near` says that the last fit of a path is.
+        """
+        kernel, model = self.kernel, self.model
+        if not kernel.screen_columns(nearly, max(self.used, self.fewest), is_near or self.is_loose):
+            return False
+        is_growing = kernel.entered > FEW_ENTER * self.used and not is_near
+        self.is_loose = is_growing or kernel.left_out > 0
+        model.budget = self.newton_steps * self.newton_cost(model.screened) + costs.SET_UP
+        model.budget += self.newton_steps * FEW_PASSES * self.rows.pass_cost
+        has_moved = kernel.settle(AIM * relative, LOOSE * self.is_loose)
+        self.used = model.used
+        kernel.check()
+        self.value, gap, rounding, is_saturated = kernel.checked
+        self.certificate = Certificate(gap, gap, rounding=rounding, is_degenerate=is_saturated)
+        return has_moved and model.spent < model.budget
+
+    def move_on(self, factor: float, ahead: float) -> None:
+        """To the next penalty of a path, and a guess at its fit."""
+        self.kernel.move_on(factor, ahead)
+        self.certificate = UNPROVEN
 
 
 def by_coordinates(
-    problem: LinearProblem, x: Vector, stop: Stopping, columns: kernels.SparseColumns
+    problem: LinearProblem, x: Vector, stop: Stopping, columns: kernels.Columns
 ) -> Iterates:
-    rows = in_memory(problem.backend, "Descent").rows
-    stepper = kernels.CoordinateStepper(problem.oracle(), x, problem.penalty.kernel, rows, columns)
-    yield Iterate(x, stepper.value)
-    stepper.relative, stepper.absolute = stop.goal.relative, stop.allowed(0)
-    scaling, scaled_at, least, idle = None, np.inf, np.inf, 0
-    nearby, has_looked = None, False
-    budget = NEWTON_RUN * problem.newton_cost / problem.backend.pass_cost  # in products
-    while idle < MOST_IDLE and budget > 0:
-        before = stepper.value
-        pause, steps = stepper.advance(1, stop.recorded)
-        point, certificate = Point.of(stepper), UNPROVEN
-        gain, allowed = before - point.value, stop.allowed(point.value)
-        if not stop.goal.proof:
-            certificate = certificate._replace(gap=abs(gain))
-        elif gain < RESCALE * point.value and not stop.goal.is_exhaustive:
-            if scaling is None or scaled_at - point.value > RESCALE * point.value:
-                scaling, scaled_at = problem.scaling(point.x), point.value
-            certificate = certify(problem, point, allowed, scaling)
-            if not has_looked and stepper.products > MANY_PRODUCTS and certificate.gap > allowed:
-                has_looked, nearby = True, _nearby(problem, point, allowed / 2, scaling)
-            if nearby is not None and certificate.gap > allowed:
-                certificate = certify(problem, point, allowed, nearby)
-        budget -= stepper.products
-        idle = 0 if gain > allowed or certificate.estimate < least / 2 else idle + 1
-        least = least if idle else certificate.estimate
-        yield Iterate(point.x, point.value, certificate, steps)
-        if pause == kernels.Pause.STUCK:
+    """It stalls once it has cost as much as a run of Newton's method would have."""
+    descent = Screened(problem, x, columns)
+    yield Iterate(x, value := descent.value)
+    kernel, least, idle, nearby, has_looked = descent.kernel, np.inf, 0, None, False
+    while idle < MOST_IDLE:
+        goes_on = descent.round(stop.allowed(value) / value if value else math.inf)
+        if not descent.value <= value * (1 + kernels.value_noise):
             break
-    if budget == np.inf:
-        return STALLED
-    return (yield from resumed(exact_newton(problem, stepper.x, stop, reuse=True)))
+        gain, value, certificate = value - descent.value, descent.value, descent.certificate
+        x, allowed = kernel.x, stop.allowed(value)
+        idle = 0 if gain > allowed or certificate.gap < least / 2 else idle + 1
+        least = least if idle else certificate.gap
+        if (
+            certificate.gap > allowed > 0
+            and descent.rows.data.is_sparse
+            and problem.penalty.is_separable
+        ):
+            if not has_looked and descent.model.products > kernels.many_products:
+                has_looked, nearby = True, _nearby(problem, problem.at(x), allowed / 2)
+            if nearby is not None:
+                certificate = certify(problem, Point(x, value, NO_GRADIENT), allowed, nearby)
+        yield Iterate(x, value, UNPROVEN if stop.goal.is_exhaustive else certificate)
+        if not goes_on:
+            break
+    return STALLED
 
 
-def _nearby(
-    problem: LinearProblem, start: Point, allowed: float, scaling: Scaling
-) -> Nearby | None:
+def _nearby(problem: LinearProblem, start: Point, allowed: float) -> Nearby | None:
     from .central_path import central_points  # SciPy is slow to import
 
+    scaling = problem.scaling(start.x)
     for point in central_points(problem, start, allowed):
         if (certificate := certify(problem, point, allowed, scaling)).gap <= allowed:
             return Nearby(point.value, certificate)

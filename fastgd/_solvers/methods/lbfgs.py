@@ -124,7 +124,8 @@ def lbfgs(
     preconditioner = precondition(search.point)
     if rough and not preconditioner.metric.has_scale:
         search.oracle.allow_rough(True)
-    estimate, failures = search.aim_with(preconditioner), 0
+    # Where a loss's curvature jumps, a new factor gives short steps too, so it comes ever later.
+    estimate, failures, renewals = search.aim_with(preconditioner), 0, 0
     while failures < MOST_FAILURES:
         is_blind = not (preconditioner.has_units or search.stepper.stored)
         moved = search.advance(first_length(estimate) if is_blind else 1.0)
@@ -143,7 +144,9 @@ def lbfgs(
         yield Iterate(point.x, point.value, certificate, None if moved else NO_STEPS, overdue)
 
         allowed = stop.allowed(point.value)
-        troubled = overdue or not moved or (metric.has_scale and search.stepper.length < SHORT_STEP)
+        is_short = metric.has_scale and search.stepper.length < SHORT_STEP
+        is_short = is_short and preconditioner.age >= 2**renewals // 4
+        troubled, renewals = overdue or not moved or is_short, renewals + is_short
         changed = preconditioner.update(point, estimate, allowed, troubled)
         has_new_factor = changed and preconditioner.metric.has_scale
         if has_new_factor or not moved:  # the remembered steps would now mislead

@@ -15,6 +15,7 @@ COSTLY_HESSIAN = 4  # passes; a cheaper one is taken over all columns
 COSTLY = 0.1  # of a whole pass: a working set that costs so much may as well be a large one
 SLOW_GROWTH, FAST_GROWTH = 2, 10  # of a set; the second while it has 2·FAST_GROWTH rows a column
 NEARLY = 0.9  # of its L1 weight: a slope this large is likely to pass it
+DENSE, TALL, MOST_PRICE = 0.8, 2, 100  # a share of the columns, rows a column, and passes
 LOOSE, FAIR = 1e-2, 1e-5  # estimated gaps: while the set grows, and before a costly proof
 FINEST = 1e-14  # the gap of a part, in a run that has no tolerance
 MOST_TIGHTENINGS = 4  # of the part's gap, each a hundredfold, when the other columns spoil a proof
@@ -22,15 +23,31 @@ MOST_TIGHTENINGS = 4  # of the part's gap, each a hundredfold, when the other co
 
 def wants_working_sets(problem: LinearProblem) -> bool:
     backend = problem.backend
-    if not problem.penalty.is_sparse or problem.whole or backend.n_columns <= FEWEST:
+    is_held = problem.penalty.is_sparse or _rests_on_zero_bounds(problem)
+    if not is_held or problem.whole or backend.n_columns <= FEWEST:
         return False
     return backend.hessian_cost > COSTLY_HESSIAN * backend.pass_cost or problem.size > CHEAP_FACTOR
+
+
+def _rests_on_zero_bounds(problem: LinearProblem) -> bool:
+    """Then no more weights than rows are likely to be in use, as in non-negative least squares."""
+    if problem.penalty.is_smooth or 2 * problem.backend.n_rows > problem.backend.n_columns:
+        return False
+    return (
+        not problem.penalty.ridge.any()
+        and problem.penalty.active(np.zeros(problem.size)).mean() > 0.5
+    )
 
 
 def violations(problem: LinearProblem, x: Vector, slopes: Vector) -> Vector:
     """For each column, its slope over its L1 weight: above 1, its weights should not be zero."""
     in_use = problem.weights(x).any(axis=0)
-    return np.where(in_use, np.inf, problem.critical_factors(slopes))
+    if problem.penalty.is_sparse:
+        return np.where(in_use, np.inf, problem.critical_factors(slopes))
+    # Under bounds alone any slope into the box is a violation, and the steepest come first.
+    pulls = np.abs(problem.weights(problem.penalty.least_slope(x, slopes))).max(axis=0)
+    is_free = ~problem.weights(problem.penalty.active(x)).all(axis=0)
+    return np.where(in_use | is_free, np.inf, (pulls > 0) * (2 + pulls))
 
 
 def choose_columns(problem: LinearProblem, ratio: Vector, share: float) -> Mask:
@@ -46,6 +63,12 @@ def choose_columns(problem: LinearProblem, ratio: Vector, share: float) -> Mask:
     return problem.with_their_groups(chosen)
 
 
+def _is_dense(problem: LinearProblem, ratio: Vector) -> bool:
+    """Whether most weights are likely to be in use, with rows enough to tell them apart."""
+    is_tall = problem.backend.n_rows > TALL * problem.size and problem.newton_price < MOST_PRICE
+    return is_tall and bool(np.mean(ratio > 1) > DENSE)
+
+
 def on_working_sets(problem: LinearProblem, x: Vector, stop: Stopping, inner: Solver) -> Iterates:
     """An iteration solves the problem on one working set, loosely while columns are left out."""
     point = problem.at(x)
@@ -59,7 +82,7 @@ def on_working_sets(problem: LinearProblem, x: Vector, stop: Stopping, inner: So
             wanted = choose_columns(problem, ratio, share)
             # Near the end nothing is dropped, so that the sets cannot cycle.
             chosen = wanted if accuracy or chosen is None else wanted | chosen
-            if not problem.backend.can_take(np.flatnonzero(chosen)):  # most entries are in use
+            if _is_dense(problem, ratio) or not problem.backend.can_take(np.flatnonzero(chosen)):
                 whole = problem.on(problem.backend)
                 return (yield from resumed(inner._iterates(whole, point.x, stop)))
             part = problem  # frees the last copy before the next is made

@@ -50,11 +50,11 @@ def plan_block(problem: LinearProblem, scaling: Scaling) -> BlockPlan | None:
         return priced(np.arange(width), plain) if is_useful else None
     of_rows = scaling.curvature * ~scaling.flat - problem.penalty.ridge
     curvature, plan = problem.weights(of_rows).sum(axis=0), None
-    heaviest = np.argpartition(curvature, -SIZES[0])[-SIZES[0] :]
-    heaviest = heaviest[np.argsort(-curvature[heaviest])]
-    sizes = list(filter(is_quick, SIZES))
-    if not sizes or not curvature[heaviest[: sizes[0]]].sum() > LEAST_SHARE * curvature.sum():
+    sizes, ranked = list(filter(is_quick, SIZES)), np.sort(curvature)  # a partition is slow on ties
+    if not sizes or not ranked[-sizes[0] :].sum() > LEAST_SHARE * ranked.sum():
         return None
+    heaviest = np.flatnonzero(curvature >= ranked[-sizes[0]])
+    heaviest = heaviest[np.argsort(-curvature[heaviest], kind="stable")]
     for size in sizes:
         columns = np.sort(heaviest[:size])
         probe = plain.take_rows(spread_rows(backend.n_rows, min(PROBED_ROWS, backend.n_rows)))

@@ -6,33 +6,37 @@ from functools import partial
 
 import numpy as np
 
+from ..._backends import costs
 from ..._backends.cpu import in_memory
 from ..._backends.rows import with_rows
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
-from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, Stopping, resumed
+from ..base import DEFAULT_TOL, STALLED, Goal, Iterate, Iterates, Solver, Stopping
 from ..driver import solve
 from ..methods.absorbing import absorbing_newton, suits_absorbing
 from ..methods.accelerated import Accelerated
+from ..methods.column_generation import by_column_generation, suits_generation
 from ..methods.coordinate import by_coordinates, suits_coordinates
+from ..methods.dual import by_the_dual, suits_the_dual
 from ..methods.interior_point import then_newton
 from ..methods.lbfgs import quasi_newton
 from ..methods.newton import exact_newton
 from ..methods.refinement import refined
+from ..methods.row_space import in_row_space, row_space_cost
 from ..methods.working_set import on_working_sets, wants_working_sets
 from ..preconditioners.sampling import spread_rows
 from .band import by_a_band
-from .packing import Method, on_packed_copy
+from .handover import Method, in_turn, until_it_pays
+from .packing import on_packed_copy
 from .rounds import in_few_rounds, sample_goal
 
-NEGLIGIBLE = 3e5  # a Newton iteration this cheap costs less than L-BFGS spends in Python
 SAMPLE_SHARE = 8  # a warm start is fitted on one row in so many
 ROWS_PER_COLUMN = 12  # times the root of the outputs; fewer give a start that is not worth having
 TALL = 40  # rows for each column, from which a fit needs fewer passes than working sets would
 QUADRATIC_PASSES = 5  # a Hessian that costs no more, and serves throughout, beats L-BFGS
-FEW_PASSES = 8  # a Newton iteration that costs no more beats L-BFGS under L1 or bounds
-NEWTON_STEPS = 4  # in a typical run from a warm start
-SMALL_PASS = 1.5e6  # on less sparse data, one core's coordinate descent beats the others' L-BFGS
+FEW_PASSES = 20  # a Newton iteration that costs no more beats L-BFGS under L1 or bounds
+LBFGS_RUN = 15  # iterations on an easy problem; a direct method that costs less need not wait
+SMALL_PASS = 3e6  # on less sparse data, one core's coordinate descent beats the others' L-BFGS
 COORDINATE_PRICE = 60  # iterations of L-BFGS, after which that is so on large data too
 # A rounded corner gets the interior-point method if it holds fewer rows than so many for each
 # coefficient, and a Newton iteration costs no more than so many of L-BFGS.
@@ -49,10 +53,20 @@ class Auto(Solver):
 
     def _iterates(self, problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
         if not problem.differentiable:
-            return by_a_band(problem, x, stop, self)
+            whole = partial(by_a_band, auto=self)
+            if suits_generation(problem) and not stop.goal.is_exhaustive:
+                return in_turn(problem, x, stop, partial(by_column_generation, inner=self), whole)
+            return whole(problem, x, stop)
         if suits_absorbing(problem):
             return absorbing_newton(problem, x, stop)
         return refined(_cheapest(problem, x, stop), problem, stop)
+
+
+class _ByRows(Auto):
+    """For the working sets of a problem on which coordinate descent has failed."""
+
+    def _iterates(self, problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
+        return refined(_by_rows(problem, x, stop), problem, stop)
 
 
 def leaves_the_method_open(solver: Solver, goal: Goal) -> bool:
@@ -62,33 +76,59 @@ def leaves_the_method_open(solver: Solver, goal: Goal) -> bool:
 
 def _cheapest(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     """docs/how-it-works.md has a table of these choices."""
-    backend, cost, polish = problem.backend, problem.newton_cost, stop.goal.polishes(problem)
+    backend, cost = problem.backend, problem.newton_cost
+    is_small = stop.goal.polishes(problem) or cost < costs.NEGLIGIBLE or stop.goal.is_exhaustive
+    if not is_small and _prefers_coordinates(problem) and not _lacks_curvature(problem, x):
+        return in_turn(problem, x, stop, _by_coordinates, partial(_by_rows, inner=_ByRows()))
     if not problem.penalty.is_separable:
-        return _for_groups(problem, x, stop)
+        return _by_rows(problem, x, stop)
     if not backend.takes_rows:
         return in_few_rounds(problem, x, stop, Auto())
     if backend.has_rows and _lacks_curvature(problem, x):
         return then_newton(problem, x, stop)
-    is_costly = cost > max(NEGLIGIBLE, FEW_PASSES * backend.pass_cost) and not polish
-    if (
-        is_costly
-        and stop.goal.proof
-        and backend.pass_cost < SMALL_PASS
-        and suits_coordinates(problem)
-    ):
-        return on_packed_copy(problem, x, stop, _by_coordinates)
+    if is_small:
+        return _by_rows(problem, x, stop)
+    direct = partial(in_row_space, inner=Auto())
+    if (price := row_space_cost(problem) / (backend.pass_cost + costs.ITERATION)) < LBFGS_RUN:
+        return in_turn(problem, x, stop, direct, _by_rows)
+    methods: list[Method] = [_by_rows]
+    if price < math.inf:
+        methods[:0] = [partial(until_it_pays, _by_rows, price), direct]
+    if backend.outputs == 1 and suits_the_dual(problem):
+        methods.insert(0, by_the_dual)
+    return in_turn(problem, x, stop, *methods)
+
+
+def _prefers_coordinates(problem: LinearProblem) -> bool:
+    """Tall dense data is for Newton's method, whose products are made in the registers."""
+    backend = problem.backend
+    if problem.newton_cost < QUADRATIC_PASSES * backend.pass_cost or not suits_coordinates(problem):
+        return False
+    if _is_sparse(problem):
+        return backend.pass_cost < SMALL_PASS
+    return backend.n_rows < max(2 * backend.width, costs.CACHED / backend.width)
+
+
+def _by_rows(
+    problem: LinearProblem, x: Vector, stop: Stopping, inner: Solver | None = None
+) -> Iterates:
+    """The methods that need only sums over the rows. `inner` solves any working sets."""
+    inner = inner or Auto()
+    backend, cost, polish = problem.backend, problem.newton_cost, stop.goal.polishes(problem)
+    if not problem.penalty.is_separable:
+        return _for_groups(problem, x, stop, inner)
     if wants_working_sets(problem) and backend.n_rows < TALL * backend.width:
-        return on_working_sets(problem, x, stop, Auto())
-    if polish or cost < NEGLIGIBLE:
+        return on_working_sets(problem, x, stop, inner)
+    if polish or cost < costs.NEGLIGIBLE:
         return exact_newton(problem, x, stop, EAGER, polish)
     if problem.quadratic and cost < QUADRATIC_PASSES * backend.pass_cost:
         return exact_newton(problem, x, stop, polish=stop.goal.tol <= DEFAULT_TOL)
     return on_packed_copy(problem, x, stop, _in_many_passes)
 
 
-def _for_groups(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
+def _for_groups(problem: LinearProblem, x: Vector, stop: Stopping, inner: Solver) -> Iterates:
     if wants_working_sets(problem):
-        return on_working_sets(problem, x, stop, Auto())
+        return on_working_sets(problem, x, stop, inner)
     if problem.newton_cost == math.inf:
         return Accelerated()._iterates(problem, x, stop)
     polish = stop.goal.polishes(problem)
@@ -115,44 +155,31 @@ def _in_many_passes(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterat
 def _on_all_rows(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     if problem.penalty.is_smooth:
         return quasi_newton(problem, x, stop)
-    price = problem.newton_price
+    price, newton = problem.newton_price, partial(exact_newton, wolfe=EAGER, reuse=True)
     if price < FEW_PASSES:
-        return exact_newton(problem, x, stop, EAGER, reuse=True)
-    if price > COORDINATE_PRICE and suits_coordinates(problem):
-        return _after_lbfgs(problem, x, stop, COORDINATE_PRICE, _by_coordinates)
-    return _until_newton_pays(problem, x, stop)
+        return newton(problem, x, stop)
+    last: Method = newton if price < math.inf else quasi_newton
+    if price > COORDINATE_PRICE and suits_coordinates(problem) and _is_sparse(problem):
+        first = partial(until_it_pays, quasi_newton, COORDINATE_PRICE)
+        return in_turn(problem, x, stop, first, _by_coordinates, last)
+    return in_turn(problem, x, stop, partial(until_it_pays, quasi_newton, price), last)
+
+
+def _is_sparse(problem: LinearProblem) -> bool:
+    return in_memory(problem.backend, "Descent").data.is_sparse
 
 
 def _by_coordinates(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     if (columns := in_memory(problem.backend, "Descent").data.by_columns()) is None:
-        return _until_newton_pays(problem, x, stop)
-    return by_coordinates(problem, x, stop, columns)
-
-
-def _until_newton_pays(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
-    newton = partial(exact_newton, wolfe=EAGER, reuse=True)
-    return _after_lbfgs(problem, x, stop, NEWTON_STEPS * problem.newton_price, newton)
-
-
-def _after_lbfgs(
-    problem: LinearProblem, x: Vector, stop: Stopping, budget: float, method: Method
-) -> Iterates:
-    """L-BFGS, for as many iterations as a whole run of the other method would have cost."""
-    for count, at in enumerate(quasi_newton(problem, x, stop)):
-        yield at
-        if count > budget:
-            break
-    if budget == np.inf:
+        yield Iterate(x, problem.start_value(x))
         return STALLED
-    return (yield from resumed(method(problem, at.x, stop)))
+    return (yield from by_coordinates(problem, x, stop, columns))
 
 
 def _from_sample(problem: LinearProblem, x: Vector, stop: Stopping, rows: int) -> Iterates:
     """The first iteration fits a sample of the rows, about as well as its noise deserves."""
     backend = with_rows(problem.backend, "A sample")
-    intercepts = problem.blocks(x)[:, 0] if backend.intercept else np.zeros(backend.outputs)
-    start_value = backend.value_of_intercepts(np.ascontiguousarray(intercepts))
-    yield Iterate(x, start_value)
+    yield Iterate(x, start_value := problem.start_value(x))
     sample, guess = backend.take_rows(spread_rows(backend.n_rows, rows)), x
     if sample.total_weight > 0:
         penalty = problem.penalty.scaled(sample.n_rows / backend.n_rows)

@@ -1,15 +1,12 @@
 """Solves a problem on a copy of X that is faster to read, and has no empty columns."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..._backends.rows import with_rows
 from ..._problem.linear import LinearProblem
 from ..._types import Indices, Vector
 from ..base import Iterates, Relay, Stopping
-
-Method = Callable[[LinearProblem, Vector, Stopping], Iterates]
+from .handover import Method
 
 
 def on_packed_copy(problem: LinearProblem, x: Vector, stop: Stopping, method: Method) -> Iterates:

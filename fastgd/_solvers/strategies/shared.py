@@ -12,6 +12,7 @@ from ..base import Goal, Iterate
 from ..certificate import certify
 from ..certificate.base import UNPROVEN
 from ..driver import judge, solve
+from ..methods.dual import suits_the_dual
 from ..results import Result
 from .auto import Auto
 
@@ -32,6 +33,8 @@ def solve_together(joint: LinearProblem, start: Vector, goal: Goal) -> list[Resu
         parts = [_part(joint, k) for k in range(joint.backend.outputs)]
         if parts[0].newton_cost < HESSIAN_PASSES * joint.backend.pass_cost:
             return _by_one_hessian(joint, parts, start, goal)
+    if suits_the_dual(joint):
+        return []
     if joint.penalty.is_smooth and joint.backend.pass_cost > WORTH_SHARING * joint.backend.outputs:
         return _by_their_sum(joint, start, goal)
     return []
