@@ -26,6 +26,7 @@ BINS = 2**16
 
 class Estimated(ABC):
     name: ClassVar[str]
+    is_convex = False  # the objective is, in this and the weights together
 
     @abstractmethod
     def loss(self, value: float) -> Loss: ...
@@ -154,6 +155,8 @@ class JointScale(Delta):
     """delta is epsilon times the scale s that minimises Σ weight·s + 2·(loss + s·penalty) / s.
     That is convex in s and the weights together (Owen, 2007).
     """
+
+    is_convex = True
 
     def __init__(self, epsilon: float) -> None:
         self.epsilon = epsilon

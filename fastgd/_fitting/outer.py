@@ -81,6 +81,10 @@ class _Parameter:
         here = math.log(self.value), math.log(best) - math.log(self.value)
         ahead = (here[0] - self.last[0]) / (self.last[1] - here[1] or math.nan)
         leads_on = 0 < ahead < MOST_AHEAD and abs(here[1]) < 1
+        if self.estimated.is_convex and not leads_on and abs(here[1]) < 1 and ahead == ahead:
+            # Each change points to the minimum, however small it is, so the stride may double.
+            stride = min(2 * abs(here[0] - self.last[0]), 1) / abs(here[1])
+            ahead, leads_on = max(min(ahead, stride) if ahead > 0 else stride, 1), True
         self.value, self.last = self.value * math.exp(ahead * here[1]) if leads_on else best, here
         return True
 
