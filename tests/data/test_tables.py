@@ -231,8 +231,8 @@ def test_other_columns_at_prediction_are_refused_by_name():
         model.predict(table.astype({"age": str}))
     with pytest.raises(ValueError, match="must be a table"):
         model.predict(one_hot(table))
-    with pytest.raises(ValueError, match=r"X.collect\(\)"):
-        model.predict(as_polars(table).lazy())
+    with pytest.raises(ValueError, match="price is where size was"):
+        model.predict(as_polars(table[["price", "size", "shop", "age", "member"]]).lazy())
 
 
 @pytest.mark.parametrize("model", [fg.LogisticRegression(), fg.LinearRegression()])

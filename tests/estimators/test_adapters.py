@@ -48,7 +48,9 @@ def test_every_fitted_attribute_is_scikit_learns(name, loss, options, weights):
     X, y = problem(loss, spread=0.3)
     if SKLEARN < (1, 8) and "use_legacy_attributes" in options:
         pytest.skip("This scikit-learn has only the legacy attributes.")
-    if SKLEARN < (1, 7):
+    if SKLEARN < (1, 7) and "cv" in options and (weights is not None or "class_weight" in options):
+        pytest.skip("This scikit-learn's search scores its folds without their weights.")
+    if SKLEARN < (1, 7) and name in ("LassoCV", "ElasticNetCV"):
         options = {key.replace("alphas", "n_alphas"): value for key, value in options.items()}
     model, peer = (getattr(each, name)(**options) for each in (ours, linear_model))
     assert model.get_params() == peer.get_params()
@@ -64,6 +66,19 @@ def test_every_fitted_attribute_is_scikit_learns(name, loss, options, weights):
                 assert_allclose(found, expected, rtol=1e-3, atol=1e-3, err_msg=attribute)
     assert_allclose(model.predict(X), peer.predict(X), atol=1e-5)
     assert model.score(X, y, weights) == pytest.approx(peer.score(X, y, weights), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", [0, 7, 24])
+def test_hubers_scale_settles_where_it_creeps(seed):
+    def objective(model):
+        sizes, s = abs(y - model.predict(X)) / model.scale_, model.scale_
+        losses = np.where(sizes < 1.35, sizes**2, 2.7 * sizes - 1.35**2)
+        return (s + s * losses).sum() + 1e-4 * model.coef_ @ model.coef_
+
+    rng = np.random.RandomState(seed)
+    X, y = rng.normal(size=(10, 4)), rng.normal(size=10)
+    peer = linear_model.HuberRegressor(max_iter=10_000).fit(X, y)
+    assert objective(ours.HuberRegressor().fit(X, y)) <= objective(peer) * (1 + 1e-7)
 
 
 @pytest.mark.filterwarnings("ignore:.*(collinear|depend|constant|least populated)")

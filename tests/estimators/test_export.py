@@ -62,6 +62,6 @@ def test_a_whole_pipeline_runs_in_onnx():
     # skl2onnx imports names that scikit-learn 1.10 has removed. `scripts/oldest` runs this.
     to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
     model, rows = pipeline().fit(X, Y), X.astype(np.float32)
-    graph = to_onnx(fg.to_sklearn(model), rows[:1], options={"zipmap": False})
+    graph = to_onnx(fg.to_sklearn(model), rows[:1], options={"zipmap": False}, target_opset=19)
     session = import_module("onnxruntime").InferenceSession(graph.SerializeToString())
     assert_allclose(session.run(None, {"X": rows})[1], model.predict_proba(X), atol=1e-5)
