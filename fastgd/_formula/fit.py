@@ -203,8 +203,9 @@ class _Run:
         while True:
             left_out.drop(used, spec, self.options)
             self.fit(used, *(read(used) if left_out.reasons.any() else (inputs, classes)))
-            runs_away = (result := self.estimator.result_).status is Status.NO_MINIMUM
-            if not (runs_away and left_out.drop_separated(used, spec, self.inputs, result.x)):
+            if (result := self.estimator.result_).status is not Status.NO_MINIMUM:
+                break
+            if not left_out.drop_separated(used, spec, self.inputs, self.model, result.x):
                 break
         if left_out.reasons.any():  # so that the table which it was given can be predicted
             self.design = columns.with_unknown_levels(self.design)

@@ -55,9 +55,12 @@ class LeftOut:
         limits = spec.loss.recession(self.y[stays], 1)
         self._mark(used, factors.uninformative(sizes if repeats else sizes > 0, limits))
 
-    def drop_separated(self, used: Mask, spec: Spec, inputs: Inputs, x: Vector) -> bool:
-        """The same for the rows that run away at x. Says whether there are any."""
-        rows = in_memory(spec.load(inputs).backend, "absorb")
+    def drop_separated(self, used: Mask, spec: Spec, inputs: Inputs, model: Any, x: Vector) -> bool:
+        """The same for the rows that run away at the model's x. Says whether there are any."""
+        backend = spec.load(inputs).backend
+        if spec.estimated is not None:
+            backend = spec.estimated.at(backend, model.estimated[spec.estimated.name])
+        rows = in_memory(backend, "absorb")
         reasons = np.zeros(rows.n_rows, np.uint8)
         if (found := find_absorbed_separation(rows, x)) is not None:
             reasons[rows.row_weights > 0] = SEPARATED * np.asarray(found.margins)[:, 0]

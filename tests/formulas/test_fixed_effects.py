@@ -127,6 +127,42 @@ def test_exactly_the_separated_rows_are_left_out(seed):
         assert fit.std_err[0] == pytest.approx(np.linalg.norm(root[0]), 1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::fastgd.SeparationWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_an_estimated_theta_loses_the_rows_that_poisson_does(seed):
+    data, effects, rng = drawn(seed)
+    data["y"] = rng.poisson(np.exp(3 * np.sin(data.a)) * rng.gamma(0.5, 2, len(data)))
+    data["v"] = np.cos(data.b) + (data.y == 0) * (rng.random(len(data)) < 0.1)
+    formula = f"y ~ u + v | {' + '.join(effects)}"
+    poisson, spread = (fg.fit(formula, data, model) for model in ("poisson", "negative_binomial"))
+    assert spread.model.result_.converged
+    assert spread.residuals().index.equals(poisson.residuals().index)
+
+
+def test_long_identifiers_with_gaps_stay_apart():
+    data = drawn(0)[0]
+    data["id"] = pd.array(data.a + 2**60, "Int64")
+    data.loc[data.index[:3], "id"] = pd.NA
+    fit, expected = fg.fit("y ~ u | id", data, "squared"), fg.fit("y ~ u | a", data[3:], "squared")
+    assert_allclose([fit.coef, fit.std_err], [expected.coef, expected.std_err])
+
+
+def test_factor_takes_its_levels_as_r_does():
+    data = drawn(0)[0]
+    fit, means = (
+        fg.fit("y ~ factor(k, ['r', 'q', 'p'])", data, "squared"),
+        data.groupby("k").y.mean(),
+    )
+    assert_allclose(fit.coef, [means.r, means.q - means.r, means.p - means.r])
+
+
+def test_a_robust_anova_refuses_fits_whose_offsets_differ():
+    data = drawn(0)[0]
+    fits = [fg.fit(f, data, "poisson", cov="robust") for f in ("count ~ offset(u)", "count ~ u")]
+    with pytest.raises(ValueError, match="offsets"):
+        fg.anova(*fits)
+
+
 @pytest.mark.parametrize("model", ["squared", "poisson"])
 def test_a_long_chain_of_firms_is_solved(model):
     """Each worker links a firm to the next, so that alternating means would never end."""
