@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Additive(LinearModel):
     fit_intercept: bool = field(default=True, init=False)
 
     _has_own_terms = True
+    if TYPE_CHECKING:
+        _errors: list[np.ndarray] = field(init=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -57,6 +59,32 @@ class Additive(LinearModel):
         kinds = [term.form for term in model.design.terms]  # type: ignore[attr-defined]
         columns = {"kind": kinds, "edf": self.edf_, "importance": model.importances()}
         return pd.DataFrame(columns, pd.Index(self.term_names_, name="term"))
+
+    def effects(self, name: str) -> Any:
+        """What one term adds to the score, as a table. For "bins" that is a part of a scorecard.
+
+        Parameters
+        ----------
+        name : str
+            One of `term_names_`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `effect`, as in `contributions`, and for a single column its `std_err`. There is a
+            row for each level or each bin, which is a ``pandas.Interval``, and one for "unseen"
+            levels or "missing" numbers. A "linear" term is given at its column's least, mean and
+            greatest value. With more than two classes, each class has these columns.
+        """
+        from .._inference.term_table import term_table
+
+        classes = getattr(self, "classes_", None)
+        return term_table(self._current(), self._place(name), self._errors, classes)
+
+    def _place(self, name: str) -> int:
+        if name not in (known := self.term_names_):
+            raise ValueError(f"The model has no term {name!r}. It has {known[:20]}.")
+        return known.index(name)
 
     @property
     def term_names_(self) -> list[str]:

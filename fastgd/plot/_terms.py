@@ -38,9 +38,7 @@ def terms(model: Any, names: Any = None, ax: Any = None) -> Any:
         )
     fitted, known = model._current(), model.term_names_
     names = [names] if isinstance(names, str) else names
-    for name in (name for name in names or () if name not in known):
-        raise ValueError(f"The model has no term {name!r}. It has {known[:20]}.")
-    places = range(len(known)) if names is None else list(map(known.index, names))
+    places = range(len(known)) if names is None else list(map(model._place, names))
     axes = axes_or_grid(ax, len(places), math.ceil(math.sqrt(len(places))))
     for j, own in zip(places, axes, strict=True):
         term, values = fitted.design.terms[j], effects(fitted, j)

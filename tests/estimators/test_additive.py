@@ -355,3 +355,43 @@ def test_bands_cover_the_true_curve_about_95_times_in_100(size):
 def test_progress_is_shown_if_asked_for(capsys):
     fg.AdditiveClassifier(verbose=1).fit(X, WON)
     assert "step" in capsys.readouterr().err
+
+
+def looked_up(rows, value):
+    """The label under which a person would find the value."""
+    if pd.isna(value):
+        return "missing" if "missing" in rows else "unseen"
+    if isinstance(value, str):
+        return value if value in rows else "unseen"
+    return next(own for own in rows if isinstance(own, pd.Interval) and value in own)
+
+
+@pytest.mark.parametrize("y", [WON, np.digitize(NOISY, [-1, 1])], ids=["two", "three"])
+def test_scores_can_be_added_up_by_hand_from_the_tables_of_effects(y):
+    columns, pair = ["bent", "straight", "gappy", "city"], ("bent", "city")
+    kinds = {"bent": "bins", "straight": [-1, 0, 1]}
+    model = fg.AdditiveClassifier(kinds, interactions=[pair]).fit(X[columns], y)
+    new = NEW[columns][:30].copy()
+    new.loc[0], new.loc[1] = [np.nan, 1, 50, "new"], [-50, np.nan, np.nan, None]
+    total = model.decision_function(X[columns]).mean(axis=0)
+    for name in model.term_names_:
+        found = model.effects(name)
+        found = found.xs("effect", axis=1, level=1) if len(set(y)) > 2 else found["effect"]
+        sides = [list(found.index.get_level_values(own)) for own in found.index.names]
+        places = {labels: k for k, labels in enumerate(zip(*sides, strict=True))}
+        rows = [places[tuple(map(looked_up, sides, row))] for row in new[found.index.names].values]
+        total = total + found.to_numpy()[rows]
+    assert_allclose(total, model.decision_function(new), atol=1e-10)
+
+
+def test_the_table_of_a_line_has_the_effects_and_errors_of_least_squares():
+    x = X[["straight"]]
+    y = 5 * x.straight + NOISY
+    found = fg.AdditiveRegressor(terms={"straight": "linear"}).fit(x, y).effects("straight")
+    assert_allclose(list(found.index), x.straight.agg(["min", "mean", "max"]))
+    (slope, _), covariance = np.polyfit(x.straight, y, 1, cov=True)
+    away = found.index.to_numpy(float) - x.straight.mean()
+    assert_allclose(found.effect, slope * away, 1e-3, 1e-12)
+    assert_allclose(found.std_err, covariance[0, 0] ** 0.5 * abs(away), 1e-2, 1e-12)
+    with pytest.raises(ValueError, match="no term 'other'"):
+        fg.AdditiveRegressor().fit(x, y).effects("other")
