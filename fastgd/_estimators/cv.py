@@ -16,7 +16,7 @@ class LogisticRegressionCV(CrossValidated, LogisticClassifier):
     ----------
     alphas : int or array_like
         The strengths to try, or how many to spread over the range in which the model changes.
-        That grid has so many for each of `l1_ratios`, and goes on while the score improves.
+        That grid has so many for each of `l1_ratios`, and goes on while the metric improves.
     l1_ratios : array_like
         The mixes to try, each with every alpha.
     cv : int, splitter or iterable
@@ -24,7 +24,7 @@ class LogisticRegressionCV(CrossValidated, LogisticClassifier):
     scoring : str or callable
         A scikit-learn scorer or its name. Higher is better.
     select : {"best", "one_se"}
-        The best mean score, or the largest alpha within one standard error of it. Equal scores
+        The best mean metric, or the largest alpha within one standard error of it. Equal ones
         are ranked by the held-out loss.
     penalty_factor, bounds, standardize, penalty_groups, fit_intercept, class_weight, costs
         As in `LogisticRegression`.

@@ -224,7 +224,7 @@ class GLMCV(CrossValidated, Generalised):
     Parameters
     ----------
     family, link, power, theta
-        As in `GLM`. An estimated theta is fitted for each fold and penalty, and the scores use
+        As in `GLM`. An estimated theta is fitted for each fold and penalty, and the metric uses
         that of the model with no columns.
     alphas, l1_ratios, cv, select
         As in `LogisticRegressionCV`.

@@ -33,12 +33,12 @@ class CrossValidated(LinearModel):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
     ) -> Self:
-        """Score every penalty on every fold, then fit all rows with the one that `select` picks.
+        """Judge every penalty on every fold, then fit all rows with the one that `select` picks.
 
         Parameters
         ----------
         X, y, sample_weight, offset
-            As in the plain estimator's `fit`. The weights also weight the scores.
+            As in the plain estimator's `fit`. The weights also weight the metric.
         groups : array_like of shape (n_rows,), or str, optional
             Rows of one group stay in one fold. A name is that of a column of X, as for y.
 

@@ -102,8 +102,8 @@ def eliminated(
     for name in options.absorbed:
         if name not in known:
             raise ValueError(
-                f"absorb must name categorical columns of a table, but {name!r} is none of "
-                f"{list(known)}."
+                f"absorb must name categorical columns of a table, and {name!r} is not one. "
+                + (f"X has {list(known)}." if known else "X has none.")
             )
         if problem.weights(problem.penalty.ridge)[0, design.span(known[name])].any():
             raise ValueError(f"absorb needs {name!r} unpenalised: give it a penalty_factor of 0.")

@@ -54,7 +54,8 @@ class OfWeights(Likeliest):
             each = 1 if count == 2 else count
             raise ValueError(
                 f"There are {len(self.x)} weights, but {d} columns and the {count} classes of y "
-                f"need {each * d}, or {each * (d + 1)} with the intercept first."
+                f"need {each * d}, or {each * (d + 1)} with the intercept first. The weights must "
+                "be those of a logistic or multinomial Objective."
             )
         x = self.x.reshape(blocks, -1)
         scores = X @ x[:, -d:].T + x[:, :-d].sum(axis=1)

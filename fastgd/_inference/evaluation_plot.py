@@ -42,7 +42,7 @@ def _confusion(report: Evaluation, ax: Any) -> Any:
             share = report.confusion[i, j]
             ax.text(
                 j, i, f"{share:.0%}" if share >= 0.005 else "<1%", ha="center", va="center",
-                color="white" if share > 0.5 else "black", size=10 if count <= 5 else 6,
+                color="white" if share > 0.5 else "black", size=10 if count <= 5 else 8,
             )  # fmt: skip
     ax.set(xlabel="predicted", ylabel="true", title=f"Accuracy {report.accuracy:.1%}")
     return ax

@@ -72,7 +72,7 @@ class Loss(ABC):
 
     @property
     def outer_slopes(self) -> tuple[float, float] | None:
-        """The same for a loss whose corner is rounded off by r²/2."""
+        """The same for a loss whose kink is rounded off by r²/2."""
         return None
 
     def condense(self, y: Vector, weights: Vector | None) -> tuple[Vector, Vector]:

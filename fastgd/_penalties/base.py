@@ -15,7 +15,7 @@ class Penalty:
     """½ Σ ridgeⱼxⱼ² + h(x). In this base class h is zero.
 
     The ridge term counts as part of the smooth function, with the loss. h is convex, but may have
-    corners, or be infinite outside a box.
+    kinks, or be infinite outside a box.
     """
 
     is_smooth = True  # h is zero
@@ -54,7 +54,7 @@ class Penalty:
         return gradient + self.kernel.nearest_subgradient(x, gradient)
 
     def active(self, x: Vector) -> Mask:
-        """The entries that sit on a corner of h, or on a bound."""
+        """The entries that sit on a kink of h, or on a bound."""
         return np.zeros(len(x), dtype=bool)
 
     def longest_step(self, x: Vector, direction: Vector) -> float:
@@ -77,7 +77,7 @@ class Penalty:
 
     @property
     def suits_coordinates(self) -> bool:
-        """Whether h has corners at zero, each in few enough entries for coordinate descent."""
+        """Whether h has kinks at zero, each in few enough entries for coordinate descent."""
         return self.is_sparse
 
     @property

@@ -156,7 +156,7 @@ class Problem(ABC):
         return self.penalty.least_slope(point.x, point.gradient)
 
     def movable(self, point: Point) -> Mask:
-        """The entries that no corner or bound holds against their slope."""
+        """The entries that no kink or bound holds against their slope."""
         return (self.least_slope(point) != 0) | ~self.penalty.active(point.x)
 
 

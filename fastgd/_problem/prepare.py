@@ -190,6 +190,6 @@ def refuse_idle_bounds(backend: Backend, bounds: Any) -> None:
     for j in (j for j in whole if is_open_on_one_side[design.edges[j]]):
         raise ValueError(
             f"The bound on X's column {design.terms[j].name!r} would not order its levels: a "
-            "penalised category has no baseline, so the intercept makes up for the bound. To bound "
-            "each level against the first, give that column a penalty_factor of 0."
+            "penalised category has no reference level, so the intercept makes up for the bound. "
+            "To bound each level against the first, give that column a penalty_factor of 0."
         )

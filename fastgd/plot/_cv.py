@@ -9,7 +9,7 @@ from ._path import alpha_axis
 
 
 def cv(model: Any, ax: Any = None) -> Any:
-    """Draw the held-out score against alpha, with a band of one standard error over the folds.
+    """Draw the held-out metric against alpha, with a band of one standard error over the folds.
 
     Parameters
     ----------
@@ -33,7 +33,7 @@ def cv(model: Any, ax: Any = None) -> Any:
     chosen = f"chosen: alpha {model.alpha_:.3g}, l1_ratio {model.l1_ratio_:g}"
     ax.axvline(model.alpha_, color="0.3", ls="--", lw=1, label=chosen)
     alpha_axis(ax, alphas)
-    name = model.scoring if isinstance(model.scoring, str) else "score"
+    name = model.scoring if isinstance(model.scoring, str) else "metric"
     ax.set_ylabel(f"held-out {name}, ± one standard error")
     ax.legend(fontsize="small")
     return ax

@@ -57,7 +57,7 @@ def effect(fit: Any, name: str, ax: Any = None) -> Any:
         )
         ax.set_title(shorten(f"at {', '.join(pairs)}", LONGEST_TITLE), size=10, parse_math=False)
     ax.set_xlabel(name, parse_math=False)
-    ax.set_ylabel(f"{quantity}, with {100 * fit.level:g}% interval", parse_math=False)
+    ax.set_ylabel(f"{quantity},\nwith {100 * fit.level:g}% interval", parse_math=False)
     return ax
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._axes import axes_or_new
+from .._axes import axes_or_new, legend_below
 from .._inference.bins import binned
 from .._inference.evaluation_plot import Z
 from ._effect import checked
@@ -43,5 +43,5 @@ def residuals(fit: Any, ax: Any = None, kind: str = "pearson") -> Any:
     ax.axhline(0, color="0.4", lw=0.8)
     fitted = "fitted mean" if fit.classes is None else "fitted probability"
     ax.set(xlabel=fitted, ylabel=f"{kind.replace('pearson', 'Pearson')} residual")
-    ax.legend(fontsize="small")
+    legend_below(ax)
     return ax

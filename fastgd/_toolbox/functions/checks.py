@@ -109,7 +109,7 @@ def check_gradient(f: Function, x: ArrayLike) -> float:
     """The relative error of the gradient at `x`, against finite differences.
 
     A right gradient gives 1e-6 or less; a wrong one usually gives 1e-2 or more. Choose a point
-    away from corners and from the minimum, where a relative error means little.
+    away from kinks and from the minimum, where a relative error means little.
 
     Parameters
     ----------

@@ -122,7 +122,7 @@ class FunctionProblem(Problem):
     def balanced_hessian(self, point: Point) -> tuple[Matrix, Vector]:
         """The Hessian in the variables scale·x, where its diagonal is ±1.
 
-        Entries that a corner or bound holds are cut loose from the others. Where it is not finite,
+        Entries that a kink or bound holds are cut loose from the others. Where it is not finite,
         as at the tip of a cone, it counts as zero.
         """
         matrix, slope = self.hessian(point.x), self.least_slope(point)
