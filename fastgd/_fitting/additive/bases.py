@@ -84,7 +84,10 @@ def with_basis(term: Own, sign: int, width: int) -> Own:
     elif sign:
         parts = _monotone(term, width)
     elif term.form == "smooth":
-        line, bends = _line(term), waves(term, width)
+        line = _line(term)
+        # Cosines are level at both ends, so they cannot follow a curve that is steepest there.
+        powers = centred(term, line[:count] ** [2, 3] / np.abs(line).max() ** [2, 3])
+        bends = np.hstack([waves(term, width), powers / 2**DECAY])
         bends -= line * (shares @ (line * bends))
         parts = [orthonormal("line", line, shares), orthonormal("curve", bends, shares)]
     elif term.form == "bins":
