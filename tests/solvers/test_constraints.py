@@ -112,6 +112,21 @@ def test_problem_with_no_minimum_says_so(constraint):
         assert not fg.minimize(fg.affine([1, 0]), constraints=constraint).converged
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_slope_along_oblique_equalities_has_no_minimum(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(2, 6)
+    A = rng.normal(size=(rng.integers(1, n), n))
+    f, b = fg.affine(rng.normal(size=n)), rng.normal(size=len(A))
+    with pytest.warns(ConvergenceWarning, match="no minimum"):
+        fg.minimize(f, constraints=LinearConstraint(A, b, b))
+
+
+def test_a_far_minimum_within_constraints_is_found():
+    limits = LinearConstraint([[1, -1], [1, 1]], [0, -2e9], [0, INF])
+    assert fg.minimize(fg.affine([1, 0]), constraints=limits).x == pytest.approx([-1e9, -1e9])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

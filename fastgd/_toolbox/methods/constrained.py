@@ -56,7 +56,9 @@ class Multipliers(OuterSolver):
         lagrangian, joined, value = self.lagrangian, self.lagrangian.joined, problem.at(x).value
         yield Iterate(x, value)
         if isinstance(self.method, Auto):
-            x = yield from by_slsqp(lagrangian, x, stop)
+            if (start := (yield from by_slsqp(lagrangian, x, stop))) is None:
+                return unbounded(stop.goal, RUNS_OFF)
+            x = start
         units = _set_stiffness(lagrangian, x)
         goal, accuracy, least, idle, failures = stop.goal, LOOSEST, np.inf, 0, 0
         for _ in range(MOST_ROUNDS):
