@@ -70,7 +70,8 @@ def test_robust_errors_of_powers_of_a_year_are_those_of_the_centred_year(groups)
 def test_the_table_says_what_the_weights_mean():
     (X, y), weights = problem(), np.arange(200) % 5 + 1
     assert "weights are repeated rows" in str(summary(levels.logistic(), X, y, weights))
-    assert "numbers of trials" in str(summary(levels.logistic(), X, np.maximum(y, 1e-9), weights))
+    table = summary(levels.logistic(), X, np.maximum(y, 1e-9), weights)
+    assert "numbers of trials" in " ".join(str(table).split())
 
 
 def test_profile_intervals_come_with_likelihood_ratio_tests():

@@ -248,7 +248,7 @@ def test_the_table_shows_terms_references_and_ratios():
     fit = fitted("logistic", "kind + x", DATA.replace({"kind": {"c": "<b>c"}}), cov="HC1")
     lines = [line.split() for line in repr(fit).splitlines()]
     assert ["kind"] in lines and ["kind[<b>c]", "reference"] in lines and "(HC1)" in lines[0]
-    row = next(line for line in lines if line[0] == "x")
+    row = [line for line in lines if line[:1] == ["x"]][-1]  # a wide table goes on below
     assert_allclose(np.array(row[-3:], float), [fit.odds_ratio[-1], *fit.ratio_conf_int[-1]], 1e-4)
     assert "<b>" not in fit._repr_html_() + fit.margins()._repr_html_()
 

@@ -23,7 +23,7 @@ NO_BOUND = gave_up(
 class GradientDescent(SteppingSolver):
     """Gradient descent, with a proximal step under L1 or bounds.
 
-    On a function with other corners, such as the absolute loss, it takes subgradient steps.
+    On a function with other kinks, such as the absolute loss, it takes subgradient steps.
 
     Parameters
     ----------

@@ -108,7 +108,7 @@ def too_large(step: float, safe: float) -> Ending:
     return gave_up(
         Status.DIVERGED,
         f"the run diverged, because step={step:g} is too large. Try "
-        f"step={max(math.floor(safe / unit), 1) * unit:.0e}, or step=None, which needs no tuning",
+        f"step={max(math.floor(safe / unit), 1) * unit:g}, or step=None, which needs no tuning",
     )
 
 
