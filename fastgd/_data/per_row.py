@@ -15,6 +15,8 @@ from .._warnings import warn
 from .lazy import Lazy, as_lazy
 from .records import as_records, values_of
 
+STORED_INDEX = {f"__index_level_{k}__" for k in range(16)}  # Arrow's names for unnamed levels
+
 
 class Inputs(NamedTuple):
     """The arguments of `fit` as the user gave them, or one partition of each.
@@ -45,7 +47,7 @@ def paired(
         and not others
     ):
         return Inputs(X, y)
-    X = as_lazy(X)
+    X = as_given(X)
     given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
     sources: dict[str, Any] = {key: name for key, name in given.items() if isinstance(name, str)}
     if sources:
@@ -69,6 +71,13 @@ def paired(
             else {"exposure": None}
         )
     return Inputs(X, y, sample_weight, offset, sources)
+
+
+def as_given(X: Any) -> Any:
+    """`as_lazy`, and without the index that pandas has stored, which only pandas reads as one."""
+    X = as_lazy(X)
+    is_table = hasattr(type(X), "columns") or isinstance(X, Lazy)
+    return without_columns(X, STORED_INDEX) if is_table and not hasattr(type(X), "iloc") else X
 
 
 def require_same_order(arguments: dict[str, Any]) -> None:

@@ -11,7 +11,6 @@ from .._backends import CpuBackend, backend_for
 from .._data import Data, per_row
 from .._data.dense import DenseData
 from .._data.frames import column_names
-from .._data.lazy import as_lazy
 from .._data.per_row import Inputs
 from .._design.matching import read_new, read_one, require_columns
 from .._tensors import is_on_device
@@ -22,7 +21,7 @@ NONE = {"offset": 0, "exposure": 1}
 
 def predict(model: Model, output: str, X: Any, offset: Any, threads: int, who: str) -> Any:
     """`output` is the name of a method of the link. `offset` has been through `new_inputs`."""
-    if type(X) is not np.ndarray and (entries := read_one(model.design, X := as_lazy(X))):
+    if type(X) is not np.ndarray and (entries := read_one(model.design, X := per_row.as_given(X))):
         return model.of_rows(output, DenseData(entries[1]), offset, threads, (), entries[0])
     if (kind := backend_for(X)) is CpuBackend:
         return _of_part(model, output, threads, who, X, offset)
