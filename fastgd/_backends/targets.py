@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _checks
 from .._data import labels, per_row
+from .._data.lazy import LazyValues
 from .._kernels import kernels
 from .._losses import Logistic, Loss, Multinomial, Squared, SquaredHinge
 from .._losses.several import Several
@@ -143,6 +144,8 @@ def _finite_by_columns(y: np.ndarray) -> Matrix:
 
 
 def shape_of(y: Any) -> tuple[int, ...]:
+    if isinstance(y, LazyValues):
+        return (-1,)
     return tuple(y.shape if hasattr(y, "shape") else np.asarray(y).shape)
 
 

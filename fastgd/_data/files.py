@@ -35,11 +35,29 @@ def naming_damage(name: str, places: Places, first_read: float = math.inf) -> It
         is_engines = type(error).__module__.partition(".")[0] in ENGINES
         if isinstance(error, MemoryError) or not (is_engines or isinstance(error, OSError)):
             raise
-        file = _first_damaged([each for each in local_files(places) if each.endswith(PARQUET)])
+        files = [each for each in local_files(places) if each.endswith(PARQUET)]
+        file = _first_damaged(files)
         cause = "" if file is None else f", since the file {file!r} is damaged"
         for file in () if cause else written_since(places, first_read)[:1]:
             cause = f", since the file {file!r} has changed since the first read"
-        raise ValueError(f"{name} could not be read{cause}: {error}") from error
+        hint = "" if cause else _other_types(files)
+        raise ValueError(f"{name} could not be read{cause}: {error}{hint}") from error
+
+
+def _other_types(files: list[str]) -> str:
+    """Most engines read every file as if it had the first one's types."""
+    seen: dict[str, tuple[str, str]] = {}
+    with suppress(ImportError):
+        for file in files:
+            for field in import_module("pyarrow.parquet").read_schema(file):
+                own = str(getattr(field.type, "value_type", field.type)).removeprefix("large_")
+                kind, first = seen.setdefault(field.name, (own, file))
+                if kind != own:
+                    return (
+                        f"\nThe column {field.name!r} has the type {kind} in {first!r}, but {own} "
+                        f"in {file!r}. Write the files with the same types."
+                    )
+    return ""
 
 
 def _first_damaged(files: list[str]) -> str | None:

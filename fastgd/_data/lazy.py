@@ -93,6 +93,11 @@ class DuckDb(Engine):
         with (reader or used.fetch_arrow_reader)(rows) as batches:
             _deliver_arrow(batches, deliver)
 
+    def dtype(self, column: str) -> Any:
+        if self.native.types[self.columns().index(column)].id != "enum":
+            return None
+        return self.native.limit(0).df()[column].dtype
+
     def places(self) -> Iterable[str]:
         return re.findall(r"""['"]([^'"]*[./][^'"]*)['"]""", self.native.sql_query())
 
@@ -110,6 +115,9 @@ class ArrowDataset(Engine):
     def places(self) -> Iterable[str]:
         return self.native.files
 
+    def dtype(self, column: str) -> Any:
+        return _arrow_order(self.native, self.native.schema, column)
+
 
 class ArrowScanner(Engine):
     """A dataset with its columns chosen already."""
@@ -124,6 +132,17 @@ class ArrowScanner(Engine):
 
     def places(self) -> Iterable[str]:
         return ()
+
+    def dtype(self, column: str) -> Any:
+        return _arrow_order(self.native, self.native.projected_schema, column)
+
+
+def _arrow_order(source: Any, schema: Any, column: str) -> Any:
+    """The order of a dictionary is not in its type, but comes with the rows."""
+    if not getattr(schema.field(column).type, "ordered", False):
+        return None
+    levels = source.head(1)[column].combine_chunks().dictionary.to_pylist()
+    return import_module("pandas").CategoricalDtype(levels, ordered=True)
 
 
 def _deliver_arrow(batches: Iterable[Any], deliver: Deliver) -> None:

@@ -34,7 +34,7 @@ class Factor:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Indices) -> Factor:
+    def __getitem__(self, rows: Indices | slice) -> Factor:
         return replace(self, codes=self.codes[rows])
 
     def occurring(self) -> list[Level]:
@@ -106,6 +106,13 @@ def is_missing(values: Series) -> Mask:
         return values.isna().to_numpy()
     lacks = np.isnan(values)
     return lacks if lacks.ndim == 1 else lacks.any(axis=1)
+
+
+def is_blank(values: Series) -> bool:
+    """Whether all are missing. The type then says nothing of what other rows hold."""
+    if isinstance(values, Entries):
+        return False
+    return bool(is_missing(values[:1]).all() and is_missing(values).all())
 
 
 def as_factor(values: Series) -> Factor:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._data.frames import Table
-from .._data.series import Factor
+from .._data.series import Factor, is_blank
 from .._storage import stored
 from .._types import Matrix, Vector
 
@@ -142,6 +142,8 @@ class Term(ABC):
         """The same as they are stored."""
         values = table.read(self.variable)
         if isinstance(values, Factor):
+            if is_blank(values):
+                return np.full(len(values), np.nan)
             example = "".join(f", such as {level!r}" for level in values.levels[:1])
             raise ValueError(
                 f"The column {self.name!r} holds categories or text{example}, but the model needs "

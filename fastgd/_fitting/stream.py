@@ -10,10 +10,15 @@ import numpy as np
 from .. import _checks
 from .._backends import backend_for
 from .._backends.cpu import CpuBackend, in_memory
-from .._data.frames import as_table, columns_of
+from .._data.frames import Table, as_table, columns_of
 from .._data.per_row import Inputs
+from .._data.series import Factor, is_blank
 from .._design import Design
 from .._design.matching import read_new, require_table
+from .._design.term import Term
+from .._design.terms.filled import Filled
+from .._design.terms.levels import Levels
+from .._design.terms.numbers import Number
 from .._model import Model
 from .._model.links import OneVsOne
 from .._problem.prepare import column_moments
@@ -50,7 +55,7 @@ def fit_batch(
     _require_streamable(spec, inputs.X)
     model = last.model
     if model is not None:
-        inputs = inputs._replace(X=_encoded(model.design, inputs, who))
+        inputs = inputs._replace(X=_encoded(model, inputs, who))
     training = spec.load(inputs, None if model is None else model.design, classes)
     backend = in_memory(training.backend, "partial_fit")
     parts: list[Any] = [*training.parts(backend)]
@@ -140,22 +145,45 @@ def _require_streamable(spec: Spec, X: Any) -> None:
         raise ValueError("partial_fit chooses its own steps. Use SGD(step=None), or call fit.")
 
 
-def _encoded(design: Design, inputs: Inputs, who: str) -> Any:
+def _encoded(model: Model, inputs: Inputs, who: str) -> Any:
     """With the levels that this batch adds."""
+    design = model.design
     if design.own_terms is None and as_table(inputs.X) is None:
         data = read_new(design, inputs.X, who)[0]
         data.design = design
         return data
     table = columns_of(inputs.X)
     require_table(design, table, who)
+    if design.own_terms:
+        terms = [_retyped(model, j, table) for j in range(len(design.own_terms))]
+        design = design if terms == design.own_terms else replace(design, own_terms=terms)
     return design.extended(table).encode(table)
+
+
+def _retyped(model: Model, j: int, table: Table) -> Term:
+    """A column that has had no value so far takes the kind of its first values."""
+    term = model.design.terms[j]
+    if isinstance(term, Levels) and term.levels == [None]:
+        if not (isinstance(values := table.read(j), Factor) or is_blank(values)):
+            return Number(term.name, j).taking_missing(0.0, True)
+    elif isinstance(term, Filled) and isinstance(values := table.read(j), Factor):
+        moments = model.all_moments
+        means = [] if moments is None else moments[0, model.design.span(j)].round(12).tolist()
+        if means == [0, 1] and not is_blank(values):  # so the first column is still unused
+            own = Levels.of(term.name, j, values, takes_missing=True)
+            return replace(own, levels=[own.levels[0], None, *own.levels[1:]])
+    return term
 
 
 def _new_places(old: Design, new: Design) -> Indices:
     """For each new column, the old one that it comes before."""
     if old.width == new.width:
         return np.zeros(0, np.intp)
-    return np.repeat(old.edges[1:], new.widths - old.widths)
+    # Numbers that had only been missing go before their indicator.
+    goes_first = [
+        (type(a), type(b)) == (Levels, Filled) for a, b in zip(old.terms, new.terms, strict=True)
+    ]
+    return np.repeat(np.where(goes_first, old.edges[:-1], old.edges[1:]), new.widths - old.widths)
 
 
 def _penalty(spec: Spec, backend: CpuBackend) -> Matrix:

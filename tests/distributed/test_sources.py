@@ -2,16 +2,20 @@
 
 import pickle
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model as theirs
 from sklearn.base import clone
 from sources import SOURCES, clicks, each_source, written
 
 import fastgd as fg
+from fastgd import linear_model
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 
@@ -135,6 +139,69 @@ def test_ordered_classes_keep_the_order_of_a_lazy_enum():
     table = polars.DataFrame({"x": x, "y": y})
     model = fg.OrdinalRegression().fit(table.lazy(), "y")
     assert_allclose(model.thresholds_, clone(model).fit(table, "y").thresholds_, 1e-4)
+
+
+@pytest.mark.parametrize("kind", ["dataset", "scanner", "duckdb"])
+@pytest.mark.parametrize("names", [["low", "mid", "high"], ["low", "high"]])
+def test_ordered_classes_keep_the_order_of_an_engines_type(tmp_path, kind, names):
+    x, noise = np.random.default_rng(0).random((2, 300))
+    ranks = np.digitize(x + noise, [0.8, 1.2][: len(names) - 1])
+    table = pd.DataFrame({"x": x, "y": pd.Categorical.from_codes(ranks, names, ordered=True)})
+    lazy = pa.dataset.dataset(written(table.sort_values("y"), tmp_path))
+    if kind != "dataset":
+        lazy = lazy.scanner() if kind == "scanner" else pytest.importorskip(kind).from_df(table)
+    model, expected = fg.OrdinalRegression().fit(lazy, "y"), fg.OrdinalRegression()
+    assert_allclose(model.coef_, expected.fit(x[:, None], ranks).coef_, 1e-4)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [*SOURCES.values(), pq.read_table, lambda folder: SOURCES["polars"](folder).collect()],
+    ids=[*SOURCES, "arrow in memory", "polars in memory"],
+)
+def test_the_index_that_pandas_stores_is_no_column(tmp_path, source):
+    table = clicks()[["age", "clicked"]].sample(900, random_state=0)  # its index tells the label
+    table.to_parquet(tmp_path / "0.parquet")
+    model = fg.LogisticRegression(tol=1e-12).fit(given := source(tmp_path), "clicked")
+    expected = theirs.LogisticRegression(tol=1e-10).fit(X := table[["age"]], table["clicked"])
+    assert_allclose(model.predict_proba(given), expected.predict_proba(X), atol=1e-5)
+    X.to_parquet(tmp_path / "0.parquet")
+    model.fit(X, table["clicked"])
+    assert_allclose(model.predict_proba(source(tmp_path)), expected.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("blank", [pa.null(), pa.float64(), pa.string()])
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize(
+    "model", [fg.LogisticRegression(missing="indicator", tol=1e-12), fg.AdditiveClassifier()]
+)
+def test_a_partition_with_no_value_in_a_column_takes_the_others_kind(model, place, blank):
+    table = clicks(450)[["age", "town", "clicked"]].sample(frac=1, random_state=0)
+    parts = [table[k : k + 150] for k in (0, 150, 300)]
+    empty = pa.nulls(150, blank).to_pandas(types_mapper={pa.string(): pd.StringDtype()}.get).array
+    parts[place] = parts[place].assign(age=empty, town=empty)
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_map(pd.DataFrame.copy, parts, meta=table[:0], enforce_metadata=False)
+    table = table.mask((np.arange(450) // 150 == place)[:, None] & [True, True, False])
+    found = clone(model).fit(lazy, "clicked").predict_proba(lazy).compute()
+    assert_allclose(found, clone(model).fit(table, "clicked").predict_proba(table), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["polars", "duckdb", "arrow"])
+def test_files_that_differ_in_a_type_are_named(tmp_path, kind):
+    for k, size in enumerate([[1, 2], ["S", "M"]]):
+        pq.write_table(pa.table({"size": size, "y": [0.5, 1]}), tmp_path / f"{k}.parquet")
+    with pytest.raises(ValueError, match=r"'size' has the type int64 in '.*0.parquet', but string"):
+        fg.LinearRegression().fit(SOURCES[kind](tmp_path), "y")
+
+
+@each_source
+@pytest.mark.parametrize(("name", "options"), [("LinearRegression", {}), ("RidgeCV", {"cv": 3})])
+def test_scikit_learns_least_squares_take_a_source(tmp_path, source, name, options):
+    table = clicks(300)[["age", "n"]]
+    model = getattr(linear_model, name)(**options).fit(source(written(table, tmp_path)), "n")
+    expected = getattr(theirs, name)(**options).fit(table[["age"]], table["n"])
+    assert_allclose(model.coef_, expected.coef_, 1e-6, strict=True)
 
 
 def test_what_a_lazy_table_cannot_do_is_refused_by_name():

@@ -285,3 +285,23 @@ def test_y_and_the_weights_may_name_columns():
         named.partial_fit(table.iloc[rows], "won", [False, True], sample_weight="n")
         plain.partial_fit(X.iloc[rows], y[rows] > 0.5, [False, True], weights[rows])
     assert_array_equal(named.predict_proba(table), plain.predict_proba(X))
+
+
+@pytest.mark.parametrize("blank", [float, object, "string"])
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.filterwarnings("ignore::fastgd.CollinearityWarning")
+def test_a_column_that_is_empty_at_first_takes_the_kind_of_its_first_values(alpha, start, blank):
+    rng = np.random.default_rng(0)
+    (x, amount), code = rng.normal(size=(2, 6000)), rng.integers(3, size=6000)
+    X = pd.DataFrame({"town": np.array(["Bree", "Oz", "Rye"])[code], "amount": amount, "x": x})
+    y = x + np.where(np.arange(6000) < 300, 1, 2 * amount + code)
+    empty = pd.Series([None] * 300, dtype=blank)
+    first = X[:300].assign(town=empty, amount=empty)
+    model = getattr(fg.LinearRegression(alpha, missing="indicator"), start)(first, y[:300])
+    model = streamed(through_file(model), X[300:], y[300:], 100)
+    assert list(model.coef_names_[-3:]) == ["amount", "amount[missing]", "x"]
+    assert_allclose(model.predict(X[300:]), y[300:], atol=0.2)
+    assert_allclose(model.predict(first), y[:300], atol=0.3)
+    with pytest.raises(ValueError, match="'amount' holds categories or text"):
+        model.partial_fit(X.assign(amount="much"), y)

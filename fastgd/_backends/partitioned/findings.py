@@ -13,7 +13,7 @@ from ..._data import as_data, per_row
 from ..._data.base import FAR
 from ..._data.frames import Columns, MatrixTable, Table
 from ..._data.per_row import Inputs
-from ..._data.series import Factor, in_order
+from ..._data.series import Factor, in_order, is_blank
 from ..._design.design import Design, constants
 from ..._design.gaps import gaps_of
 from ..._kernels import kernels
@@ -69,25 +69,40 @@ class Findings:
 
 
 def _condensed(table: Table) -> Columns:
-    """One row of each level that occurs, and each numeric column's `constants`."""
+    """One row of each level that occurs, and each numeric column's `constants`, or else NaN if it
+    has no values.
+    """
     columns: dict[Any, Any] = dict(zip(table.labels, constants(table)[:, None], strict=True))
     for j, label in enumerate(table.labels):
-        if isinstance(factor := table.read(j), Factor):
-            columns[label] = replace(factor, codes=np.unique(factor.codes))
+        if isinstance(values := table.read(j), Factor):
+            columns[label] = replace(values, codes=np.unique(values.codes))
+        elif is_blank(values):
+            columns[label] = np.full(1, np.nan)
     return Columns(columns, 1)
 
 
 def _joined(first: Columns, second: Columns) -> Columns:
-    kinds = [[(k, type(v)) for k, v in each.columns.items()] for each in (first, second)]
-    if kinds[0] != kinds[1]:
+    if first.labels != second.labels:
         raise ValueError(
-            "The partitions differ in their columns, or in which of them are categorical. Give "
-            "them all the same columns and types."
+            f"The partitions differ in their columns: one has {first.labels[:20]}, and another "
+            f"{second.labels[:20]}. Give them all the same columns, in the same order."
         )
-    pairs = zip(first.columns.items(), second.columns.values(), strict=True)
-    return Columns(
-        {k: _levels(a, b) if type(a) is Factor else a * (a == b) for (k, a), b in pairs}, 1
-    )
+    pairs = zip(first.labels, first.columns.values(), second.columns.values(), strict=True)
+    return Columns({label: _joined_column(label, a, b) for label, a, b in pairs}, 1)
+
+
+def _joined_column(label: Any, a: Any, b: Any) -> Any:
+    if is_blank(a) or is_blank(b):  # whose type is an engine's guess
+        known = b if is_blank(a) else a
+        if type(known) is Factor:
+            return replace(known, codes=np.union1d(known.codes, -1))
+        return known if is_blank(known) else np.zeros(1)
+    if type(a) is not type(b):
+        raise ValueError(
+            f"The partitions differ in their columns: {label!r} holds numbers in one, and "
+            "categories or text in another. Give it one type."
+        )
+    return _levels(a, b) if type(a) is Factor else a * (a == b)
 
 
 def _levels(*factors: Factor) -> Factor:

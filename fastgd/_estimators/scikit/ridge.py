@@ -130,7 +130,7 @@ class RidgeCV(_Chosen, Squares):
     _usual_scoring = "r2"
 
     def _adapted(self, training: Training, fitted: Fit, more: dict[str, Any]) -> tuple[Model, Any]:
-        is_flat = training.backend.is_partitioned or len(shape_of(training.inputs.y)) == 1
+        is_flat = len(shape_of(training.inputs.y)) == 1
         return fitted.model if is_flat else _with_intercepts(fitted.model), fitted.result
 
 

@@ -51,8 +51,9 @@ class _Levels(NamedTuple):
 
 def tallies_of(backend: Any, design: Design, as_levels: Mask) -> list[Tally]:
     """Each has a row for each level, or for each bin of values."""
-    task = WithPart(partial(_of_part, replace(design, own_terms=None).terms, as_levels))
     surveyed, tallies = backend.findings.columns, list[Tally]()
+    as_levels = as_levels | [type(surveyed.read(j)) is Factor for j in range(len(as_levels))]
+    task = WithPart(partial(_of_part, replace(design, own_terms=None).terms, as_levels))
     for j, own in enumerate(backend.total("columns", task, _merged)):
         values, weights = own.rows(surveyed.read(j))
         tallies.append((table := Columns({}, len(weights)), weights))
@@ -63,7 +64,7 @@ def tallies_of(backend: Any, design: Design, as_levels: Mask) -> list[Tally]:
 def _of_part(terms: list[Any], as_levels: Mask, rows: CpuBackend, part: Part) -> list[Any]:
     table, weights, found = part.table or columns_of(part.X), rows.row_weights, list[Any]()
     for j, term in enumerate(terms):
-        if as_levels[j] or isinstance(table.read(j), Factor):
+        if as_levels[j]:
             factor, counted = table.factor(j), Counter[Any]()
             sums = np.bincount(factor.codes.astype(np.intp) + 1, weights).tolist()
             for level, weight in zip((None, *factor.levels), sums, strict=False):
