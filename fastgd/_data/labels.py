@@ -1,6 +1,7 @@
 """A classifier's targets: labels or proportions, and class weights."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -111,6 +112,9 @@ def _encode_objects(labels: np.ndarray) -> tuple[np.ndarray, Vector]:
         if value is None or not isinstance(same := value == value, (bool, np.bool_)) or not same:
             row = next(row for row, other in enumerate(values) if other is value)
             raise ValueError(f"y has a missing value, {value!r}, at row {row}.")
+    if all(type(value) is Decimal for value in distinct):  # a database's numbers
+        plain = {v: int(v) if v.is_finite() and v == int(v) else float(v) for v in distinct}
+        values, distinct = [plain[value] for value in values], list(plain.values())
     if np.array(distinct).dtype.kind in "biuf" and np.ndim(distinct) == 1:
         return _encode_numbers(np.array(values))
     try:
@@ -187,7 +191,7 @@ def renumbered(y: Vector, kept: Mask) -> Vector:
 
 def declared_order(y: Any, classes: np.ndarray) -> Indices:
     """The place of each sorted class in the order that y's type gives. Numbers are in order."""
-    if hasattr(type(y), "columns"):  # a table of one column
+    if hasattr(type(y), "columns") and getattr(y, "ndim", 2) == 2:  # a Dask Series has `columns`
         y = y[per_row.labels_of(y)[0]]
     dtype, declared = getattr(y, "dtype", None), None
     if type(dtype).__name__ in ("CategoricalDtype", "Enum"):  # pandas, and Polars

@@ -85,7 +85,12 @@ class DuckDb(Engine):
     name = "The DuckDB relation"
 
     def columns(self) -> list[str]:
-        return self.native.columns
+        names, seen = self.native.columns, set[str]()
+        for name in names:
+            if name.lower() in seen:  # DuckDB would give the first for both
+                raise ValueError(f"{self.name} has the column {name!r} twice. Rename one.")
+            seen.add(name.lower())
+        return names
 
     def read(self, columns: list[str], rows: int, deliver: Deliver) -> None:
         used = self.native.project(", ".join('"' + c.replace('"', '""') + '"' for c in columns))

@@ -230,6 +230,8 @@ def _with_exposure(offset: Any, exposure: Any) -> Any:
         return logs
     if not lazily:  # pandas would add by index
         logs = np.asarray(logs)
+    keeps_type = _is_lazy(offset) or index_of(offset) is not None  # its index is checked later
+    offset = offset.astype(float) if keeps_type else _checks.floats("offset", offset)
     return offset + (logs[:, None] if np.ndim(offset) == 2 and logs.ndim == 1 else logs)
 
 

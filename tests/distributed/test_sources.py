@@ -141,14 +141,16 @@ def test_ordered_classes_keep_the_order_of_a_lazy_enum():
     assert_allclose(model.thresholds_, clone(model).fit(table, "y").thresholds_, 1e-4)
 
 
-@pytest.mark.parametrize("kind", ["dataset", "scanner", "duckdb"])
+@pytest.mark.parametrize("kind", ["dataset", "scanner", "duckdb", "dask"])
 @pytest.mark.parametrize("names", [["low", "mid", "high"], ["low", "high"]])
 def test_ordered_classes_keep_the_order_of_an_engines_type(tmp_path, kind, names):
     x, noise = np.random.default_rng(0).random((2, 300))
     ranks = np.digitize(x + noise, [0.8, 1.2][: len(names) - 1])
     table = pd.DataFrame({"x": x, "y": pd.Categorical.from_codes(ranks, names, ordered=True)})
     lazy = pa.dataset.dataset(written(table.sort_values("y"), tmp_path))
-    if kind != "dataset":
+    if kind == "dask":
+        lazy = dd.from_pandas(table, npartitions=3)
+    elif kind != "dataset":
         lazy = lazy.scanner() if kind == "scanner" else pytest.importorskip(kind).from_df(table)
     model, expected = fg.OrdinalRegression().fit(lazy, "y"), fg.OrdinalRegression()
     assert_allclose(model.coef_, expected.fit(x[:, None], ranks).coef_, 1e-4)
@@ -202,6 +204,32 @@ def test_scikit_learns_least_squares_take_a_source(tmp_path, source, name, optio
     model = getattr(linear_model, name)(**options).fit(source(written(table, tmp_path)), "n")
     expected = getattr(theirs, name)(**options).fit(table[["age"]], table["n"])
     assert_allclose(model.coef_, expected.coef_, 1e-6, strict=True)
+
+
+@pytest.mark.parametrize("source", [*SOURCES.values(), pq.read_table], ids=[*SOURCES, "memory"])
+def test_decimals_are_numbers_in_every_role(tmp_path, source):
+    rng = np.random.default_rng(0)
+    x, y, known, years = rng.integers(1, 5, (4, 300)) / 4
+    table = pa.table({"x": x, "y": y, "known": known, "years": years})
+    decimals = pa.schema(dict.fromkeys(table.column_names, pa.decimal128(5, 2)))
+    pq.write_table(table.cast(decimals), tmp_path / "0.parquet")
+    shares = fg.LogisticRegression(0).fit(source(tmp_path), "y", "years", "known")
+    assert_allclose(shares.coef_, clone(shares).fit(x[:, None], y, years, known).coef_, 1e-4)
+    rates = fg.GLM().fit(source(tmp_path), "y", offset="known", exposure="years")
+    expected = fg.GLM().fit(x[:, None], y, offset=known + np.log(years))
+    assert_allclose(rates.coef_, expected.coef_, 1e-4)
+
+
+def test_classes_that_are_whole_decimals_can_be_saved(tmp_path):
+    lazy = pytest.importorskip("duckdb").sql("SELECT range, (range // 9)::HUGEINT y FROM range(27)")
+    fg.save(fg.LogisticRegression().fit(lazy, "y"), tmp_path / "model")
+    assert_array_equal(fg.load(tmp_path / "model").predict(lazy), np.arange(27) // 9, strict=True)
+
+
+def test_names_that_duckdb_cannot_tell_apart_are_refused():
+    lazy = pytest.importorskip("duckdb").sql('SELECT range a, range % 2 "A", 1 y FROM range(9)')
+    with pytest.raises(ValueError, match="has the column 'A' twice"):
+        fg.LinearRegression().fit(lazy, "y")
 
 
 def test_what_a_lazy_table_cannot_do_is_refused_by_name():
