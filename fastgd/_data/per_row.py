@@ -38,6 +38,7 @@ def paired(
     sample_weight: Any = None,
     offset: Any = None,
     exposure: Any = None,
+    used: list[str] | None = None,
     **others: Any,
 ) -> Inputs:
     """Every public call begins here. Rows are paired by position, which no index may deny."""
@@ -47,7 +48,7 @@ def paired(
         and not others
     ):
         return Inputs(X, y)
-    X = as_given(X)
+    X = as_given(X, used)
     given = {"y": y, "sample_weight": sample_weight, "offset": offset, "exposure": exposure}
     sources: dict[str, Any] = {key: name for key, name in given.items() if isinstance(name, str)}
     if sources:
@@ -73,11 +74,15 @@ def paired(
     return Inputs(X, y, sample_weight, offset, sources)
 
 
-def as_given(X: Any) -> Any:
-    """`as_lazy`, and without the index that pandas has stored, which only pandas reads as one."""
+def as_given(X: Any, used: list[str] | None) -> Any:
+    """`as_lazy`, and without the index that pandas has stored, which only pandas reads as one.
+    It stays if it is among the columns that a fitted model has `used`.
+    """
     X = as_lazy(X)
-    is_table = hasattr(type(X), "columns") or isinstance(X, Lazy)
-    return without_columns(X, STORED_INDEX) if is_table and not hasattr(type(X), "iloc") else X
+    if hasattr(type(X), "iloc") or not (hasattr(type(X), "columns") or isinstance(X, Lazy)):
+        return X
+    stored = STORED_INDEX.intersection(labels_of(X))
+    return without_columns(X, stored.difference(used or ())) if stored else X
 
 
 def require_same_order(arguments: dict[str, Any]) -> None:

@@ -21,8 +21,10 @@ NONE = {"offset": 0, "exposure": 1}
 
 def predict(model: Model, output: str, X: Any, offset: Any, threads: int, who: str) -> Any:
     """`output` is the name of a method of the link. `offset` has been through `new_inputs`."""
-    if type(X) is not np.ndarray and (entries := read_one(model.design, X := per_row.as_given(X))):
-        return model.of_rows(output, DenseData(entries[1]), offset, threads, (), entries[0])
+    if type(X) is not np.ndarray:
+        X = per_row.as_given(X, model.design.names)
+        if entries := read_one(model.design, X):
+            return model.of_rows(output, DenseData(entries[1]), offset, threads, (), entries[0])
     if (kind := backend_for(X)) is CpuBackend:
         return _of_part(model, output, threads, who, X, offset)
     if kind.is_partitioned:
@@ -73,7 +75,7 @@ def new_inputs(
 ) -> Inputs:
     """With the offset and exposure that the model needs, and without the fit's named columns."""
     given = with_needed(model, per_row.labels_of(X), offset, exposure)
-    inputs = per_row.paired(X, y, sample_weight, **given, **others)
+    inputs = per_row.paired(X, y, sample_weight, used=model.design.names, **given, **others)
     return inputs._replace(X=per_row.without_columns(inputs.X, model.sources.values()))
 
 

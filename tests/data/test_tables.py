@@ -311,3 +311,13 @@ def test_narrow_matrices_give_the_float64_model_with_no_whole_copy(dtype, order)
     expected, model = fg.LogisticRegression().fit(X.astype(float), y), fg.LogisticRegression()
     assert peak_bytes(lambda: model.fit(X, y).predict(X)) < 8 * X.size / 4
     assert model.result_.value == pytest.approx(expected.result_.value, rel=1e-8)
+
+
+def test_a_model_that_used_a_stored_index_still_gets_it():
+    pl = pytest.importorskip("polars")
+    columns = {"x": np.sin(np.arange(20)), "__index_level_0__": np.arange(20.0)}
+    y = columns["x"] + 2 * columns["__index_level_0__"]
+    model, table = fg.LinearRegression().fit(pd.DataFrame(columns), y), pl.DataFrame(columns)
+    assert model.predict(table) == pytest.approx(y)
+    assert model.predict(table[3:4]) == pytest.approx(y[3:4])
+    assert model.score(table, y) == pytest.approx(1)
