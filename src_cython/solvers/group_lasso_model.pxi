@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-cdef int MOST_GROUP_ROUNDS = 500, MOST_SHORTENINGS = 40
+cdef int MOST_GROUP_ROUNDS = 500, MOST_SHORTENINGS = 40, MOST_UNSEEN = 20
+cdef double UNSEEN_GAIN = 1e-16  # of h
 cdef double LEAST_VIOLATION = 1e-13  # of a group's slopes, as a dual length
 cdef double FAINT = 1e-6  # of a group's violation: the most that its weights change its slopes
 cdef double CHORD_GAIN = 20  # a factor whose step cuts the decrement by less is renewed
@@ -167,9 +168,9 @@ cdef class GroupLassoModel(QuadraticModel):
 
     cdef int solve_remaining(self, double enough, double early_from) except -1 nogil:
         cdef double gained = 0, gain, decrement = INFINITY, previous, whole, allowed
-        cdef double length, turn, stepped = 0
+        cdef double length, turn, stepped = 0, violation, least = INFINITY
         cdef Py_ssize_t size, g
-        cdef int halvings = 0
+        cdef int halvings = 0, unseen = 0
         cdef bint is_fresh, sweeps
         cdef int _
         for _ in range(MOST_GROUP_ROUNDS + 4 * self.terms.groups):
@@ -180,7 +181,8 @@ cdef class GroupLassoModel(QuadraticModel):
                 whole += self.length_of(g, self.point)
             # A violation times F is about what the certificate will find, and h is a part of F.
             allowed = max(enough / (30 * whole) if enough < INFINITY else 0, LEAST_VIOLATION)
-            if self.measure_face(&size) <= allowed:
+            violation = self.measure_face(&size)
+            if violation <= allowed:
                 if gain == 0 and sweeps:
                     break
                 gained, halvings = gained + gain, 0
@@ -204,6 +206,12 @@ cdef class GroupLassoModel(QuadraticModel):
             if interrupted(&self.watch, size * self.m):
                 return -1
             if gain == 0 and is_fresh and sweeps:
+                break
+            # Beside a column in large units, rounding keeps the violation from its goal.
+            if gain > UNSEEN_GAIN * whole or violation < least / 2:
+                least, unseen = violation, 0
+            unseen += 1
+            if unseen > MOST_UNSEEN:
                 break
             if gained > early_from and gain < IDLE_STEP * gained and halvings == 0:
                 break
