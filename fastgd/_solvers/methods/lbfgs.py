@@ -146,7 +146,9 @@ def lbfgs(
         allowed = stop.allowed(point.value)
         is_short = metric.has_scale and search.stepper.length < SHORT_STEP
         is_short = is_short and preconditioner.age >= 2**renewals // 4
-        troubled, renewals = overdue or not moved or is_short, renewals + is_short
+        may_wait = certificate.estimate < NEARLY * allowed and preconditioner.is_dear_to_renew
+        troubled = (overdue and not may_wait) or not moved or is_short
+        renewals += is_short
         changed = preconditioner.update(point, estimate, allowed, troubled)
         has_new_factor = changed and preconditioner.metric.has_scale
         if has_new_factor or not moved:  # the remembered steps would now mislead

@@ -45,6 +45,11 @@ class Preconditioner:
         """Whether a solve costs a good share of a pass."""
         return False
 
+    @property
+    def is_dear_to_renew(self) -> bool:
+        """Whether a first factor would cost more than all the iterations so far."""
+        return False
+
     def update(self, point: Point, estimate: float, allowed: float, troubled: bool) -> bool:
         """Called once an iteration, with the estimated gap. Returns whether the metric changed.
 
@@ -87,6 +92,12 @@ class Adaptive(Preconditioner):
     @property
     def is_costly(self) -> bool:
         return self.block is not None or COSTLY_ENTRY * self.problem.size > self.pass_cost
+
+    @property
+    def is_dear_to_renew(self) -> bool:
+        if self.metric.has_scale or not self.rows:
+            return False
+        return self.lifetime * self.pass_cost < self._build_cost(self.rows) < math.inf
 
     def _add_block(self, point: Point, metric: Diagonal, plan: BlockPlan | None) -> None:
         """A new one for a `plan`, and otherwise the old: correlations outlast scales."""
