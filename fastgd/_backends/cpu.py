@@ -76,6 +76,13 @@ class CpuBackend(RowsBackend):
             self.rows.column_sums, self.rows.wants_sums = sums, False
         return np.hstack([np.full((2, first), self.total_weight), self.rows.column_sums])
 
+    def learn_sums(self, part: CpuBackend, columns: Indices) -> None:
+        """Takes any `column_sums` of these columns' part. The other columns must be empty."""
+        if self.rows.column_sums is None and (known := part.rows.column_sums) is not None:
+            sums = np.zeros((2, self.n_columns))
+            sums[:, columns] = known
+            self.rows.column_sums, self.rows.wants_sums = sums, False
+
     def intercept_hessian(self, x: Vector) -> Matrix:
         if self.loss.is_quadratic:
             return self.total_weight * np.eye(self.outputs)

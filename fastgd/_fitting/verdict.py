@@ -26,7 +26,10 @@ def review(problem: LinearProblem, run: Run, may_separate: bool) -> tuple[Result
     short = Finding(run.result.message, run.ending.category or ConvergenceWarning)
     findings = [short] * (not run.ending.is_expected)
     result, backend, is_bounded = run.result, problem.backend, problem.penalty.box[0] is not None
-    has_cause = run.certificate.is_degenerate or is_bounded or backend.width > backend.n_rows
+    is_wide = backend.width > backend.n_rows and (
+        len(problem.penalty.unheld) > backend.outputs * problem.has_free_intercept
+    )
+    has_cause = run.certificate.is_degenerate or is_bounded or is_wide
     if not has_cause or result.status is Status.NO_MINIMUM:
         return result, findings
     problem, unit = problem.normalised()

@@ -20,6 +20,7 @@ cdef class PathStepper(NewtonStepper):
     cdef GramOracle gram  # the oracle, if it is of that kind
     cdef double* packed_anchor
     cdef double fallen  # the penalty's factor since the Hessian was taken
+    cdef double most_drift  # of the Gram oracle, beyond which a proof has needed a costly factor
 
     def __init__(
         self, oracle, x, penalty, int threads, double wolfe, bint quadratic, Rows rows, shift
@@ -29,6 +30,7 @@ cdef class PathStepper(NewtonStepper):
         self.check.start(rows, x, x, False)
         self.packed_anchor = self.check.new_packed()
         self.gram = oracle if isinstance(oracle, GramOracle) else None
+        self.most_drift = INFINITY
 
     cdef void scale_penalty(self, double factor) noexcept nogil:
         cdef Py_ssize_t j
@@ -50,13 +52,19 @@ cdef class PathStepper(NewtonStepper):
         self.evaluate_trial()
         self.accept()
         self.decrement = INFINITY
-        if self.gram is not None and self.drift_error() > self.threshold() / 8:
+        if self.gram is not None and self.has_drifted():
             self.anchor_here()
         return 0
 
-    cdef inline double drift_error(self) noexcept nogil:
+    cdef inline bint has_drifted(self) noexcept nogil:
         cdef double drift = self.gram.drift(self.here)
-        return GRAM_ERROR * drift * drift
+        return drift > self.most_drift or GRAM_ERROR * drift * drift > self.threshold() / 8
+
+    cdef inline bint factor_was_costly(self) noexcept nogil:
+        """Beside a pass. Slopes that are fresh from one need no factor for their proof."""
+        cdef double size = self.dual.count
+        cdef double one_pass = self.check.rows.layout.n_rows * self.check.rows.layout.row_cost
+        return size * size * (size / 60 + 4) > 2 * one_pass
 
     cdef int anchor_here(self) except -1 nogil:
         """Takes the value and the gradient from the rows again."""
@@ -71,6 +79,8 @@ cdef class PathStepper(NewtonStepper):
         cdef double allowed = self.threshold()
         self.dual.drift = 0 if self.gram is None else self.gram.drift(self.here)
         self.dual.solve(self.matrix, self.slope, self.here, self.value, self.direction, allowed)
+        if self.dual.drift > 0 and self.factor_was_costly():
+            self.most_drift = self.dual.drift / 2
         if not self.dual.gap(self.dual.curvature / 2) <= allowed:
             return False
         if self.quadratic and self.check.out == NULL:

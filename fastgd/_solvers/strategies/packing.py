@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._backends.cpu import in_memory
 from ..._backends.rows import with_rows
 from ..._problem.linear import LinearProblem
 from ..._types import Indices, Vector
@@ -14,7 +15,8 @@ def on_packed_copy(problem: LinearProblem, x: Vector, stop: Stopping, method: Me
     if (columns := _columns_to_pack(problem, x)) is None:
         return method(_with_bands(problem), x, stop)
     part, entries = problem.take_columns(columns)
-    return _widened(method(_with_bands(part), x[entries], stop), problem, columns, entries)
+    part = _with_bands(part)
+    return _widened(method(part, x[entries], stop), problem, part, columns, entries)
 
 
 def _columns_to_pack(problem: LinearProblem, x: Vector) -> Indices | None:
@@ -33,8 +35,10 @@ def _with_bands(problem: LinearProblem) -> LinearProblem:
 
 
 def _widened(
-    steps: Iterates, problem: LinearProblem, columns: Indices, entries: Indices
+    steps: Iterates, problem: LinearProblem, part: LinearProblem, columns: Indices, entries: Indices
 ) -> Iterates:
+    rows, packed = (in_memory(each.backend, "Packing") for each in (problem, part))
+
     def widen(values: Vector | None) -> Vector | None:
         if values is None:
             return None
@@ -43,6 +47,7 @@ def _widened(
         return whole
 
     for at in (relay := Relay(steps)):
+        rows.learn_sums(packed, columns)
         proof = at.certificate
         proof = proof._replace(
             step=widen(proof.step), anchor=widen(proof.anchor), columns=columns[proof.columns]
