@@ -81,7 +81,7 @@ def on_working_sets(problem: LinearProblem, x: Vector, stop: Stopping, inner: So
         if chosen is None or failures or (ratio[~chosen] > 1).any():
             wanted = choose_columns(problem, ratio, share)
             # Near the end nothing is dropped, so that the sets cannot cycle.
-            chosen = wanted if accuracy or chosen is None else wanted | chosen
+            chosen = wanted if accuracy == LOOSE or chosen is None else wanted | chosen
             if _is_dense(problem, ratio) or not problem.backend.can_take(np.flatnonzero(chosen)):
                 whole = problem.on(problem.backend)
                 return (yield from resumed(inner._iterates(whole, point.x, stop)))

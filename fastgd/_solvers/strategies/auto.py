@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..._backends import costs
-from ..._backends.cpu import in_memory
+from ..._backends.cpu import CpuBackend, in_memory
 from ..._backends.rows import with_rows
 from ..._problem.linear import LinearProblem
 from ..._types import Vector
@@ -36,8 +36,8 @@ TALL = 40  # rows for each column, from which a fit needs fewer passes than work
 QUADRATIC_PASSES = 5  # a Hessian that costs no more, and serves throughout, beats L-BFGS
 FEW_PASSES = 20  # a Newton iteration that costs no more beats L-BFGS under L1 or bounds
 LBFGS_RUN = 15  # iterations on an easy problem; a direct method that costs less need not wait
-SMALL_PASS = 3e6  # on less sparse data, one core's coordinate descent beats the others' L-BFGS
-COORDINATE_PRICE = 60  # iterations of L-BFGS, after which that is so on large data too
+SMALL_PASS = 1e6  # on less sparse data, one core's coordinate descent beats the others' L-BFGS
+COORDINATE_PRICE = 200  # iterations of L-BFGS, after which that is so on large data too
 # A rounded corner gets the interior-point method if it holds fewer rows than so many for each
 # coefficient, and a Newton iteration costs no more than so many of L-BFGS.
 CORNER_ROWS, CORNER_PRICE = 20, 300
@@ -105,7 +105,7 @@ def _prefers_coordinates(problem: LinearProblem) -> bool:
     if problem.newton_cost < QUADRATIC_PASSES * backend.pass_cost or not suits_coordinates(problem):
         return False
     if _is_sparse(problem):
-        return backend.pass_cost < SMALL_PASS
+        return backend.pass_cost < SMALL_PASS and problem.whole is None
     return backend.n_rows < max(2 * backend.width, costs.CACHED / backend.width)
 
 
@@ -156,17 +156,19 @@ def _on_all_rows(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
     if problem.penalty.is_smooth:
         return quasi_newton(problem, x, stop)
     price, newton = problem.newton_price, partial(exact_newton, wolfe=EAGER, reuse=True)
-    if price < FEW_PASSES:
+    # Sparse Hessians seldom serve twice, but one of them also gives the proof.
+    run = price * (costs.NEWTON_RUN if _is_sparse(problem) else 1)
+    if (price if stop.goal.proof else run) < FEW_PASSES:
         return newton(problem, x, stop)
     last: Method = newton if price < math.inf else quasi_newton
-    if price > COORDINATE_PRICE and suits_coordinates(problem) and _is_sparse(problem):
+    if run > COORDINATE_PRICE and suits_coordinates(problem) and _is_sparse(problem):
         first = partial(until_it_pays, quasi_newton, COORDINATE_PRICE)
         return in_turn(problem, x, stop, first, _by_coordinates, last)
-    return in_turn(problem, x, stop, partial(until_it_pays, quasi_newton, price), last)
+    return in_turn(problem, x, stop, partial(until_it_pays, quasi_newton, run), last)
 
 
 def _is_sparse(problem: LinearProblem) -> bool:
-    return in_memory(problem.backend, "Descent").data.is_sparse
+    return isinstance(problem.backend, CpuBackend) and problem.backend.data.is_sparse
 
 
 def _by_coordinates(problem: LinearProblem, x: Vector, stop: Stopping) -> Iterates:
