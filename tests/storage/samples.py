@@ -3,6 +3,7 @@
 `python tests/storage/samples.py N` writes the fixture of format N, with the release that has it.
 """
 
+import io
 import pickle
 import sys
 import warnings
@@ -30,6 +31,7 @@ def table(n=90):
         years=0.5 + i % 4 / 2,
         n=1 + i % 3,
         flag=i % 7 < 3,
+        chosen=i % 9 == i // 9 % 7,
         count=np.floor(np.exp(z)),
         won=np.where(z > 0.4, "yes", "no"),
         grade=pd.cut(z, [-99, 0, 1, 99], labels=["low", "mid", "high"]),
@@ -60,6 +62,8 @@ def formula_fits():
         "aliased": ("y ~ C(firm) + I(firm > 4) + x + I(2 * x) + gap", "squared", {}),
         "absorb": ("y ~ x + kind", "squared", {"absorb": "firm"}),
         "absorb, counts": ("count ~ x", "poisson", {"absorb": "firm", "cov": "robust"}),
+        "absorb two": ("y ~ x | firm + kind^side", "squared", {"cov": "robust", "groups": "firm"}),
+        "absorb, matched": ("chosen ~ x + size | firm", "conditional_logit", {}),
         "frequency weights": ("won ~ x * side", "probit", frequency),
         "precision weights": ("y ~ x", "squared", {"weights": "years", "weight_kind": "precision"}),
         "clusters": ("y ~ x", "squared", {"cov": "robust", "groups": "firm", "level": 0.9}),
@@ -90,9 +94,9 @@ def formula_facts(name, fit):
 
 def facts_from_rows(name, fit):
     facts = {"fitted": fit.predict(), "residuals": fit.residuals()}
-    if name not in ("aliased", "absorb, counts", "offset"):
+    if name not in ("aliased", "absorb, counts", "absorb, matched", "offset"):
         facts |= {"margins": fit.margins().to_pandas().to_numpy(), "anova": fit.anova().to_numpy()}
-    return facts if name == "quantile" else facts | {"leverage": fit.leverage}
+    return facts if name in ("quantile", "absorb, matched") else facts | {"leverage": fit.leverage}
 
 
 def estimators():
@@ -123,6 +127,7 @@ def estimators():
     models["gaps"] = fg.LinearRegression(missing="indicator").fit(gappy, y), gappy, none
     models["additive"] = fg.AdditiveRegressor("gaussian", kinds, **own).fit(gappy, y), gappy, none
     models["additive classes"] = fg.AdditiveClassifier().fit(NUMBERS, DATA.grade), NUMBERS, none
+    models["forgetful"] = fg.GLM(alpha=1, half_life=50).partial_fit(MIXED, count), MIXED, none
     for name in linear_model.__all__:
         target = won if "Logistic" in name or "Classifier" in name else DATA["cost $"]
         models[name] = getattr(linear_model, name)().fit(NUMBERS, target), NUMBERS, none
@@ -139,16 +144,24 @@ def estimator_facts(model, X, given):
 
 def reports():
     fit = fg.fit("grade ~ x + kind", DATA, "multinomial")
+    plain = fg.fit("y ~ x + kind", DATA, "squared")
     many = fg.fit_many(fg.LinearRegression(), NUMBERS, DATA.y, groups=DATA.side)
     return {
         "fits": many,
         "margins": fit.margins(),
         "test": fit.test("kind"),
+        "contrast": plain.contrast({"x": 1, "kind[b]": -1}),
+        "comparison": fg.compare([plain, fg.fit("y ~ x | firm", DATA, "squared")]),
         "summary": fg.LinearRegression().fit(MIXED, DATA.y).summary(MIXED, DATA.y),
         "status": fg.Status.CONVERGED,
         "unfitted": fg.GLMCV("gamma", l1_ratios=[0.5, 1], solver=fg.Newton()),
         "objective": fg.Objective(MIXED, DATA["count"], "tweedie", power=1.2, alpha=1),
     }
+
+
+def saved(model):
+    fg.save(model, file := io.BytesIO())
+    return file.getvalue()
 
 
 def everything():
@@ -160,6 +173,8 @@ def everything():
                 for name, fit in fits.items()
             },
             "estimators": {name: (own[0], estimator_facts(*own)) for name, own in models.items()},
+            "files": {name: saved(own[0]) for name, own in models.items()},
+            "formula files": {name: saved(fit) for name, fit in fits.items()},
             "reports": {name: (report, repr(report)) for name, report in reports().items()},
         }
 

@@ -49,7 +49,7 @@ def outputs(name, model):
     return model.predict(data), getattr(model, "predict_proba", model.predict)(data)
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT))
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_models_of_every_format_open_and_predict_as_they_did(number):
     stored = pickle.loads((FOLDER / f"format-{number}.pickle").read_bytes())
     for name, (model, (labels, values)) in stored.items():

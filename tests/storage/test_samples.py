@@ -18,7 +18,7 @@ pytestmark = [
     pytest.mark.skipif(pd.__version__ < "3", reason="the fixtures hold tables that pandas 3 wrote"),
     pytest.mark.filterwarnings("ignore::fastgd.CollinearityWarning"),  # kind gives n away
 ]
-RELEASES = range(3, FORMAT)
+RELEASES = range(3, FORMAT + 1)
 fresh, inputs = cache(samples.everything), cache(samples.estimators)
 
 
@@ -27,9 +27,12 @@ def released(number):
     return pickle.loads((samples.FOLDER / f"samples-{number}.pickle").read_bytes())
 
 
+def loaded(content):
+    return fg.load(io.BytesIO(content), trusted=True)
+
+
 def through_file(model):
-    fg.save(model, file := io.BytesIO())
-    return fg.load(io.BytesIO(file.getvalue()), trusted=True)
+    return loaded(samples.saved(model))
 
 
 def through_pickle(value):
@@ -93,6 +96,16 @@ def test_streams_go_on_and_summaries_follow(source, way):
         models["exposure"].predict(samples.MIXED)
 
 
+@pytest.mark.parametrize("number", range(4, FORMAT + 1))
+def test_the_files_of_every_format_predict_as_they_did(number):
+    stored = released(number)
+    for name, (_, facts) in stored["estimators"].items():
+        model = loaded(stored["files"][name])
+        assert_same(samples.estimator_facts(model, *inputs()[name][1:]), facts)
+    for name, (_, facts, _) in stored["formulas"].items():
+        assert_same(samples.formula_facts(name, loaded(stored["formula files"][name])), facts)
+
+
 @every_source
 def test_reports_print_as_they_did(source):
     for report, text in stored(source)["reports"].values():
@@ -115,8 +128,8 @@ def test_a_new_pickle_names_one_function_and_nothing_of_other_tables():
     )
     labelled = fg.LinearRegression(penalty_factor=pd.Series({"x": 2.0}))
     values = [kept, labelled, test_toolbox.functions(), test_toolbox.reports()]
-    for group in fresh().values():
-        values += [own[0] for own in group.values()]
+    for group in ("formulas", "estimators", "reports"):
+        values += [own[0] for own in fresh()[group].values()]
     words = {word for _, word, _ in pickletools.genops(pickle.dumps(values)) if type(word) is str}
     packages = ("fastgd", "formulaic", "pyarrow", "pandas")
     assert {word for word in words if word.startswith(packages)} == {"fastgd._storage"}

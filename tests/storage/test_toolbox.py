@@ -72,7 +72,7 @@ def facts(f):
     return x, f.value(x), f.gradient(x), fg.minimize(f).value, repr(f)
 
 
-@pytest.fixture(params=range(1, FORMAT))
+@pytest.fixture(params=range(1, FORMAT + 1))
 def stored(request):
     return pickle.loads((FOLDER / f"objects-{request.param}.pickle").read_bytes())
 
