@@ -160,7 +160,7 @@ def terms(loss, z, y):
     if loss == "probit":
         value = -log_ndtr(a := (sign * z).astype(float))
         ratio = np.exp(value - a * a / 2) / np.sqrt(2 * np.pi)
-        return value, -sign * ratio, np.clip(ratio * (ratio + a), 0, 1)
+        return value.astype(z.dtype), -sign * ratio, np.clip(ratio * (ratio + a), 0, 1)
     if loss == "cloglog":
         mean = np.exp(np.clip(z, -300, 300))
         p, q = -np.expm1(-mean), np.exp(-mean)

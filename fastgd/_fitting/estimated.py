@@ -26,7 +26,7 @@ BINS = 2**16
 
 class Estimated(ABC):
     name: ClassVar[str]
-    is_convex = False  # the objective is, in this and the weights together
+    is_scale = False  # of the residuals: its rounds may creep, or swing to and fro
 
     @abstractmethod
     def loss(self, value: float) -> Loss: ...
@@ -137,7 +137,7 @@ def _likelihoods(x: Vector, losses: list[Loss], part: RowsBackend) -> Vector:
 class Delta(Estimated):
     """Huber's: 1.345 robust standard deviations of the residuals, as in R's `MASS::rlm`."""
 
-    name = "delta"
+    name, is_scale = "delta", True
 
     def loss(self, value: float) -> Loss:
         return Huber(value)
@@ -155,8 +155,6 @@ class JointScale(Delta):
     """delta is epsilon times the scale s that minimises Σ weight·s + 2·(loss + s·penalty) / s.
     That is convex in s and the weights together (Owen, 2007).
     """
-
-    is_convex = True
 
     def __init__(self, epsilon: float) -> None:
         self.epsilon = epsilon

@@ -18,6 +18,7 @@ from .reml.search import NUDGE
 from .spec import Spec
 
 MOST_ROUNDS, SETTLED = 100, 1e-7  # the second is a share of the parameter
+FARTHEST = 0.75  # of the way across a bracket
 MOST_AHEAD = 10  # times the last change: how far a secant may lead
 UNSETTLED = (
     "the strengths of the penalties have not settled, so the model is a fit at strengths that may "
@@ -62,6 +63,7 @@ class _Parameter:
         self.estimated, self.reml, self.tol = spec.estimated, spec.reml, max(SETTLED, spec.goal.tol)
         self.value = self.first = null_value(spec, backend)
         self.last = math.nan, math.nan
+        self.low, self.high = 0.0, math.inf  # values that have asked to rise, and to fall
         if start is not None:
             own = spec.with_strengths(None)
             problem, x = own.prepare(self.estimated.at(backend, self.value), start)
@@ -81,12 +83,24 @@ class _Parameter:
         here = math.log(self.value), math.log(best) - math.log(self.value)
         ahead = (here[0] - self.last[0]) / (self.last[1] - here[1] or math.nan)
         leads_on = 0 < ahead < MOST_AHEAD and abs(here[1]) < 1
-        if self.estimated.is_convex and not leads_on and abs(here[1]) < 1 and ahead == ahead:
-            # Each change points to the minimum, however small it is, so the stride may double.
+        if self.estimated.is_scale and not leads_on and abs(here[1]) < 1 and ahead == ahead:
+            # Each change points to the end, however small it is, so the stride may double.
             stride = min(2 * abs(here[0] - self.last[0]), 1) / abs(here[1])
             ahead, leads_on = max(min(ahead, stride) if ahead > 0 else stride, 1), True
-        self.value, self.last = self.value * math.exp(ahead * here[1]) if leads_on else best, here
+        proposed = self.value * math.exp(ahead * here[1]) if leads_on else best
+        if self.estimated.is_scale:
+            proposed = self._bracketed(proposed, best > self.value)
+        self.value, self.last = proposed, here
         return True
+
+    def _bracketed(self, proposed: float, rises: bool) -> float:
+        """Under a penalty the rounds may swing to and fro for ever. Bisection ends that."""
+        self.low, self.high = (self.value, self.high) if rises else (self.low, self.value)
+        if not 0 < self.low * (1 + self.tol / 100) < self.high < math.inf:
+            return proposed
+        place = math.log(proposed / self.low) / math.log(self.high / self.low)
+        is_fair = 0 < place < FARTHEST if rises else 1 - FARTHEST < place < 1
+        return proposed if is_fair else math.sqrt(self.low * self.high)
 
 
 def null_value(spec: Spec, backend: Backend) -> float:

@@ -77,3 +77,13 @@ def test_a_tall_quantile_fit_is_that_of_its_warm_started_twin(layout, options):
     model.coef_ = model.coef_ + 1e-3
     assert result.converged and model.fit(X, y, *inputs).result_.converged
     assert result.value == pytest.approx(model.result_.value, rel=1e-8)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_delta_settles_where_a_penalty_alone_spoils_an_exact_fit(l1_ratio):
+    """A small delta lets the penalty win, and the large residuals then ask for a large one."""
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y = X @ [3, -2, 1]
+    model = fg.LinearRegression(1, l1_ratio=l1_ratio, loss="huber").fit(X, y)
+    scale = np.median(np.abs(y - model.predict(X))) / 0.6745
+    assert model.result_.converged and model.delta_ == pytest.approx(1.345 * scale, rel=1e-5)
