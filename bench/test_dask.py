@@ -177,7 +177,7 @@ def test_parquet_streams_in_bounded_memory_and_linear_time(benchmark, note, parq
 def test_a_lazy_table_is_no_slower_than_dask(benchmark, note, parquet_files, source):
     theirs = fit_files("dask", files := parquet_files[:16])
     ours = benchmark.pedantic(fit_files, (source, files), rounds=1)
-    assert note("times faster", theirs["seconds"] / ours["seconds"]) >= 1
+    at_least(note("times faster", theirs["seconds"] / ours["seconds"]), target=1)
 
 
 def test_a_search_takes_at_most_four_times_the_reads_of_a_fit(benchmark, note, parquet_files):
