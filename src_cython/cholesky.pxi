@@ -183,29 +183,30 @@ cdef class Cholesky:
     def factor(self, const double[:, ::1] matrix, double floor, double margin=0):
         require_length("a row of the matrix", matrix.shape[1], self.capacity)
         require_length("a column of the matrix", matrix.shape[0], self.capacity)
+        cdef const double* first = &matrix[0, 0] if self.capacity else NULL
         with nogil:
-            self.gather(&matrix[0, 0], self.capacity, NULL, self.capacity)
+            self.gather(first, self.capacity, NULL, self.capacity)
             self.eliminate(self.size, floor, margin)
 
     def solve(self, const double[::1] b):
         require_length("b", b.shape[0], self.size)
         solution = np.array(b)
-        cdef double[::1] x = solution
+        cdef double* x = <double*>address_of(solution)
         with nogil:
-            self.forward(&x[0], self.size)
-            self.backward(&x[0], self.size)
+            self.forward(x, self.size)
+            self.backward(x, self.size)
         return solution
 
     def solve_half(self, const double[::1] b, bint transposed):
         """U⁻¹b, or U⁻ᵀb."""
         require_length("b", b.shape[0], self.size)
         solution = np.array(b)
-        cdef double[::1] x = solution
+        cdef double* x = <double*>address_of(solution)
         with nogil:
             if transposed:
-                self.forward(&x[0], self.size)
+                self.forward(x, self.size)
             else:
-                self.backward(&x[0], self.size)
+                self.backward(x, self.size)
         return solution
 
     def root(self):
@@ -266,8 +267,11 @@ cdef class Cholesky:
     def solve_rows(self, double[:, ::1] sides not None):
         """Replaces each row b by A⁻¹b."""
         require_length("a side", sides.shape[1], self.size)
-        cdef ManySolves job = ManySolves(<void*>self, &sides[0, 0], sides.shape[0])
+        cdef ManySolves job = ManySolves(<void*>self, NULL, sides.shape[0])
+        job.sides = &sides[0, 0] if job.count and self.size else NULL
         cdef Py_ssize_t tasks = (job.count + SOLVED_TOGETHER - 1) // SOLVED_TOGETHER
+        if job.sides == NULL:
+            return
         with nogil:
             run_tasks(solve_some, &job, tasks, self.threads if self.size > 64 else 1)
 
