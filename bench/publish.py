@@ -147,7 +147,7 @@ def draw(drawn, file):
         own = [row for row in rows if row.peer.split()[0] == library]
         places = [row.lead for row in own], [models.index(row.model) for row in own]
         ax.plot(*places, marker, alpha=0.75, markersize=5.5, label=library)
-    low, high = min(rows[0].lead, 1) / 2.5, 2.5 * rows[-1].lead
+    low, high = min(rows[0].lead, 1) / 4, 3.5 * rows[-1].lead
     for row, side, shift in [(rows[0], "right", -6), (rows[-1], "left", 6)]:
         place, style = (row.lead, models.index(row.model)), {"ha": side, "va": "center", "size": 8}
         ax.annotate(row.shape, place, (shift, 0), textcoords="offset points", **style)
