@@ -24,6 +24,8 @@ JUMP = 0.01  # of a variable's range: a change over that step that no slope expl
 UNFELT = 1e-9  # of a coefficient: its share in an effect that rounding explains
 MOST_GROUPS = 1000
 ROUNDING = 1e-4  # of an effect's error
+# Of two totals, a difference that rounding explains: between levels, and over a short step.
+CANCELLED, CANCELLED_IN_STEP = 1e-10, 1e-13
 
 
 @stored
@@ -149,6 +151,16 @@ def _root_of(fit: FormulaFit) -> tuple[Any, int]:
     )
 
 
+def _change(after: np.ndarray, before: np.ndarray, share: float = CANCELLED) -> np.ndarray:
+    """An effect that is zero whatever the coefficients is exactly so, and has no error. Its
+    p-value would otherwise test one rounding error against another.
+    """
+    change = after - before
+    size, whole = (np.linalg.norm(each[:, 1:], axis=1) for each in (change, before))
+    is_small = np.abs(change[:, 0]) <= share * (np.abs(before[:, 0]) + whole)
+    return np.where((is_small & (size <= share * whole))[:, None], 0.0, change)
+
+
 class _Effects:
     """For each group, an effect is a change of each mean, and then that along the errors' root."""
 
@@ -174,12 +186,8 @@ class _Effects:
             ):
                 return [(name, self._slope(name, values.astype(float)))]
             ends = [np.full(len(used), flag, values.dtype) for flag in (1, 0)]
-            return [
-                (
-                    name,
-                    np.subtract(*(self._total(self._with(name, end), self.shares) for end in ends)),
-                )
-            ]
+            one, zero = (self._total(self._with(name, end), self.shares) for end in ends)
+            return [(name, _change(one, zero))]
         if not prediction.is_category(self.fit, name):  # a date, say
             return [(name, self.unknown)]
         factor = as_factor(values)
@@ -191,7 +199,8 @@ class _Effects:
             self._total(self._with(name, values[rows]), self.shares) for rows in at_levels
         )
         return [
-            (f"{name}[{v}]", other - first) for v, other in zip(levels[1:], others, strict=True)
+            (f"{name}[{v}]", _change(other, first))
+            for v, other in zip(levels[1:], others, strict=True)
         ]
 
     def _with(self, name: str, values: Any) -> Table:
@@ -269,4 +278,5 @@ class _Effects:
         is_known = np.isfinite(values[self.rows.used])  # the other rows have no slope to average
         for own in () if is_known.all() else self.members:
             weights[own] /= self.shares[own] @ is_known[own] or np.nan
-        return self._total(ends[0], weights) - self._total(ends[1], weights)
+        after, before = (self._total(end, weights) for end in ends)
+        return _change(after, before, CANCELLED_IN_STEP)

@@ -4,6 +4,7 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from fixest_cases import table
@@ -65,3 +66,17 @@ def test_names_stay_text():
     assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines()} == {0, 1}
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in markdown} == {3}
     assert r"&lt;b&gt;\|\[l\](u)\* \#" in markdown[0] and "<b>" not in shown._repr_html_()
+
+
+@pytest.mark.parametrize("mean", [0, 1000])
+@pytest.mark.parametrize("other", ["level", "flag", "x"])
+def test_an_effect_that_is_zero_by_construction_is_not_significant(other, mean):
+    """The mean of β × (z − z̄) is 0 for any β, so `other` moves no mean prediction."""
+    rng, n = np.random.default_rng(0), 2000
+    data = pd.DataFrame({"x": rng.normal(3, 2, n), "z": rng.normal(mean, 1, n)})
+    data = data.assign(level=rng.choice(list("abc"), n), flag=rng.random(n) < 0.4)
+    data["y"] = mean + data.x * (data.z - mean) + rng.normal(size=n)
+    table = fg.fit(f"y ~ center(z):{other}", data, "squared").margins().to_pandas()
+    assert table.p_value["z"] < 1e-9
+    assert len(rest := table.drop("z")) and rest.p_value.isna().all()
+    assert not rest.drop(columns="p_value").to_numpy().any()

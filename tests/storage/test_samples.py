@@ -69,6 +69,8 @@ def test_formula_fits_of_format_3_keep_their_rows():
         found, facts = samples.facts_from_rows(name, fit), dict(facts)
         if name == "splines":  # that release's one-sided differences were off in the seventh place
             assert_allclose(found["margins"], facts.pop("margins"), atol=1e-6)
+        if name == "transforms":  # side has no effect, and that release tested its rounding error
+            facts["margins"] = np.vstack([facts["margins"][:-1], [0, 0, np.nan, 0, 0]])
         assert_same(found, facts)
 
 
