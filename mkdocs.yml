@@ -11,6 +11,7 @@ plugins:
       handlers:
         python:
           options:
+            allow_inspection: false  # it would import the kernels of CPUs other than this one
             docstring_style: numpy
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
             heading_level: 3
