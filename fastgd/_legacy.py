@@ -141,13 +141,14 @@ def _dask_backend(backend: Any, state: State) -> None:
 
 
 def _estimator(estimator: Any, state: State) -> State:
+    from ._estimators.base import with_defaults
     from ._estimators.published import publish
     from ._storage.state import require_readable
 
     require_readable(state.pop("_fastgd_format"))
-    parameters = signature(type(estimator)).parameters
-    state = {k: p.default for k, p in parameters.items() if p.kind is p.KEYWORD_ONLY} | state
-    if "loss" in parameters:  # these had no effect without their loss, and are refused now
+    state = with_defaults(type(estimator), state)
+    if "loss" in signature(type(estimator)).parameters:
+        # These had no effect without their loss, and are refused now.
         state["delta"] = state["delta"] if state["loss"] == "huber" else None
         state["quantile"] = state["quantile"] if state["loss"] == "quantile" else 0.5
     if "result_" in state:

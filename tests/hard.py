@@ -209,7 +209,8 @@ class Judge:
     def scores(self, x):
         """For least squares, less y."""
         known = np.longdouble(self.offset) - (self.case.loss in RESIDUALS) * self.y[:, None]
-        return self.exact @ self.paired(x).T + known
+        # A far y cancels against the intercept first, since longdouble may be only float64.
+        return self.exact[:, 1:] @ self.paired(x)[:, 1:].T + (self.exact[:, :1] * x[:, 0] + known)
 
     def value(self, x):
         z, y = self.scores(x), self.y

@@ -28,6 +28,8 @@ def words_and_numbers(text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_prints_and_draws_what_it_shows(page, tmp_path):
     """Another processor rounds otherwise, which may change a last digit or a tiny gap."""
+    for name in re.findall(r"^import (onnxruntime|duckdb|polars)", page.read_text("utf-8"), re.M):
+        pytest.importorskip(name)  # some Pythons have no wheel of it
     outputs = DRAW["run"](page, tmp_path)
     for output, (_, shown) in zip(outputs, DRAW["examples"](page), strict=True):
         (words, numbers), expected = words_and_numbers(output), words_and_numbers(shown)

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from inspect import signature
 from operator import is_
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -364,12 +365,23 @@ class LinearModel(Exportable, CallbackSupportMixin, BaseEstimator):
     @classmethod
     def __from_state__(cls, state: dict[str, Any]) -> Self:
         own = (estimator := cls.__new__(cls)).__dict__
-        own.update(state["attributes"] | state.get("pickled", {}))
+        own.update(with_defaults(cls, state["attributes"] | state.get("pickled", {})))
         if (model := state["model"]) is not None:
             publish(model, own)
         if "_streams" in own:  # they change in place, so a copy of the model must have its own
             own["_streams"] = deepcopy(own["_streams"])
         return estimator
+
+
+def with_defaults(cls: type, stored: dict[str, Any]) -> dict[str, Any]:
+    """Today's, for a parameter that is newer than the stored estimator, or that it left at "warn".
+
+    That is scikit-learn's mark for a default about to change, and its later versions refuse it.
+    """
+    parameters = signature(cls).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    marked = {k for k in defaults if isinstance(stored.get(k), str) and stored[k] == "warn"}
+    return defaults | {name: value for name, value in stored.items() if name not in marked}
 
 
 def spec_of(estimator: LinearModel) -> Spec:

@@ -48,14 +48,9 @@ class CrossValidated(LinearModel):
         """
         return self._fit(paired(X, y, sample_weight, offset, groups=groups), groups)
 
-    def get_metadata_routing(self) -> Any:
-        """As in scikit-learn, groups are asked for if the splitter needs them.
-
-        Returns
-        -------
-        MetadataRequest
-        """
-        routing = super().get_metadata_routing()
+    def _get_metadata_request(self) -> Any:
+        """As in scikit-learn, groups are asked for if the splitter needs them."""
+        routing = super()._get_metadata_request()
         of_splitter = getattr(self.cv, "get_metadata_routing", None)
         is_unset = routing.fit.requests.get("groups") is None
         if is_unset and of_splitter and of_splitter().consumes("split", ["groups"]):

@@ -25,7 +25,8 @@ class Piece(NamedTuple):
 
     def times(self, other: Piece) -> Piece:
         """The products of their columns, in which ours vary fastest."""
-        basis, pick = sparse.kron(other.basis, self.basis, "csr"), self.pick or other.pick
+        basis = sparse.kron(sparse.csr_array(other.basis), self.basis, "csr")
+        pick = self.pick or other.pick
         if self.pick and other.pick:
             count, others = self.basis.shape[0], other.basis.shape[0]
             code = self.pick(np.arange(count)) + other.pick(count * np.arange(others))

@@ -11,6 +11,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
+from scipy.linalg import orth
 
 import fastgd as fg
 
@@ -65,7 +66,8 @@ def test_least_squares_is_that_on_all_dummies(seed):
     cov = rng.choice(["model", "HC1", "HC2"])
     fit = fg.fit(f"y ~ x + u | {' + '.join(effects)}", data, "squared", cov=cov, **options)
     rows = data.loc[fit.residuals().index].query("w > 0" if options else "w == w")
-    X, w = np.c_[rows.x, rows.u, dummies(rows, effects)], rows.w if options else 1.0
+    # Their span, since statsmodels may take the rounding of redundant dummies for a direction.
+    X, w = np.c_[rows.x, rows.u, orth(dummies(rows, effects), 1e-10)], rows.w if options else 1.0
     with np.errstate(all="ignore"):
         whole = sm.WLS(rows.y, X, w).fit(cov_type="HC1" if cov == "HC1" else "nonrobust")
     assert_allclose(fit.coef, whole.params[:2], rtol=1e-7)

@@ -12,6 +12,7 @@ import samples
 from numpy.testing import assert_allclose
 
 import fastgd as fg
+from fastgd import linear_model
 from fastgd._storage.state import FORMAT
 
 pytestmark = [
@@ -135,3 +136,13 @@ def test_a_new_pickle_names_one_function_and_nothing_of_other_tables():
     words = {word for _, word, _ in pickletools.genops(pickle.dumps(values)) if type(word) is str}
     packages = ("fastgd", "formulaic", "pyarrow", "pandas")
     assert {word for word in words if word.startswith(packages)} == {"fastgd._storage"}
+
+
+def test_an_estimator_that_was_stored_beside_another_scikit_learn_can_be_refitted():
+    X, y = samples.NUMBERS, samples.DATA.won
+    model = linear_model.LogisticRegressionCV(Cs=3).fit(X, y)
+    del model.Cs  # as if that version lacked it
+    model.solver = "warn"  # as if its default had been about to change
+    for opened in (through_pickle(model), through_file(model)):
+        assert_allclose(opened.predict_proba(X), model.predict_proba(X))
+        assert_allclose(opened.fit(X, y).coef_, type(model)().fit(X, y).coef_)
