@@ -5,6 +5,7 @@ import pkgutil
 import re
 import runpy
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ DRAW = runpy.run_path(str(ROOT / "docs/draw.py"))
 PAGES = [page for page in DRAW["PAGES"] if DRAW["examples"](page)]
 NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 MODULES = [import_module(m.name) for m in pkgutil.walk_packages(fg.__path__, "fastgd.")
-           if "._kernels." not in m.name]  # fmt: skip
+           if "._kernels." not in m.name and (find_spec("onnx") or "onnx" not in m.name)]  # fmt: skip
 
 
 def words_and_numbers(text):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from .._backends.rows import RowsBackend
+from .._futures import result_of
 from .._kernels import kernels
 
 Job = TypeVar("Job")
@@ -40,9 +41,9 @@ def in_order(
         for job in jobs:
             running.append(pool.submit(work, job))
             if len(running) > 2 * workers:
-                yield running.popleft().result()
+                yield result_of(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield result_of(running.popleft())
     finally:  # Ctrl-C, or one job's error, ends the jobs that have begun
         stop.append(True)
         pool.shutdown(cancel_futures=True)

@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -36,7 +35,7 @@ MODELS = [
 
 @pytest.mark.parametrize("model", MODELS, ids=str)
 def test_each_form_of_a_row_gets_the_tables_answer(model):
-    model = clone(model).fit(X, Y)
+    model, pl = clone(model).fit(X, Y), pytest.importorskip("polars")
     for method in filter(None, (getattr(model, m, None) for m in ("predict", "predict_proba"))):
         expected = method(X)
         assert_allclose(method(ROWS), expected, 1e-12)

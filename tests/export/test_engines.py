@@ -371,6 +371,7 @@ def test_a_conditional_logit_shares_out_each_set(engine, sets):
     far = rows.assign(x=rows.x * 1e9)
     found = in_database(engine, fit, far)["prediction"].astype(float).to_numpy()
     assert np.isnan(found).sum() > 30
+    pytest.importorskip("onnx")
     with pytest.raises(ValueError, match="conditional logit"):
         fit.to_onnx()
 

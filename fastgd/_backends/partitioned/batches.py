@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._data.lazy import Lazy, columns_for, on_batch
 from ..._data.per_row import Inputs
+from ..._futures import result_of
 from ..._kernels import kernels
 from .source import Combine, Part, visit
 
@@ -124,7 +125,7 @@ class _Read:
 
     def _collect(self, most_left: int) -> None:
         while len(self.running) > most_left:
-            own = self.running.popleft().result()
+            own = result_of(self.running.popleft())
             self.sums = [self.combine(self.sums[0], own) if self.sums else own]
             if self.advance is not None:
                 self.advance()
