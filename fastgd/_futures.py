@@ -5,9 +5,11 @@ from typing import TypeVar
 
 Outcome = TypeVar("Outcome")
 
+# Seconds. Python misses a signal that comes just before a wait, until that wait ends.
+SIGNAL_DELAY = 0.1
+
 
 def result_of(future: Future[Outcome]) -> Outcome:
-    """Python misses a signal that comes just before a wait without a time limit."""
     while not future.done():
-        wait([future], timeout=0.1)
+        wait([future], SIGNAL_DELAY)
     return future.result()

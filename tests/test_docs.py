@@ -17,8 +17,11 @@ ROOT = Path(__file__).parents[1]
 DRAW = runpy.run_path(str(ROOT / "docs/draw.py"))
 PAGES = [page for page in DRAW["PAGES"] if DRAW["examples"](page)]
 NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
-MODULES = [import_module(m.name) for m in pkgutil.walk_packages(fg.__path__, "fastgd.")
-           if "._kernels." not in m.name and (find_spec("onnx") or "onnx" not in m.name)]  # fmt: skip
+MODULES = [
+    import_module(m.name)
+    for m in pkgutil.walk_packages(fg.__path__, "fastgd.")
+    if "._kernels." not in m.name and (find_spec("onnx") or "onnx" not in m.name)
+]
 
 
 def words_and_numbers(text):

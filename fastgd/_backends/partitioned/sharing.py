@@ -12,6 +12,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from ..._futures import SIGNAL_DELAY
 from ..._kernels import kernels
 
 Job = TypeVar("Job")
@@ -103,7 +104,8 @@ class _Readers:
     def _next_questions(self) -> list[Any]:
         """Those for one reader. None are left when all jobs have ended, or one has failed."""
         with self.changed:
-            self.changed.wait_for(lambda: self.busy == 0 or self.stop)
+            while self.busy and not self.stop:
+                self.changed.wait(SIGNAL_DELAY)
             if self.stop or not self.waiting:
                 return []
             reader = self.waiting[0][0]
