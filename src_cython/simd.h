@@ -30,7 +30,8 @@ typedef float vf __attribute__((vector_size(8 * LANES)));
 typedef float vh __attribute__((vector_size(4 * LANES)));
 typedef int64_t vi __attribute__((vector_size(8 * LANES)));
 typedef uint64_t vu __attribute__((vector_size(8 * LANES)));
-typedef double unaligned_vd __attribute__((vector_size(8 * LANES), aligned(8)));
+/* An array that came from another process, as on Dask, may begin at any byte. */
+typedef double unaligned_vd __attribute__((vector_size(8 * LANES), aligned(1)));
 typedef float unaligned_vh __attribute__((vector_size(4 * LANES), aligned(4)));
 
 VECTOR vd splat(double x) { return x - (vd){0}; }
